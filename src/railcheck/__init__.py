@@ -1,0 +1,1 @@
+"""Acceptance suite for multi-node GPU clusters. PYTEST_DONT_REWRITE"""

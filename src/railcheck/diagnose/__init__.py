@@ -1,0 +1,1 @@
+"""From failed checks to findings, with no I/O."""

@@ -1,0 +1,1 @@
+"""Facts and results against what the inventory expects, with no I/O."""

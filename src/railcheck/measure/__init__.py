@@ -1,0 +1,1 @@
+"""Gathering evidence: requests, rounds, retests, launchers and the store."""

@@ -1,0 +1,1 @@
+"""The only module that pytest loads in every project."""

@@ -1,0 +1,1 @@
+"""A modelled cluster behind the `Cluster` protocol."""
