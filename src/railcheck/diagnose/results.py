@@ -1,0 +1,83 @@
+"""Checks and findings, as results.json holds them."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from railcheck.judge.subject import Subject
+
+Outcome = Literal["passed", "failed", "not_checked", "not_applicable", "waived"]
+Kind = Literal["hardware", "configuration", "setup"]
+Certainty = Literal["confirmed", "suspected"]
+
+
+class Attachment(BaseModel):
+    """An exact command and its raw output, or files and their content."""
+
+    title: str
+    text: str
+
+
+class Check(BaseModel):
+    id: str
+    suite: str
+    """`fabric`, `rdma`, `nccl` or `site`."""
+    name: str
+    """The test function's."""
+    outcome: Outcome
+    subjects: list[Subject]
+    measured: float | str | None = None
+    limit: float | str | None = None
+    unit: str | None = None
+    limit_source: str | None = None
+    message: str = ""
+    cause: str | None = None
+    """As the check itself sees it. A finding may know better."""
+    at: Subject | None = None
+    suspected: bool = False
+    out_of_scope: bool = False
+    notes: list[str] = Field(default_factory=list)
+    """Flags on a check that did not fail, such as a pass on retest with every attempt."""
+    attachments: list[Attachment] = Field(default_factory=list)
+    """Only on checks that failed, were waived or were not made."""
+
+
+class Part(BaseModel):
+    """Something that a technician can point at. Unknown fields are None."""
+
+    type: Literal["hca", "gpu", "cable", "switch", "rail", "node"]
+    node: str | None = None
+    rack: str | None = None
+    chassis_serial: str | None = None
+    hca: str | None = None
+    gpu: int | None = None
+    model: str | None = None
+    part_number: str | None = None
+    serial: str | None = None
+    firmware: str | None = None
+    slot: str | None = None
+    pci: str | None = None
+    guid: str | None = None
+    mac: str | None = None
+    netdev: str | None = None
+    switch: str | None = None
+    switch_port: str | None = None
+    cable_serial: str | None = None
+
+
+class Finding(BaseModel):
+    cause: str
+    kind: Kind
+    certainty: Certainty
+    title: str
+    where: str
+    """The parts in a few words, with node names folded into ranges."""
+    parts: list[Part]
+    evidence: list[str]
+    """What was seen, a sentence each."""
+    advice: str
+    commands: list[str] = Field(default_factory=list)
+    """Filled in, for a person to run. railcheck never runs them."""
+    checks: list[str]
+    bundles: list[str] = Field(default_factory=list)
+    """Paths of RMA bundles, relative to the run's folder."""

@@ -1,0 +1,76 @@
+"""The inventory as the rest of railcheck sees it: ranges expanded, and every default applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
+from pathlib import Path
+
+from railcheck.inventory.schema import Document, Expect, LinkLayer, Pcie
+
+
+class InventoryError(Exception):
+    """A bad inventory or cabling plan. The message gives file, line, key and the fix."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cable:
+    """One row of the cabling plan."""
+
+    switch: str
+    port: str
+    address: IPv4Interface | IPv6Interface | None = None
+    gateway: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PortSpec:
+    """One declared HCA port of one node, under the names that this node uses."""
+
+    node: str
+    hca: str
+    number: int
+    rail: int | None
+    """The index in `fabric.rails`; None under `other_hcas`."""
+    link_layer: LinkLayer
+    rate_gbps: float
+    netdev: str | None = None
+    gpus: tuple[int, ...] = ()
+    subnet: IPv4Network | IPv6Network | None = None
+    pkey: int | None = None
+    pcie: Pcie | None = None
+    card: str | None = None
+    cable: Cable | None = None
+
+    @property
+    def label(self) -> str:
+        """Tells the port from the node's others, in test ids and reports."""
+        return self.hca if self.number == 1 else f"{self.hca}:{self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class NodeSpec:
+    name: str
+    address: str
+    expect: Expect
+    rails: tuple[PortSpec, ...] = ()
+    other_ports: tuple[PortSpec, ...] = ()
+    user: str | None = None
+    ssh_port: int | None = None
+    rack: str | None = None
+
+    @property
+    def ports(self) -> tuple[PortSpec, ...]:
+        return self.rails + self.other_ports
+
+
+@dataclass(frozen=True)
+class Inventory:
+    path: Path
+    document: Document
+    """With the profile's defaults merged in, and its paths made absolute."""
+    nodes: Mapping[str, NodeSpec]
+    """In the file's order."""
+    limit_sources: Mapping[str, str] = field(default_factory=dict)
+    """For every key under `limits`, where its value came from. No entry: nobody gave `nccl_node_busbw`."""
+    sha256: str = ""
+    """Of the inventory file and the cabling plan."""

@@ -1,0 +1,239 @@
+"""The inventory file, key by key."""
+
+from datetime import date
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+LinkLayer = Literal["ethernet", "infiniband"]
+Distance = Literal["PIX", "PXB", "PHB", "NODE", "SYS"]
+Percent = Annotated[float, Field(gt=0, le=100)]
+TcpPort = Annotated[int, Field(ge=1, le=65535)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Ssh(Section):
+    user: str | None = None
+    port: TcpPort | None = None
+    key: Path | None = None
+    known_hosts: Path | None = None
+    config: Path | None = None
+    jump: str | None = None
+    accept_new_host_keys: bool = False
+    connect_timeout_s: PositiveFloat = 15
+
+
+class CommandTransport(Section):
+    command: tuple[str, ...] = Field(min_length=1)
+
+
+class Pcie(Section):
+    gen: int = Field(ge=1, le=6)
+    width: Literal[1, 2, 4, 8, 16, 32] = 16
+
+
+class Hca(Section):
+    hca: str
+    port: PositiveInt = 1
+    netdev: str | None = None
+    link_layer: LinkLayer | None = None
+    rate_gbps: PositiveFloat | None = None
+    pcie: Pcie | None = None
+
+
+class Rail(Hca):
+    gpu: tuple[NonNegativeInt, ...] = ()
+    subnet: IPv4Network | IPv6Network | None = None
+    pkey: int | None = Field(default=None, ge=1, le=0xFFFF)
+    card: str | None = None
+    """Rails with the same label share one PCIe link. A run also finds this out from the nodes."""
+
+
+class Fabric(Section):
+    link_layer: LinkLayer
+    rate_gbps: PositiveFloat
+    mtu: int = Field(ge=256, le=65535)
+    traffic_class: int | None = Field(default=None, ge=0, le=255)
+    pcie: Pcie | None = None
+    """Of every rail's HCA. The profile gives a default."""
+    oversubscription: float = Field(default=1, ge=1)
+    rail_optimised: bool = False
+    rails: tuple[Rail, ...] = ()
+    other_hcas: tuple[Hca, ...] = ()
+
+
+class Names(Section):
+    """What one node calls a rail's HCA and interface."""
+
+    hca: str | None = None
+    netdev: str | None = None
+
+
+class Qos(Section):
+    trust: Literal["dscp", "pcp"] | None = None
+    pfc: tuple[Annotated[int, Field(ge=0, le=7)], ...] | None = None
+    """The lossless priorities."""
+
+
+class Expect(Section):
+    """A version left out must be the same on all nodes."""
+
+    gpus: NonNegativeInt = 0
+    gpu_model: str | None = None
+    nvswitch: bool = False
+    fabric_manager: bool | None = None
+    """Follows `nvswitch` unless given."""
+    nvlinks: NonNegativeInt | None = None
+    nvlink_gbs: PositiveFloat | None = None
+    """One GPU's NVLink rate in one direction, GB/s."""
+    nvls: bool = True
+    gpudirect: bool = True
+    gpu_hca_distance: Distance | None = None
+    kernel: str | None = None
+    ofed: str | None = None
+    driver: str | None = None
+    cuda: str | None = None
+    nccl: str | None = None
+    perftest: str | None = None
+    mpi: str | None = None
+    vbios: str | None = None
+    hca_firmware: dict[str, str] = Field(default_factory=dict)
+    """By board id."""
+    modules: tuple[str, ...] = ()
+    """Kernel modules beyond those that RDMA and the GPUs always need."""
+    qos: Qos | None = None
+    xid_window_hours: PositiveFloat = 24
+
+
+class Tolerance(Section):
+    rdma: Percent | None = 5
+    nccl: Percent | None = 10
+    latency: PositiveFloat | None = 20
+
+
+class Limits(Section):
+    """None turns a limit off."""
+
+    rdma_line_rate_pct: Percent | None = 90
+    rdma_write_latency_us: PositiveFloat | None = 5
+    nccl_node_busbw: PositiveFloat | None = None
+    nccl_fabric_pct: Percent | None = 80
+    nccl_fabric_busbw: PositiveFloat | None = None
+    nccl_alltoall_pct: Percent | None = 60
+    mpi_line_rate_pct: Percent | None = 80
+    effective_ber: PositiveFloat | None = 1e-12
+    raw_ber: PositiveFloat | None = 1e-5
+    optics_spread_db: PositiveFloat | None = 2
+    pcie_correctable_errors: NonNegativeInt | None = 100
+    retransmissions: NonNegativeInt | None = 100
+    """Per port and counter, during the run. Link errors and link-downs are allowed none."""
+    fleet_tolerance_pct: Tolerance | None = Tolerance()
+    baseline_tolerance_pct: Tolerance | None = Tolerance()
+
+
+class Rdma(Section):
+    size_bytes: PositiveInt = 1024 * 1024
+    duration_s: PositiveInt = 10
+    queue_pairs: int = Field(default=4, ge=1, le=16384)
+    latency_iterations: int = Field(default=10000, ge=5)
+    bidirectional: bool = False
+    sweep: bool = False
+    sweep_queue_pairs: int = Field(default=20, ge=1, le=16384)
+    sweep_iterations: int = Field(default=1000, ge=5)
+    cross_rail: bool = False
+    first_tcp_port: TcpPort = 18515
+
+
+class Slurm(Section):
+    partition: str | None = None
+    account: str | None = None
+    reservation: str | None = None
+    job_id: PositiveInt | None = None
+    mpi: str = "pmix"
+    gres: bool = True
+    """Ask for the GPUs. Off where Slurm does not manage them."""
+    wait_s: PositiveInt = 120
+
+
+class Kubernetes(Section):
+    image: str
+    namespace: str | None = None
+    context: str | None = None
+    kubeconfig: Path | None = None
+    pull_secret: str | None = None
+    networks: tuple[str, ...] = ()
+    resources: dict[str, str] = Field(default_factory=dict)
+    tolerations: tuple[dict[str, Any], ...] = ()
+    wait_s: PositiveInt = 600
+
+
+class Nccl(Section):
+    launcher: Literal["mpirun", "slurm", "kubernetes"] = "mpirun"
+    bin_dir: str | None = None
+    suffix: str = ""
+    env: dict[str, str] = Field(default_factory=dict)
+    mpi_home: str | None = None
+    library_path: tuple[str, ...] = ()
+    interface: str | None = None
+    """The interface or CIDR range that carries MPI's own traffic."""
+    launcher_args: tuple[str, ...] = ()
+    login_node: str | None = None
+    """Where `srun` or `kubectl` runs, reached like a node. Default: the controller."""
+    max_bytes: PositiveInt | None = None
+    timeout_s: PositiveInt = 600
+    osu_bw: str | None = None
+    """The path of `osu_bw`, which turns the MPI checks on."""
+    slurm: Slurm = Slurm()
+    kubernetes: Kubernetes | None = None
+
+
+class NodeEntry(Section):
+    name: str
+    address: str | None = None
+    user: str | None = None
+    port: TcpPort | None = None
+    rack: str | None = None
+    rails: dict[str, Names] = Field(default_factory=dict)
+    """By the HCA's name under `fabric`."""
+    expect: Expect | None = None
+    """The keys given here replace the cluster's."""
+
+
+class Waiver(Section):
+    check: str
+    nodes: str | None = None
+    hca: str | None = None
+    reason: str
+    owner: str
+    expires: date
+
+
+class OutOfScope(Section):
+    check: str
+    nodes: str | None = None
+    reason: str
+
+
+class Document(Section):
+    version: Literal[1]
+    cluster: str
+    profile: str | None = None
+    transport: Literal["ssh", "local", "simulator"] | CommandTransport = "ssh"
+    ssh: Ssh = Ssh()
+    path: tuple[str, ...] = ()
+    fabric: Fabric
+    nodes: tuple[NodeEntry, ...] = Field(min_length=1)
+    cabling: Path | None = None
+    expect: Expect = Expect()
+    limits: Limits = Limits()
+    rdma: Rdma = Rdma()
+    nccl: Nccl = Nccl()
+    dcgm_level: int | None = Field(default=None, ge=1, le=4)
+    waivers: tuple[Waiver, ...] = ()
+    out_of_scope: tuple[OutOfScope, ...] = ()
+    site_checks: tuple[Path, ...] = ()

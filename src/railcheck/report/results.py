@@ -1,0 +1,152 @@
+"""results.json: the one description of a run, from which every report is drawn."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from railcheck.diagnose.results import Attachment, Check, Finding, Part
+from railcheck.judge.records import Purpose
+from railcheck.judge.subject import Subject
+
+Verdict = Literal["accepted", "rejected", "incomplete"]
+
+
+class Rounds(BaseModel):
+    rdma: int = 0
+    nccl: int = 0
+    retest: int = 0
+    """RDMA rounds that localised failures."""
+    nccl_retest: int = 0
+
+
+class Measured(BaseModel):
+    """One attempt at one benchmark."""
+
+    suite: Literal["rdma", "nccl"]
+    benchmark: str
+    subjects: list[Subject]
+    """Sender then receiver, or a job's nodes."""
+    rail: int | None = None
+    """The sender's."""
+    without_rail: int | None = None
+    purpose: Purpose
+    started: datetime | None = None
+    value: float | None = None
+    """None when the attempt gave no valid result."""
+    unit: str
+    lower_is_better: bool = False
+    limit: float | None = None
+    ceiling: float | None = None
+    """What the declared hardware could reach at best."""
+    ok: bool
+    curve: list[tuple[int, float]] = Field(default_factory=list)
+    """The value by message size, where several sizes ran."""
+
+
+class NodeSummary(BaseModel):
+    name: str
+    rack: str | None = None
+    tested: bool = True
+    """False when `--nodes` or the selection left the node out."""
+    rails: list[str]
+    """This node's label for each rail's port."""
+    software: dict[str, str] = Field(default_factory=dict)
+    """Such as `kernel` and `driver`, as far as they could be read."""
+    parts: list[Part] = Field(default_factory=list)
+    """The chassis, each declared port, and each GPU."""
+    undeclared_active_ports: list[str] = Field(default_factory=list)
+
+
+class LimitUsed(BaseModel):
+    key: str
+    value: str
+    source: str
+
+
+class WaiverUse(BaseModel):
+    check: str
+    nodes: str | None
+    hca: str | None
+    reason: str
+    owner: str
+    expires: date
+    state: Literal["used", "unused", "expired"]
+    checks: int
+
+
+class ScopeUse(BaseModel):
+    check: str
+    nodes: str | None
+    reason: str
+    checks: int
+
+
+class Tally(BaseModel):
+    measured: int
+    declared: int
+
+
+class Coverage(BaseModel):
+    nodes: Tally
+    hcas: Tally
+    pairs: Tally
+    checks: Tally
+    """Selected, of those that the inventory defines."""
+    selection: str = ""
+    """The options that narrowed the run, as typed."""
+    pairing: Literal["ring", "all"] = "ring"
+    soak_s: int | None = None
+    """Only when a soak ran."""
+    dcgm_level: int | None = None
+    """Only when the diagnostics ran."""
+
+
+class Results(BaseModel):
+    format: Literal[1] = 1
+    railcheck: str
+    """The version that wrote this."""
+    cluster: str
+    verdict: Verdict
+    simulated: bool
+    partial: bool
+    interrupted: str | None = None
+    """Why the run ended early."""
+    started: datetime
+    ended: datetime
+    inventory_sha256: str
+    resumed_from: str | None = None
+    rejudged_from: str | None = None
+    baseline: str | None = None
+    rounds: Rounds
+    coverage: Coverage
+    usable_nodes: str
+    """A range expression of the tested nodes with no finding against them."""
+    findings: list[Finding]
+    settings: dict[str, dict[str, Any]]
+    """By benchmark: all that shapes its result. Results under unlike settings do not compare."""
+    limits: list[LimitUsed]
+    waivers: list[WaiverUse]
+    out_of_scope: list[ScopeUse]
+    nodes: list[NodeSummary]
+    checks: list[Check]
+    measurements: list[Measured]
+
+
+class Dossier(BaseModel):
+    """All that goes into one RMA bundle. It is not part of results.json."""
+
+    finding: Finding
+    parts: list[Part]
+    """The ports of one card, or one GPU, cable or chassis."""
+    measurements: list[Measured]
+    faulty: list[Attachment]
+    healthy: list[Attachment]
+    """The same commands on a healthy control, under the same titles."""
+    control: str | None
+    logs: list[Attachment]
+    files: dict[str, bytes] = Field(default_factory=dict)
+    missing: list[str]
+    """What could not be read, and why."""
+    reproduce: list[str]
+    """Shell lines, with comments that say where to run them."""
