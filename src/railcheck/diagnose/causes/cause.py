@@ -1,0 +1,23 @@
+from dataclasses import dataclass
+from typing import Literal
+
+from railcheck.diagnose.results import Kind
+
+Effect = Literal["rdma", "gpudirect", "nccl"]
+"""Host-memory transfers; transfers from GPU memory; collectives."""
+
+EVERYTHING: tuple[Effect, ...] = ("rdma", "gpudirect", "nccl")
+GPU_TRAFFIC: tuple[Effect, ...] = ("gpudirect", "nccl")
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    title: str
+    kind: Kind
+    part: Literal["hca", "gpu", "cable", "switch", "rail", "node"]
+    """What a technician would look at first."""
+    advice: str
+    breaks: tuple[Effect, ...] = ()
+    """Benchmarks whose failure on the same port or node this cause is enough to explain."""
+    commands: tuple[str, ...] = ()
+    """Printed and never run. They may hold {hca}, {port}, {pci}, {netdev}, {lid}, {gpu} and {mtu}."""

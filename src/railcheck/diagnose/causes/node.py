@@ -1,0 +1,3 @@
+from railcheck.diagnose.causes.cause import Cause
+
+NODE_CAUSES: dict[str, Cause] = {}
