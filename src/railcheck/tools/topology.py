@@ -1,0 +1,93 @@
+"""`nvidia-smi topo -m`: how far each GPU is from the other GPUs and from the HCAs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations, takewhile
+
+from railcheck.tools import Argv, Unreadable
+
+ARGV: Argv = ("nvidia-smi", "topo", "-m")
+
+DISTANCES = ("X", "NV#", "PIX", "PXB", "PHB", "NODE", "SYS")
+"""Nearest first."""
+
+_ESCAPE = re.compile(r"\x1b?\[[0-9;]{1,8}m")  # A paste can lose the escape character and keep the rest.
+_GPU = re.compile(r"GPU([0-9]{1,3})")
+_NVLINK = re.compile(r"NV([0-9]{1,3})")
+_RELATION = re.compile(r"X|NV[0-9]{1,3}|PIX|PXB|PHB|NODE|SYS|SOC")
+
+
+def distance(relation: str) -> int:
+    """Its place in `DISTANCES`, for sorting and comparing."""
+    return DISTANCES.index("NV#" if _NVLINK.fullmatch(relation) else relation)
+
+
+@dataclass(frozen=True, slots=True)
+class Topology:
+    gpus: tuple[int, ...]
+    nics: tuple[str, ...]
+    """Device names. A column stays `NIC0` when the legend that names it is absent."""
+    relations: Mapping[tuple[int | str, int | str], str]
+
+    def relation(self, one: int | str, other: int | str) -> str:
+        """Such as `PIX` or `NV18`. A GPU goes by its index, a NIC by its name."""
+        return self.relations[one, other]
+
+    def nearest_nics(self, gpu: int) -> tuple[str, ...]:
+        distances = {nic: distance(self.relation(gpu, nic)) for nic in self.nics}
+        least = min(distances.values(), default=0)
+        return tuple(nic for nic in self.nics if distances[nic] == least)
+
+    @property
+    def nvlinks(self) -> dict[tuple[int, int], int]:
+        """The number of NVLinks, or 0, between each two GPUs."""
+        found = {pair: _NVLINK.fullmatch(self.relation(*pair)) for pair in combinations(self.gpus, 2)}
+        return {pair: int(links[1]) if links else 0 for pair, links in found.items()}
+
+
+def parse(text: str) -> Topology:
+    first, *others = parse_all(text)
+    if others:
+        raise Unreadable(f"there are {len(others) + 1} topology tables where one was expected")
+    return first
+
+
+def parse_all(text: str) -> tuple[Topology, ...]:
+    """Every table in the text, whether tabs or spaces part its cells."""
+    tables: list[list[list[str]]] = []
+    for line in _ESCAPE.sub("", text).splitlines():
+        cells = line.split()
+        if _is_header(cells):
+            tables.append([cells])
+        elif cells and tables:
+            tables[-1].append(cells)
+    if not tables:
+        raise Unreadable("nvidia-smi printed no topology table")
+    return tuple(_table(header, lines) for header, *lines in tables)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return cells[:1] == ["GPU0"] and "Affinity" in cells[2:]
+
+
+def _table(header: list[str], lines: list[list[str]]) -> Topology:
+    labels = list(takewhile(lambda cell: cell != "CPU", header))
+    if [cells[0] for cells in lines[: len(labels)]] != labels:
+        raise Unreadable("the topology table's rows do not match its columns")
+    legend = {cells[0][:-1]: cells[1] for cells in lines if len(cells) == 2 and cells[0].endswith(":")}
+    devices = [
+        int(gpu[1]) if (gpu := _GPU.fullmatch(label)) else legend.get(label, label) for label in labels
+    ]
+    relations = {}
+    for device, (label, *cells) in zip(devices, lines, strict=False):
+        row = cells[: len(devices)]
+        if len(row) < len(devices) or not all(map(_RELATION.fullmatch, row)):
+            raise Unreadable(f"the topology table's row for {label[:40]} is cut short or garbled")
+        for other, relation in zip(devices, row, strict=True):
+            relations[device, other] = "SYS" if relation == "SOC" else relation  # Its name on old drivers.
+    return Topology(
+        gpus=tuple(device for device in devices if isinstance(device, int)),
+        nics=tuple(device for device in devices if isinstance(device, str)),
+        relations=relations,
+    )
