@@ -1,0 +1,96 @@
+"""lspci: what sysfs does not show of a PCI device. Without root it shows no capabilities."""
+
+import re
+from dataclasses import dataclass
+
+from railcheck.tools import Argv, Unreadable
+from railcheck.tools.sysfs import pci_address
+
+# These need no address, so they can share a batch with the reads that find the addresses.
+BRIDGES_ARGV: Argv = ("lspci", "-D", "-vvv", "-d", "::0604")
+MELLANOX_ARGV: Argv = ("lspci", "-D", "-vvv", "-d", "15b3:")
+
+_REDIRECTING = frozenset({"SrcValid", "ReqRedir", "CmpltRedir"})
+
+_DEVICE = re.compile(r"\n((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) ")
+_ACS_CONTROL = re.compile(r"ACSCtl:\s+(SrcValid[+-] TransBlk[+-] ReqRedir[+-] CmpltRedir[+-](?: \w+[+-])*)")
+_LINK_CAPABILITY = re.compile(r"LnkCap:.*?Speed (\d+(?:\.\d)?)GT/s, Width x(\d\d?)\b")
+_LINK_STATUS = re.compile(r"LnkSta:\s+Speed (\d+(?:\.\d)?)GT/s[^,\n]*, Width x(\d\d?)\b")
+_SLOT = re.compile(r"Physical Slot: (.*)")
+_PART_NUMBER = re.compile(r"\[PN\] Part number: (.*)")
+_SERIAL = re.compile(r"\[SN\] Serial number: (.*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    speed_gts: float
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    pci: str
+    acs_capable: bool | None
+    """None when the capabilities could not be read."""
+    acs_bits: frozenset[str] | None
+    """The control bits that are set: none on a device without ACS. None is unknown, not off."""
+    link_capability: Link | None
+    link_status: Link | None
+    slot: str | None
+    part_number: str | None
+    serial: str | None
+
+    @property
+    def acs_redirects(self) -> bool | None:
+        """Whether ACS sends peer-to-peer traffic up to the CPU."""
+        return None if self.acs_bits is None else bool(self.acs_bits & _REDIRECTING)
+
+
+def argv(pci: str) -> Argv:
+    return ("lspci", "-D", "-vvv", "-s", pci)
+
+
+def parse(text: str) -> dict[str, Device]:
+    """The devices by PCI address."""
+    _, *parts = _DEVICE.split("\n" + text)
+    if not parts:
+        raise Unreadable(f"lspci lists no device: {text.strip()[:200]!r}")
+    # A record cut before its ACS lines would read as a device without ACS.
+    if "\n\n" not in parts[-1] and "Kernel driver in use" not in parts[-1]:
+        raise Unreadable(f"lspci output stops within {parts[-2]}")
+    devices = map(_device, parts[::2], parts[1::2])
+    return {device.pci: device for device in devices}
+
+
+def _device(address: str, record: str) -> Device:
+    acs_capable, acs_bits = _acs(record)
+    return Device(
+        pci=pci_address(address),
+        acs_capable=acs_capable,
+        acs_bits=acs_bits,
+        link_capability=_link(_LINK_CAPABILITY, record),
+        link_status=_link(_LINK_STATUS, record),
+        slot=_text(_SLOT, record),
+        part_number=_text(_PART_NUMBER, record),
+        serial=_text(_SERIAL, record),
+    )
+
+
+def _acs(record: str) -> tuple[bool | None, frozenset[str] | None]:
+    if control := _ACS_CONTROL.search(record):
+        return True, frozenset(bit[:-1] for bit in control[1].split() if bit.endswith("+"))
+    if "Access Control Services" in record or "ACSC" in record:
+        return True, None
+    if "Capabilities: [" not in record or "<access denied>" in record or "<chain " in record:
+        return None, None
+    return False, frozenset()
+
+
+def _link(pattern: re.Pattern[str], record: str) -> Link | None:
+    match = pattern.search(record)
+    return Link(float(match[1]), int(match[2])) if match else None
+
+
+def _text(pattern: re.Pattern[str], record: str) -> str | None:
+    match = pattern.search(record)
+    return match[1].strip() or None if match else None
