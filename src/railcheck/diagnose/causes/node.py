@@ -1,3 +1,500 @@
-from railcheck.diagnose.causes.cause import Cause
+"""Causes that can be read off a node, or off its links, without load."""
 
-NODE_CAUSES: dict[str, Cause] = {}
+from railcheck.diagnose.causes.cause import EVERYTHING, GPU_TRAFFIC, Cause, Effect
+
+_NCCL: tuple[Effect, ...] = ("nccl",)
+_LINK_REPORT = "mlxlink -d {pci} -m -c"
+
+_UNSEEN = {
+    "tool-missing": Cause(
+        "A tool is missing",
+        "setup",
+        "node",
+        "Install it, add its folder under `path`, or list the check under `out_of_scope`.",
+    ),
+    "sudo-missing": Cause(
+        "A read needs root",
+        "setup",
+        "node",
+        "Give the login passwordless sudo for that command, or list the check under `out_of_scope`.",
+    ),
+    "vm-hides-pcie-state": Cause(
+        "The virtual machine hides its PCIe state",
+        "setup",
+        "node",
+        "Check the hypervisor, or list the check under `out_of_scope` and rely on the bandwidth tests.",
+    ),
+    "output-unreadable": Cause(
+        "A tool's output could not be read", "setup", "node", "Run the attached command by hand."
+    ),
+}
+
+_PLATFORM = {
+    "acs-enabled": Cause(
+        "PCIe ACS is on between GPU and HCA",
+        "configuration",
+        "node",
+        "Turn ACS off in the BIOS, or clear it on each bridge named after every boot. Bare metal only.",
+        GPU_TRAFFIC,
+    ),
+    "iommu-translating": Cause(
+        "The IOMMU translates peer-to-peer DMA",
+        "configuration",
+        "node",
+        "Add iommu=pt to the kernel command line and reboot.",
+        GPU_TRAFFIC,
+    ),
+    "vm-acs-ats-incomplete": Cause(
+        "ACS and ATS are not set up together for the virtual machine",
+        "configuration",
+        "node",
+        "On the hypervisor, enable ATS on the HCAs and direct translated P2P on their bridges.",
+        GPU_TRAFFIC,
+        ("mlxconfig -d {pci} query ATS_ENABLED",),
+    ),
+    "vm-flat-topology": Cause(
+        "The virtual machine shows a flat PCIe topology",
+        "configuration",
+        "node",
+        "Expose NUMA, pin the virtual CPUs, and give NCCL_TOPO_FILE with the guest's bus ids.",
+        _NCCL,
+    ),
+    "pcie-downtrain": Cause(
+        "An HCA's PCIe link trained narrow or slow",
+        "hardware",
+        "hca",
+        "Reset the card or reboot. If it comes back, reseat the card and its riser, then replace them.",
+        EVERYTHING,
+        ("mlxfwreset -d {pci} -l 3 reset",),
+    ),
+    "gpu-pcie-downtrain": Cause(
+        "A GPU's PCIe link trained narrow or slow",
+        "hardware",
+        "gpu",
+        "Reboot. If it comes back, have the GPU or its tray reseated.",
+        GPU_TRAFFIC,
+    ),
+    "pcie-errors": Cause(
+        "A PCIe link reports errors",
+        "hardware",
+        "hca",
+        "Reseat the card and its riser. Replace them if the count rises again after a reboot.",
+    ),
+    "gpu-nic-affinity-wrong": Cause(
+        "An HCA is far from its GPU",
+        "configuration",
+        "hca",
+        "Check the rail's `gpu` and the card's slot. If both are right, ask the vendor for a BIOS fix.",
+        GPU_TRAFFIC,
+    ),
+    "relaxed-ordering-off": Cause(
+        "PCIe relaxed ordering is off",
+        "configuration",
+        "node",
+        "Measure with NCCL_IB_PCI_RELAXED_ORDERING=1, and keep it if it helps.",
+    ),
+    "relaxed-ordering-forced": Cause(
+        "The HCA's firmware forces relaxed ordering",
+        "configuration",
+        "hca",
+        "Restore per_mkey and reboot, unless the server's vendor asks for this setting.",
+        commands=("mlxconfig -d {pci} set PCI_WR_ORDERING=0",),
+    ),
+    "max-read-request-low": Cause(
+        "The HCA makes small PCIe reads",
+        "configuration",
+        "hca",
+        "Raise MaxReadReq to 4096 bytes with setpci at every boot, and measure again.",
+    ),
+    "benchmark-on-far-numa-node": Cause(
+        "The process ran far from the HCA",
+        "setup",
+        "node",
+        "Let the login use the CPUs in the HCA's local_cpulist.",
+    ),
+}
+
+_SOFTWARE = {
+    "version-mismatch": Cause(
+        "A software or firmware version differs",
+        "configuration",
+        "node",
+        "Install the expected version, and hold the package.",
+    ),
+    "perftest-version-mismatch": Cause(
+        "perftest versions differ", "configuration", "node", "Install one build on all nodes."
+    ),
+    "module-missing": Cause(
+        "A kernel module is not loaded",
+        "configuration",
+        "node",
+        "Load it with modprobe, and name it in /etc/modules-load.d.",
+        EVERYTHING,
+    ),
+    "driver-not-loaded": Cause(
+        "The NVIDIA driver is not running",
+        "configuration",
+        "node",
+        "Install or rebuild the driver for the running kernel, and read the kernel log for NVRM lines.",
+        GPU_TRAFFIC,
+    ),
+    "driver-library-mismatch": Cause(
+        "The NVIDIA libraries do not match the loaded driver",
+        "configuration",
+        "node",
+        "Finish the upgrade, reboot, and hold the driver's packages.",
+        GPU_TRAFFIC,
+    ),
+    "peermem-missing": Cause(
+        "No GPUDirect RDMA path",
+        "configuration",
+        "node",
+        "Load nvidia-peermem at every boot, or use the open GPU kernel modules for dma-buf.",
+        GPU_TRAFFIC,
+        ("modprobe nvidia-peermem",),
+    ),
+    "peermem-ofed-build-mismatch": Cause(
+        "The peer-memory module does not fit the RDMA driver",
+        "configuration",
+        "node",
+        "Install OFED for the running kernel, then rebuild the NVIDIA driver's modules.",
+        GPU_TRAFFIC,
+    ),
+    "fabric-manager-not-running": Cause(
+        "Fabric Manager is not running",
+        "configuration",
+        "node",
+        "Install, enable and start it.",
+        GPU_TRAFFIC,
+        ("systemctl enable --now nvidia-fabricmanager",),
+    ),
+    "fabric-manager-version-mismatch": Cause(
+        "Fabric Manager's version differs from the driver's",
+        "configuration",
+        "node",
+        "Install exactly the driver's version, and hold both packages.",
+        GPU_TRAFFIC,
+    ),
+    "fabric-manager-restarted-no-reset": Cause(
+        "Fabric Manager was restarted without a GPU reset",
+        "configuration",
+        "node",
+        "Reboot; or stop the service, reset the GPUs, and start it.",
+        _NCCL,
+    ),
+    "fabric-state-bad": Cause(
+        "A GPU has not joined the NVSwitch fabric",
+        "configuration",
+        "node",
+        "Read Fabric Manager's log. Stop the service, reset the GPUs and start it, or reboot.",
+        GPU_TRAFFIC,
+        ("journalctl -u nvidia-fabricmanager",),
+    ),
+    "nvlink5-ib-modules-missing": Cause(
+        "The modules that manage NVLink 5 switches are not loaded",
+        "configuration",
+        "node",
+        "Install the kernel's extra modules, load them, and restart Fabric Manager.",
+        GPU_TRAFFIC,
+        ("modprobe -a mlx5_ib ib_umad",),
+    ),
+    "nccl-env-differs": Cause(
+        "NCCL's settings differ between nodes",
+        "configuration",
+        "node",
+        "Make /etc/nccl.conf and the NCCL_ variables the same everywhere.",
+        _NCCL,
+    ),
+}
+
+_GPUS = {
+    "gpu-missing": Cause(
+        "The node has the wrong number of GPUs",
+        "hardware",
+        "node",
+        "Power-cycle the node. If a GPU stays absent, have its tray and power leads checked.",
+        GPU_TRAFFIC,
+    ),
+    "gpu-off-bus": Cause(
+        "A GPU fell off the bus",
+        "hardware",
+        "gpu",
+        "Power-cycle the node, and check seating, power and cooling. Replace the GPU if it recurs.",
+        GPU_TRAFFIC,
+    ),
+    "gpu-model-wrong": Cause(
+        "A GPU is not the model ordered", "hardware", "gpu", "Compare it with the purchase order."
+    ),
+    "gpu-ecc-errors": Cause(
+        "A GPU has uncorrectable memory errors",
+        "hardware",
+        "gpu",
+        "Reset the GPU. Replace it if the errors return.",
+        commands=("nvidia-smi --gpu-reset -i {gpu}",),
+    ),
+    "hbm-row-remap": Cause(
+        "A GPU's memory is degrading",
+        "hardware",
+        "gpu",
+        "A pending remap needs a GPU reset. After a failed or repeated one, replace the GPU.",
+        commands=("nvidia-smi --gpu-reset -i {gpu}",),
+    ),
+    "gpu-xid": Cause(
+        "A GPU logged a hardware error",
+        "hardware",
+        "gpu",
+        "Reset the GPU. If the Xid returns, send the vendor the output of nvidia-bug-report.sh.",
+        commands=("nvidia-smi --gpu-reset -i {gpu}",),
+    ),
+    "gpu-thermal-throttle": Cause(
+        "A GPU is slowing itself down",
+        "hardware",
+        "gpu",
+        "Drain the node, and check its cooling and power supplies.",
+        _NCCL,
+    ),
+    "nvlink-down": Cause(
+        "A GPU has NVLinks down",
+        "hardware",
+        "gpu",
+        "Reset the GPUs. If the links stay down, have the GPU or its bridge reseated, then replaced.",
+        _NCCL,
+    ),
+    "dcgm-failed": Cause(
+        "DCGM's diagnostic failed", "hardware", "gpu", "Follow the advice in the attached DCGM warning."
+    ),
+}
+
+_LINKS = {
+    "hca-missing": Cause(
+        "A declared HCA is absent",
+        "hardware",
+        "hca",
+        "Look for the card in lspci and the kernel log. If it has another name, give that in the inventory.",
+        EVERYTHING,
+    ),
+    "port-down": Cause(
+        "A port is down",
+        "hardware",
+        "cable",
+        "Check that the interface and the switch port are enabled, then reseat the cable at both ends.",
+        EVERYTHING,
+        (_LINK_REPORT,),
+    ),
+    "no-subnet-manager": Cause(
+        "No subnet manager has configured the port",
+        "configuration",
+        "rail",
+        "Start opensm, or the switch's own subnet manager. Virtual functions also need GUIDs.",
+        EVERYTHING,
+    ),
+    "link-mode-wrong": Cause(
+        "A port is in the wrong link mode",
+        "configuration",
+        "hca",
+        "Set the port's LINK_TYPE with mlxconfig (1 is InfiniBand, 2 is Ethernet) and reboot.",
+        EVERYTHING,
+        ("mlxconfig -d {pci} -e query",),
+    ),
+    "link-mode-pending": Cause(
+        "A port's link mode will change at the next boot",
+        "configuration",
+        "hca",
+        "Set the port's LINK_TYPE back with mlxconfig (1 is InfiniBand, 2 is Ethernet).",
+        commands=("mlxconfig -d {pci} -e query",),
+    ),
+    "link-layer-mixed": Cause(
+        "NCCL mixes InfiniBand and Ethernet ports",
+        "configuration",
+        "node",
+        "Leave the odd port out of NCCL_IB_HCA, or change its link mode and reboot.",
+        _NCCL,
+    ),
+    "storage-nic-selected": Cause(
+        "NCCL uses a port outside the compute fabric",
+        "configuration",
+        "node",
+        "Give NCCL_IB_HCA an exact list, starting with `=`.",
+        _NCCL,
+    ),
+    "link-rate-below-design": Cause(
+        "A link came up below its design rate",
+        "hardware",
+        "cable",
+        "Check the cable's rating and the switch port's speed, then reseat or replace the cable.",
+        EVERYTHING,
+        (_LINK_REPORT,),
+    ),
+    "link-flap": Cause(
+        "A link goes down and comes back",
+        "hardware",
+        "cable",
+        "Clean and reseat the cable at both ends. Replace it if the link drops again.",
+        EVERYTHING,
+        (_LINK_REPORT,),
+    ),
+    "link-errors": Cause(
+        "A link has too many bit errors",
+        "hardware",
+        "cable",
+        "Clean and reseat the cable at both ends, clear the counters, and test again. Then replace it.",
+        EVERYTHING,
+        (_LINK_REPORT,),
+    ),
+    "dirty-optics": Cause(
+        "An optical lane receives too little light",
+        "hardware",
+        "cable",
+        "Clean the connectors at both ends. Replace the transceiver or fibre if the lane stays weak.",
+        EVERYTHING,
+        (_LINK_REPORT,),
+    ),
+    "hca-degraded-after-boot": Cause(
+        "An HCA is slow although its link is clean",
+        "hardware",
+        "hca",
+        "Reset the card or power-cycle the node, and measure again.",
+        EVERYTHING,
+        ("mlxfwreset -d {pci} -l 3 reset",),
+    ),
+    "miscabled-rail": Cause(
+        "A cable goes to the wrong switch port",
+        "hardware",
+        "cable",
+        "Move the cable to its planned port, or correct the plan.",
+        EVERYTHING,
+    ),
+    "lldp-no-neighbour": Cause(
+        "A port hears no LLDP neighbour",
+        "configuration",
+        "cable",
+        "Enable LLDP on the switch port, run one of lldpd and lldpad on the node, and wait 30 seconds.",
+    ),
+    "switch-link-degraded": Cause(
+        "A link between switches is narrow or slow",
+        "hardware",
+        "switch",
+        "Reseat or replace the cable between the two switch ports named.",
+    ),
+    "fabric-routing-collision": Cause(
+        "Flows collide between switches",
+        "configuration",
+        "switch",
+        "Review the fabric's routing, and enable adaptive routing.",
+    ),
+}
+
+_ADDRESSING = {
+    "ip-address-wrong": Cause(
+        "A port lacks its rail's address",
+        "configuration",
+        "hca",
+        "Give the interface an address in the rail's subnet, or the one in the cabling plan.",
+        EVERYTHING,
+        ("ip address show dev {netdev}",),
+    ),
+    "duplicate-ip": Cause(
+        "Two ports have the same address",
+        "configuration",
+        "hca",
+        "Give each port an address of its own.",
+        EVERYTHING,
+    ),
+    "rail-ip-order-mismatch": Cause(
+        "A port has another rail's address",
+        "configuration",
+        "hca",
+        "Assign the node's addresses in rail order.",
+        EVERYTHING,
+    ),
+    "rail-unreachable": Cause(
+        "A port cannot reach the others on its rail",
+        "configuration",
+        "cable",
+        "Check the switch port's VLAN, and the node's routes and firewall.",
+        EVERYTHING,
+    ),
+    "cross-rail-unreachable": Cause(
+        "Nothing routes between the rails",
+        "configuration",
+        "rail",
+        "Route between the rails' subnets. NCCL_CROSS_NIC=0 helps, but is no guarantee.",
+        _NCCL,
+    ),
+    "arp-flux": Cause(
+        "Ports in one subnet answer ARP for each other",
+        "configuration",
+        "node",
+        "Give each rail a subnet; or set arp_ignore=1 and arp_announce=2, with a route table per port.",
+        EVERYTHING,
+        ("sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2",),
+    ),
+    "overlapping-routes": Cause(
+        "Two interfaces claim the same prefix",
+        "configuration",
+        "node",
+        "Narrow the masks until each prefix has one interface.",
+        _NCCL,
+    ),
+    "gid-index-wrong": Cause(
+        "The port's address has no usable RoCE v2 GID",
+        "configuration",
+        "hca",
+        "Enable RoCE and add the address again. With NCCL 2.21 or later, leave NCCL_IB_GID_INDEX unset.",
+        EVERYTHING,
+    ),
+    "gid-index-differs": Cause(
+        "The GID index differs between ports",
+        "configuration",
+        "hca",
+        "Leave NCCL_IB_GID_INDEX unset, so that NCCL chooses per port.",
+        _NCCL,
+    ),
+    "gid-empty-in-container": Cause(
+        "The GID slot is empty in the container",
+        "configuration",
+        "node",
+        "Attach an addressed RoCE interface to the pod.",
+        EVERYTHING,
+    ),
+    "mtu-mismatch-hosts": Cause(
+        "A port has the wrong MTU",
+        "configuration",
+        "hca",
+        "Set the fabric's MTU on the interface, and make it last across boots.",
+        EVERYTHING,
+        ("ip link set dev {netdev} mtu {mtu}",),
+    ),
+    "mtu-path-too-small": Cause(
+        "The path drops full-size frames",
+        "configuration",
+        "cable",
+        "Raise the switch port's MTU to at least the hosts'.",
+        EVERYTHING,
+    ),
+    "roce-traffic-class-wrong": Cause(
+        "RoCE traffic does not use the lossless priority",
+        "configuration",
+        "hca",
+        "Trust DSCP, and map the fabric's traffic class to the priority that has PFC.",
+        EVERYTHING,
+        ("mlnx_qos -i {netdev}",),
+    ),
+    "roce-flow-control-off": Cause(
+        "Priority flow control is not set as expected",
+        "configuration",
+        "hca",
+        "Enable PFC on the same priorities on the HCA and the switch.",
+        EVERYTHING,
+        ("mlnx_qos -i {netdev}",),
+    ),
+    "pkey-index-wrong": Cause(
+        "The port lacks the rail's partition key",
+        "configuration",
+        "hca",
+        "Add the port's GUID to the partition in the subnet manager, as a full member.",
+        EVERYTHING,
+    ),
+}
+
+NODE_CAUSES: dict[str, Cause] = _UNSEEN | _PLATFORM | _SOFTWARE | _GPUS | _LINKS | _ADDRESSING
