@@ -1,0 +1,41 @@
+"""What a launcher is asked to run, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from railcheck.remote.protocol import Lost, Output
+
+LaunchCause = Literal["launcher-failed", "launcher-ssh", "scheduler-refused", "tool-missing"]
+LaunchError = tuple[LaunchCause, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    nodes: tuple[str, ...]
+    argv: tuple[str, ...]
+    processes_per_node: int = 1
+    env: Mapping[str, str] = field(default_factory=dict)
+    node_env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By node: the values that differ from node to node."""
+    site_mpi: bool = False
+    """Leave MPI's choice of transport alone. Otherwise MPI is kept on TCP."""
+    timeout_s: float = 600
+    thin: str = ""
+    """As `Command.thin`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launched:
+    outputs: dict[str, tuple[str, Output]] = field(default_factory=dict)
+    """By role: the node that ran it, and its output. The program's own is `job`."""
+    lost: dict[str, Lost] = field(default_factory=dict)
+    hosts: dict[str, str] = field(default_factory=dict)
+    """From the host names in the output to nodes. Empty when ranks print the nodes' own names."""
+    launch_error: LaunchError | None = None
+    """Why the job could not be run. Errors of a job that did start are in its output."""
+
+
+class Launcher(Protocol):
+    def run(self, jobs: Sequence[Job]) -> list[Launched]:
+        """Run jobs on disjoint nodes at once. One that fails or hangs does not stop the others."""
