@@ -1,0 +1,56 @@
+import pytest
+from support.node_samples import corpus
+
+from railcheck.tools import Unreadable, mlxlink
+
+
+def test_json_with_module_and_counters():
+    assert mlxlink.parse(corpus("mlxlink/mft4.34-400g-dr4-module-counters.json")) == mlxlink.Link(
+        state="Active",
+        recommendation="No issue was observed",
+        raw_ber=5e-10,
+        effective_ber=15e-255,
+        symbol_ber=None,
+        effective_errors=0,
+        raw_errors_by_lane=(3017647, 15132549, 7368641, 9233545),
+        rx_power_dbm=(3.583, 3.253, 3.233, 2.658),
+        rx_power_range_dbm=(-9.914, 6.999),
+        cable_vendor="EXAMPLE",
+        cable_part_number="OSFP-400G-DR4",
+        cable_serial="S00XXX000000",
+    )
+
+
+@pytest.mark.parametrize("name", ["mft4.22-ethernet-100g", "mft4.24-ib-hdr-2x-option-error"])
+def test_text_without_counters_gives_no_error_rate(name):
+    link = mlxlink.parse(corpus(f"mlxlink/unattributed-{name}.txt"))
+    assert (link.state, link.recommendation) == ("Active", "No issue was observed")
+    assert (link.raw_ber, link.effective_ber, link.effective_errors) == (None, None, None)
+
+
+def test_text_counters():
+    link = mlxlink.parse(corpus("mlxlink/unattributed-mft4.24-ib-counters-grep-excerpt.txt"))
+    assert (link.state, link.raw_ber, link.symbol_ber) == (None, 1e-7, 15e-255)
+    assert link.raw_errors_by_lane == (32379149, 224947)
+
+
+def test_coloured_text_of_a_port_that_is_down():
+    link = mlxlink.parse(
+        "State  : \x1b[31mPolling\x1b[0m\nRaw Physical BER : N/A\nRx Power Current [dBm] : N/A\n"
+    )
+    assert (link.state, link.raw_ber, link.rx_power_dbm) == ("Polling", None, ())
+
+
+def test_a_rate_that_no_limit_could_exceed_is_refused():
+    with pytest.raises(Unreadable, match="nan"):
+        mlxlink.parse("State : Active\nEffective Physical BER : nan\n")
+
+
+def test_a_failure_is_passed_on():
+    with pytest.raises(Unreadable, match="No such device"):
+        mlxlink.parse('{"result": {"output": "N/A"}, "status": {"code": 1, "message": "No such device"}}')
+
+
+def test_only_a_second_port_is_named():
+    assert " ".join(mlxlink.argv("0000:5e:00.0")) == "mlxlink -d 0000:5e:00.0 -m -c --json"
+    assert " ".join(mlxlink.argv("0000:5e:00.0", 2, "mstlink")) == "mstlink -d 0000:5e:00.0 -p 2 -m -c --json"
