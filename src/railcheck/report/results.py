@@ -118,6 +118,10 @@ class Results(BaseModel):
     resumed_from: str | None = None
     rejudged_from: str | None = None
     baseline: str | None = None
+    baseline_tolerance_pct: dict[str, float | None] = Field(default_factory=dict)
+    """By `rdma`, `latency` and `nccl`. None turns that comparison off."""
+    evidence_sha256: str = ""
+    """Of evidence/SHA256SUMS."""
     rounds: Rounds
     coverage: Coverage
     usable_nodes: str
