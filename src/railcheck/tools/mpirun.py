@@ -75,11 +75,19 @@ def transport_settings(*, site_mpi: bool, interface: str | None) -> dict[str, st
     return settings
 
 
+def settings_env(settings: Mapping[str, str]) -> dict[str, str]:
+    """The same settings for ranks that another launcher starts."""
+    return {f"OMPI_MCA_{name}": value for name, value in settings.items()}
+
+
+NO_TREE = {"plm_rsh_no_tree_spawn": "1"}
+"""Otherwise every node would need SSH to every other."""
+
+
 def ssh_settings(options: Sequence[str]) -> dict[str, str]:
     return {
         "plm_rsh_args": " ".join(options),
-        # Otherwise every node would need SSH to every other.
-        "plm_rsh_no_tree_spawn": "1",
+        **NO_TREE,
         # Otherwise gpu01.mgmt.example is cut to gpu01, which may be another network or none.
         "orte_keep_fqdn_hostnames": "1",
     }
@@ -136,7 +144,7 @@ def argv(
             words += ["--mca", name, value]
     words += extra_args
 
-    inherited = [*inherit, *install.env, *([LIBRARY_PATH] if install.libraries else [])]
+    inherited = dict.fromkeys([*inherit, *install.env, *([LIBRARY_PATH] if install.libraries else [])])
     exported = [*(name for name in inherited if name not in env), *(f"{k}={v}" for k, v in env.items())]
     exports = [word for item in exported for word in ("-x", item)]
     if isinstance(hosts, int):

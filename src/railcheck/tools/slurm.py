@@ -1,5 +1,73 @@
 """Slurm's srun and squeue."""
 
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+# Takes pairs of node and NAME=value as arguments, so the shell never reads them as code.
+_SET_BY_NODE = (
+    'while [ "$1" != -- ]; do [ "$1" = "$SLURMD_NODENAME" ] && export "$2"; shift 2; done; shift; exec "$@"'
+)
+_ERROR = re.compile(r"^srun: (?:error|fatal): (.+)", re.MULTILINE)
+_REFUSAL = re.compile(
+    r"Unable to (?:allocate resources|create step|confirm allocation)|Job allocation \d+ has been revoked"
+    r"|Slurm job \d+ has expired"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class NewAllocation:
+    partition: str | None = None
+    account: str | None = None
+    reservation: str | None = None
+
+
+def srun_argv(
+    program: Sequence[str],
+    nodes: Sequence[str],
+    *,
+    tasks_per_node: int,
+    gpus_per_node: int,
+    allocation: NewAllocation | str,
+    mpi: str,
+    wait_s: int,
+    timeout_s: float,
+    extra_args: Sequence[str] = (),
+) -> tuple[str, ...]:
+    """`allocation` is a job id, to run inside that job. The tasks get srun's own environment."""
+    words = ["srun", "--job-name=railcheck", f"--mpi={mpi}"]
+    # --nodelist alone allows further nodes, and --ntasks would be inherited from an allocation.
+    words += [f"--nodes={len(nodes)}", f"--nodelist={','.join(nodes)}"]
+    words += [f"--ntasks={len(nodes) * tasks_per_node}", f"--ntasks-per-node={tasks_per_node}"]
+    words += ["--distribution=block", "--cpu-bind=none"]
+    if gpus_per_node:
+        # Not per task: nccl-tests opens the GPU of its local rank, so each task must see them all.
+        words += [f"--gpus-per-node={gpus_per_node}"]
+    if isinstance(allocation, str):
+        words += [f"--jobid={allocation}", "--overlap"]
+    else:
+        named = {key: getattr(allocation, key) for key in ("partition", "account", "reservation")}
+        words += ["--exclusive", "--mem=0", *(f"--{key}={value}" for key, value in named.items() if value)]
+    words += [f"--immediate={wait_s}", f"--time={math.ceil(timeout_s / 60)}", "--kill-on-bad-exit=1"]
+    # Without --propagate=NONE the login node's locked-memory limit would follow the tasks, and break RDMA.
+    words += ["--export=ALL", "--propagate=NONE"]
+    return (*words, *extra_args, *program)
+
+
+def with_node_env(program: Sequence[str], node_env: Mapping[str, Mapping[str, str]]) -> tuple[str, ...]:
+    """srun gives all tasks one environment, so each task sets its own node's values."""
+    pairs = [(node, f"{name}={value}") for node, env in node_env.items() for name, value in env.items()]
+    if not pairs:
+        return tuple(program)
+    return ("sh", "-c", _SET_BY_NODE, "sh", *(word for pair in pairs for word in pair), "--", *program)
+
+
+def refusal(stderr: str) -> str | None:
+    """srun's errors, if they say that it was not given the nodes."""
+    errors = _ERROR.findall(stderr)
+    return "; ".join(dict.fromkeys(errors)) if any(map(_REFUSAL.search, errors)) else None
+
 
 def jobs_argv(node_name: str) -> tuple[str, ...]:
     """Lists the jobs that hold a node. Where squeue is missing, the node has no Slurm."""

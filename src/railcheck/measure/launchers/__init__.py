@@ -1,17 +1,28 @@
 """Runs one program across several nodes, under the launcher that the inventory names."""
 
+from collections.abc import Callable
+
 from railcheck.inventory.model import Inventory
-from railcheck.measure.launchers import mpirun
+from railcheck.measure.launchers import kubernetes, mpirun, slurm
 from railcheck.measure.launchers.job import Job, Launched, Launcher
+from railcheck.measure.launchers.slurm import own_job_id
 from railcheck.remote.protocol import Cluster
 
-__all__ = ["Job", "Launched", "Launcher", "describe", "launcher_for"]
+__all__ = ["Job", "Launched", "Launcher", "describe", "launcher_for", "own_job_id"]
+
+_LAUNCHERS: dict[str, Callable[[Inventory, Cluster], Launcher]] = {
+    "mpirun": mpirun.MpirunLauncher,
+    "slurm": slurm.SlurmLauncher,
+    "kubernetes": kubernetes.KubernetesLauncher,
+}
+_DESCRIBERS = {"mpirun": mpirun.describe, "slurm": slurm.describe, "kubernetes": kubernetes.describe}
 
 
 def launcher_for(inventory: Inventory, cluster: Cluster) -> Launcher:
-    return mpirun.MpirunLauncher(inventory, cluster)
+    """Keep it for the whole run: it remembers which logins between nodes it has tried."""
+    return _LAUNCHERS[inventory.document.nccl.launcher](inventory, cluster)
 
 
 def describe(inventory: Inventory, job: Job) -> str:
     """The command line or manifest that runs the job. Connects to nothing."""
-    return mpirun.describe(inventory, job)
+    return _DESCRIBERS[inventory.document.nccl.launcher](inventory, job)

@@ -1,5 +1,8 @@
 """What all launchers do in the same way."""
 
+from dataclasses import replace
+
+from railcheck.inventory.model import Inventory
 from railcheck.inventory.schema import Nccl
 from railcheck.measure.launchers.job import Job, LaunchError
 from railcheck.remote.protocol import CONTROLLER, Output
@@ -8,7 +11,7 @@ from railcheck.tools.mpirun import LIBRARY_PATH, Install
 GRACE_S = 30
 """Past a job's time limit, so that the launcher's own limit ends it first and cleans up the other nodes."""
 
-_NOT_FOUND = 127
+NOT_FOUND = 127
 
 
 def install_and_env(nccl: Nccl, job: Job) -> tuple[Install, dict[str, str]]:
@@ -18,13 +21,29 @@ def install_and_env(nccl: Nccl, job: Job) -> tuple[Install, dict[str, str]]:
     return Install(nccl.mpi_home, (*folders, *nccl.library_path)), env
 
 
+def with_alike_values_shared(job: Job) -> Job:
+    """Leave in `node_env` only what differs between this job's own nodes."""
+    first, *others = (job.node_env.get(node, {}) for node in job.nodes)
+    alike = {name: value for name, value in first.items() if all(env.get(name) == value for env in others)}
+    differing = {
+        node: own
+        for node in job.nodes
+        if (own := {name: value for name, value in job.node_env.get(node, {}).items() if name not in alike})
+    }
+    return replace(job, env={**job.env, **alike}, node_env=differing)
+
+
+def gpus_per_node(inventory: Inventory, job: Job) -> int:
+    return min(inventory.nodes[name].expect.gpus for name in job.nodes)
+
+
 def login_node(nccl: Nccl) -> str:
     return nccl.login_node or CONTROLLER
 
 
 def missing_tool(tool: str, node: str, output: Output) -> LaunchError | None:
     # Behind `sh` or `env`, a missing program shows only as their complaint.
-    complaint = output.exit_code == _NOT_FOUND and output.stderr.startswith(("sh:", "env:"))
+    complaint = output.exit_code == NOT_FOUND and output.stderr.startswith(("sh:", "env:"))
     if output.problem == "missing" or (complaint and tool in output.stderr.partition("\n")[0]):
         return "tool-missing", f"{tool} was not found on {'the controller' if node == CONTROLLER else node}"
     return None
