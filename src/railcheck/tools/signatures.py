@@ -362,7 +362,7 @@ _VAGUE = (
         "Another rank died, or the network failed. NCCL_DEBUG=WARN shows which.",
     ),
     _setup(
-        r"'internal error|NCCL.{0,80}?internal error",
+        r"internal error",
         "benchmark-failed bootstrap-ifname-differs",
         "NCCL failed internally, as when a node lacks the interface that it starts up over.",
     ),

@@ -79,6 +79,8 @@ def _table(header: list[str], lines: list[list[str]]) -> Topology:
     devices = [
         int(gpu[1]) if (gpu := _GPU.fullmatch(label)) else legend.get(label, label) for label in labels
     ]
+    if len(set(devices)) < len(devices):
+        raise Unreadable("the topology table names a device twice")
     relations = {}
     for device, (label, *cells) in zip(devices, lines, strict=False):
         row = cells[: len(devices)]
