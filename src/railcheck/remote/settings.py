@@ -25,3 +25,18 @@ class SshOptions:
     """One jump host for all nodes, as `[user@]host[:port]`."""
     accept_new_host_keys: bool = False
     connect_timeout_s: float = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Periods:
+    """With these defaults, nothing is left on a node 30 s after its controller froze."""
+
+    heartbeat_s: float = 4
+    silence_s: float = 20
+    """Either end gives the other up after hearing nothing for this long."""
+    start_s: float = 30
+    """From an open pipe until Python runs at its far end."""
+    grace_s: float = 3
+    """From SIGTERM to SIGKILL."""
+    read_timeout_s: float = 5
+    """Files that block for this long are left out of the reply."""

@@ -1,0 +1,207 @@
+"""Each field of Batch and Command, on the oldest Python that nodes may have and on the present one."""
+
+import base64
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import pytest
+from support.processes import alive, read_pids, run, shell, write_script
+from support.sshd import free_port
+
+from railcheck.remote.pipes import LocalTransport
+from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Command
+from railcheck.remote.settings import Target
+
+ONE_SHOT_SERVER = """
+import socket, sys, time
+time.sleep(0.2)
+print(socket.create_server(("127.0.0.1", int(sys.argv[1]))).accept()[0].recv(99).decode())
+"""
+PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+
+
+@cache
+def python36():
+    for path in filter(None, [*PYENV.glob("versions/3.6*/bin/python"), shutil.which("python3.6")]):
+        if subprocess.run([path, "-V"], capture_output=True).returncode == 0:
+            return str(path)
+    return None
+
+
+@pytest.fixture(params=["3.6", "current"])
+def cluster(request, connect, tmp_path):
+    python = python36() if request.param == "3.6" else sys.executable
+    if not python:
+        pytest.skip("no python3.6 on PATH or in pyenv")
+    return connect([Target("node1", "localhost")], LocalTransport(python), path=[str(tmp_path)])
+
+
+def ask(cluster, **fields):
+    return cluster.exchange({"node1": Batch(**fields)})["node1"]
+
+
+def server(port):
+    # Behind a shell, so that the listener belongs to a child of the command.
+    argv = ("sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-c", ONE_SHOT_SERVER, str(port))
+    return Command(argv, listens_on=port)
+
+
+def test_reads_and_links(cluster, tmp_path):
+    (tmp_path / "a").write_text("one\ntwo\n\n")
+    (tmp_path / "é").write_bytes(b"\xff!")
+    (tmp_path / "empty").touch()
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/link").symlink_to("../a")
+    reply = ask(
+        cluster, reads=(f"{tmp_path}/*", "/absent", "/dev/zero"), links=(f"{tmp_path}/f*/*", "/absent")
+    )
+    assert reply.files == {f"{tmp_path}/a": "one\ntwo\n", f"{tmp_path}/é": "\ufffd!", f"{tmp_path}/empty": ""}
+    assert reply.links == {f"{tmp_path}/folder/link": f"{tmp_path}/a"}
+
+
+def test_reads_that_block_are_left_out(cluster, tmp_path):
+    for number in range(20):
+        os.mkfifo(tmp_path / f"blocks{number}")
+    (tmp_path / "last").write_text("read\n")
+    assert ask(cluster, reads=(f"{tmp_path}/*",)).files == {f"{tmp_path}/last": "read"}
+
+
+def test_command_gets_its_arguments_environment_and_input(cluster):
+    script = 'echo "$1|$GIVEN|$LC_ALL"; cat; printf "bad \\377" >&2; exit 3'
+    argv = ("sh", "-c", script, "sh", "é; $(id) '")
+    output = run(cluster, Command(argv, env={"GIVEN": "a ü"}, stdin="x" * 300_000))
+    assert output.stdout == "é; $(id) '|a ü|C\n" + "x" * 300_000
+    assert (output.argv, output.exit_code, output.problem, output.stderr) == (argv, 3, None, "bad \ufffd")
+    assert output.started == pytest.approx(time.time(), abs=10)
+
+
+def test_path_comes_first_and_sbin_last(cluster, tmp_path):
+    write_script(tmp_path / "uname", 'echo "$PATH"')
+    folders = run(cluster, Command(("uname",))).stdout.strip().split(":")
+    assert (folders[0], folders[-1]) == (str(tmp_path), "/sbin")
+
+
+def test_missing_program(cluster):
+    output = run(cluster, Command(("no-such-tool",)))
+    assert (output.exit_code, output.problem) == (None, "missing")
+
+
+def test_crash_is_reported_as_in_a_shell(cluster):
+    assert run(cluster, shell("kill -SEGV $$")).exit_code == 139
+
+
+def test_cpus(cluster):
+    cpu = max(os.sched_getaffinity(0))
+    status = Command(("grep", "Cpus_allowed_list", "/proc/self/status"), cpus=f"{cpu}-{cpu}")
+    assert run(cluster, status).stdout.split()[1] == str(cpu)
+    refused = run(cluster, Command(("true",), cpus="9000"))
+    assert refused.exit_code == 126
+    assert "CPUs 9000" in refused.stderr
+
+
+def test_base64(cluster):
+    assert base64.b64decode(run(cluster, shell(r"printf '\0\377\n'", base64=True)).stdout) == b"\0\xff\n"
+
+
+def test_timeout_ends_children_in_other_sessions_and_those_that_ignore_sigterm(cluster, tmp_path):
+    script = f"echo begun; trap '' TERM; setsid sleep 60 & echo $$ $! > {tmp_path}/pids; wait"
+    output = run(cluster, shell(script, timeout_s=0.3))
+    assert (output.exit_code, output.problem, output.stdout) == (None, "timeout", "begun\n")
+    assert not any(map(alive, read_pids(tmp_path / "pids")))
+
+
+def test_sigterm_comes_first(cluster):
+    output = run(cluster, shell("trap 'echo ranks ended; exit' TERM; sleep 60 & wait", timeout_s=0.2))
+    assert output.stdout == "ranks ended\n"
+
+
+def test_child_left_behind_is_ended_and_not_waited_for(cluster):
+    output = run(cluster, shell("sleep 60 & echo $!"))
+    assert output.ok
+    assert not alive(int(output.stdout))
+
+
+def test_flood(cluster):
+    output = run(cluster, Command(("yes",)))
+    assert (output.exit_code, output.problem) == (None, "flood")
+    assert output.stdout.startswith("y\ny\n")
+
+
+def test_thinning_applies_before_the_limit(cluster):
+    line = "via IB/1 " + "x" * 990
+    script = f"(yes '{line}' | head -n {MAX_OUTPUT_BYTES // 900}; printf 'via IB/2\nsame\nsame\nend') >&2"
+    output = run(cluster, shell(script, thin=r"via (\w+)/(\d)"))
+    assert (output.problem, output.stderr) == (None, f"{line}\nvia IB/2\nsame\nsame\nend")
+
+
+def test_commands_run_at_once_but_a_queue_runs_in_order(cluster, tmp_path):
+    os.mkfifo(tmp_path / "meet")
+    commands = {
+        "reader": shell(f"cat {tmp_path}/meet", timeout_s=5),
+        "writer": shell(f"echo met > {tmp_path}/meet", timeout_s=5),
+        "z": shell(f"sleep 0.1; echo first > {tmp_path}/file", queue="q"),
+        "a": shell(f"cat {tmp_path}/file", queue="q"),
+    }
+    outputs = ask(cluster, run=commands).outputs
+    assert (outputs["reader"].stdout, outputs["a"].stdout) == ("met\n", "first\n")
+
+
+def test_repeats_until_the_others_end(cluster):
+    samples = ask(cluster, run={"load": shell("sleep 0.5"), "it": shell("echo x", every_s=0.1)}).outputs["it"]
+    assert samples.ok
+    assert 2 <= samples.stdout.count("x\n") <= samples.duration_s / 0.1 + 1
+    assert run(cluster, shell("echo once", every_s=5)).stdout == "once\n"
+
+
+def test_server_is_ready_without_its_one_connection_being_used(cluster):
+    port = free_port()
+    assert ask(cluster, serve={"server": server(port), "idle": shell("sleep 60")}).outputs == {}
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(b"hello")
+    outputs = ask(cluster, collect_s=0.5).outputs
+    assert (outputs["server"].exit_code, outputs["server"].stdout) == (0, "hello\n")
+    assert (outputs["idle"].exit_code, outputs["idle"].problem) == (None, "stopped")
+    assert ask(cluster, collect_s=0).outputs == {}
+
+
+def test_leftover_server_on_the_port_is_left_alone(cluster, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as leftover:
+        ours = shell(f"touch {tmp_path}/started", listens_on=leftover.getsockname()[1])
+        assert ask(cluster, serve={"it": ours}).outputs["it"].problem == "port-in-use"
+        leftover.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            leftover.accept()
+    assert not (tmp_path / "started").exists()
+
+
+def test_servers_that_do_not_listen_are_reported(cluster):
+    port = free_port()
+    servers = {
+        "listens": server(port),
+        "same port": shell("sleep 60", listens_on=port, timeout_s=0.7),
+        "fails": shell("echo no device >&2; exit 1", listens_on=free_port()),
+    }
+    outputs = ask(cluster, serve=servers).outputs
+    assert {key: (output.exit_code, output.problem) for key, output in outputs.items()} == {
+        "same port": (None, "timeout"),
+        "fails": (1, None),
+    }
+
+
+def test_clean_up_runs_after_the_processes_have_ended(cluster, tmp_path):
+    on_close = {
+        "kept": shell(f"test -e /proc/$(cat {tmp_path}/pid) || touch {tmp_path}/kept"),
+        "withdrawn": shell(f"touch {tmp_path}/withdrawn"),
+    }
+    ask(cluster, on_close=on_close, serve={"it": shell(f"echo $$ > {tmp_path}/pid; exec sleep 60")})
+    read_pids(tmp_path / "pid")
+    ask(cluster, on_close={"withdrawn": None})
+    cluster.close()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["kept", "pid"]
+    assert ask(cluster).cause == "node-unreachable"
