@@ -126,8 +126,9 @@ def _equip_worker(pod: Json, job_name: str, options: PodOptions) -> None:
     }
 
 
-def as_list(manifests: Sequence[Json]) -> str:
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(manifests)})
+def as_stream(manifests: Sequence[Json]) -> str:
+    """Not a `List`, which kubectl would validate by itself instead of leaving that to the server."""
+    return "".join(f"{json.dumps(manifest)}\n" for manifest in manifests)
 
 
 # Whole objects would repeat the node list for every pod: many megabytes on a large cluster.
@@ -142,7 +143,7 @@ class Kubectl:
     namespace: str | None = None
 
     def create(self) -> Argv:
-        """Takes `as_list` on standard input, and goes on past an item that is refused."""
+        """Takes `as_stream` on standard input, and goes on past an item that is refused."""
         return self._argv("create", "--validate=strict", "--output=name", "--filename=-")
 
     def status(self, round_id: str) -> Argv:

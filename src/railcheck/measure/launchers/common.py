@@ -1,5 +1,6 @@
 """What all launchers do in the same way."""
 
+import re
 from dataclasses import replace
 
 from railcheck.inventory.model import Inventory
@@ -43,8 +44,8 @@ def login_node(nccl: Nccl) -> str:
 
 def missing_tool(tool: str, node: str, output: Output) -> LaunchError | None:
     # Behind `sh` or `env`, a missing program shows only as their complaint.
-    complaint = output.exit_code == NOT_FOUND and output.stderr.startswith(("sh:", "env:"))
-    if output.problem == "missing" or (complaint and tool in output.stderr.partition("\n")[0]):
+    complaint = re.match(rf"(?:\S*/)?(?:sh|env): .*{re.escape(tool)}", output.stderr)
+    if output.problem == "missing" or (complaint and output.exit_code == NOT_FOUND):
         return "tool-missing", f"{tool} was not found on {'the controller' if node == CONTROLLER else node}"
     return None
 

@@ -102,7 +102,7 @@ class _Round:
         return list(self._unfinished())
 
     def _manifests(self, names: Sequence[str]) -> str:
-        return kubernetes.as_list(
+        return kubernetes.as_stream(
             [mpijob.manifest(self._inventory, self._watches[name].job, name, self._id) for name in names]
         )
 
