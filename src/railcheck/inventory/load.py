@@ -1,57 +1,99 @@
-"""Reads an inventory file."""
+"""Reads an inventory file and its cabling plan."""
 
-import csv
 import hashlib
+import os
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 
-from railcheck.inventory.defaults import limit_sources, overlay, with_profile
-from railcheck.inventory.model import Cable, Inventory, InventoryError, NodeSpec, PortSpec
-from railcheck.inventory.ranges import expand
-from railcheck.inventory.schema import Document, Hca, Names, NodeEntry, Rail
+from railcheck.inventory import crosschecks, schema_errors, yaml_tree
+from railcheck.inventory.bounds import MAX_CABLING_MIB, MAX_INVENTORY_MIB
+from railcheck.inventory.cabling import with_cables
+from railcheck.inventory.defaults import limit_sources, with_profile
+from railcheck.inventory.model import Inventory, InventoryError
+from railcheck.inventory.names import check_names
+from railcheck.inventory.nodes import build_nodes
+from railcheck.inventory.problems import Problems, quoted
+from railcheck.inventory.profiles import PROFILES
+from railcheck.inventory.schema import Document
+from railcheck.inventory.text_file import read_text
 
 
 def load(path: Path) -> Inventory:
+    """Raises InventoryError, with a line for each problem."""
+    path = Path(os.path.expanduser(path))
+    problems = Problems(path)
     try:
-        raw = path.read_bytes()
-        data = yaml.safe_load(raw)
-        for rail in data["fabric"].get("rails", ()):
-            if isinstance(rail.get("gpu"), int):
-                rail["gpu"] = [rail["gpu"]]
-        document = with_profile(Document.model_validate(data))
-    except (OSError, yaml.YAMLError, ValidationError) as error:
-        raise InventoryError(f"{path}: {error}") from None
-    cables = {}
+        text = read_text(problems, MAX_INVENTORY_MIB)
+    except OSError as error:
+        raise InventoryError(
+            f"{path}: cannot read the inventory: {error.strerror}. Check the path."
+        ) from None
+    written = _validated(yaml_tree.parse(text, problems), problems)
+    document = _with_absolute_paths(with_profile(written), path.absolute().parent)
+
+    check_names(document, problems)
+    crosschecks.check_settings(document, problems)
+    nodes = build_nodes(document, problems)
+    if nodes:
+        crosschecks.check_rails(document, nodes, problems)
+        crosschecks.check_exemptions(document, nodes, problems)
+    digest = hashlib.sha256(text.encode())
     if document.cabling:
-        for row in csv.DictReader((path.parent / document.cabling).read_text().splitlines()):
-            cables[row["node"], row["hca"]] = Cable(row["switch"], row["port"])
-    fabric = document.fabric
+        plan_problems = Problems(document.cabling)
+        try:
+            plan = read_text(plan_problems, MAX_CABLING_MIB)
+        except OSError as error:
+            problems.stop(
+                ("cabling",),
+                f"cannot read {document.cabling}: {error.strerror}. Paths are relative to the inventory.",
+            )
+        problems.raise_if_any()
+        nodes = with_cables(nodes, plan, plan_problems)
+        plan_problems.raise_if_any()
+        digest.update(plan.encode())
+    problems.raise_if_any()
 
-    def port(node: str, entry: NodeEntry, hca: Hca, index: int | None) -> PortSpec:
-        names = entry.rails.get(hca.hca, Names())
-        rail = hca if isinstance(hca, Rail) else Rail(hca=hca.hca)
-        name = names.hca or hca.hca
-        return PortSpec(
-            node, name, hca.port, index, hca.link_layer or fabric.link_layer,
-            hca.rate_gbps or fabric.rate_gbps, names.netdev or hca.netdev, rail.gpu, rail.subnet, rail.pkey,
-            hca.pcie or (None if index is None else fabric.pcie), rail.card, cables.get((node, name)),
-        )  # fmt: skip
+    limit_lines = {key: problems.line_of(("limits", key)) for key in written.limits.model_fields_set}
+    return Inventory(
+        path.absolute(), document, nodes, limit_sources(document, limit_lines), digest.hexdigest()
+    )
 
-    nodes = {
-        name: NodeSpec(
-            name,
-            (entry.address or name).replace("{name}", name),
-            overlay(document.expect, entry.expect) if entry.expect else document.expect,
-            tuple(port(name, entry, rail, index) for index, rail in enumerate(fabric.rails)),
-            tuple(port(name, entry, hca, None) for hca in fabric.other_hcas),
-            entry.user,
-            entry.port,
-            entry.rack,
+
+def _validated(tree: yaml_tree.Tree, problems: Problems) -> Document:
+    if not isinstance(tree.data, dict):
+        problems.stop((), "this is not an inventory. It needs the keys version, cluster, fabric and nodes.")
+    version = str(tree.data.get("version"))
+    # Before the schema, whose complaints about a later format's keys would mislead.
+    if version.isdecimal() and version.lstrip("0") not in ("", "1"):
+        problems.stop(("version",), f"this railcheck reads version 1, not {version}. Upgrade railcheck.")
+    crosschecks.check_blanks(tree.blank, problems)
+    try:
+        document = Document.model_validate(tree.data)
+    except ValidationError as error:
+        schema_errors.report(error, problems)
+        raise problems.error() from None
+    if document.profile is not None and document.profile not in PROFILES:
+        problems.stop(
+            ("profile",), f"{quoted(document.profile)} is not a profile. Choose from {', '.join(PROFILES)}."
         )
-        for entry in document.nodes
-        for name in expand(entry.name)
-    }
-    sources = limit_sources(document, dict.fromkeys(data.get("limits", ()), 1))
-    return Inventory(path.absolute(), document, nodes, sources, hashlib.sha256(raw).hexdigest())
+    return document
+
+
+def _with_absolute_paths(document: Document, folder: Path) -> Document:
+    """Those on the controller. Paths on the nodes stay as written."""
+
+    def absolute(path: Path | None) -> Path | None:
+        return path and folder / os.path.expanduser(path)
+
+    ssh, nccl = document.ssh, document.nccl
+    ssh = ssh.model_copy(
+        update={key: absolute(getattr(ssh, key)) for key in ("key", "known_hosts", "config")}
+    )
+    if nccl.kubernetes:
+        kubernetes = nccl.kubernetes.model_copy(update={"kubeconfig": absolute(nccl.kubernetes.kubeconfig)})
+        nccl = nccl.model_copy(update={"kubernetes": kubernetes})
+    site_checks = tuple(map(absolute, document.site_checks))
+    return document.model_copy(
+        update={"ssh": ssh, "nccl": nccl, "cabling": absolute(document.cabling), "site_checks": site_checks}
+    )

@@ -5,11 +5,8 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
 from pathlib import Path
 
+from railcheck.inventory.problems import InventoryError as InventoryError
 from railcheck.inventory.schema import Document, Expect, LinkLayer, Pcie
-
-
-class InventoryError(Exception):
-    """A bad inventory or cabling plan. The message gives file, line, key and the fix."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,18 +3,56 @@
 from datetime import date
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from railcheck.inventory import spellings
+from railcheck.inventory.problems import quoted
 
 LinkLayer = Literal["ethernet", "infiniband"]
 Distance = Literal["PIX", "PXB", "PHB", "NODE", "SYS"]
-Percent = Annotated[float, Field(gt=0, le=100)]
+Percent = Annotated[float, Field(gt=0, le=100), BeforeValidator(spellings.percent)]
 TcpPort = Annotated[int, Field(ge=1, le=65535)]
+Gigabits = Annotated[PositiveFloat, BeforeValidator(spellings.gigabits)]
+Bytes = Annotated[PositiveInt, BeforeValidator(spellings.byte_size)]
+Arguments = Annotated[tuple[str, ...], BeforeValidator(spellings.arguments)]
+NodeSet = Annotated[str, BeforeValidator(spellings.node_set)]
+
+_ANY_LINK_SPELLING = BeforeValidator(spellings.link_layer)
+_ANY_CASE = BeforeValidator(spellings.lower_case)
+_ONE_OR_MORE = BeforeValidator(spellings.one_or_more)
+_SEPARATED = BeforeValidator(spellings.separated)
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_out_empty_keys(cls, given: object) -> object:
+        """`null` stays where it has a meaning of its own."""
+        if not isinstance(given, dict):
+            return given
+        fields = cls.model_fields
+        return {
+            key: value
+            for key, value in given.items()
+            if key not in fields
+            or (value != "" and (value is not None or type(None) in get_args(fields[key].annotation)))
+        }
 
 
 class Ssh(Section):
@@ -29,40 +67,44 @@ class Ssh(Section):
 
 
 class CommandTransport(Section):
-    command: tuple[str, ...] = Field(min_length=1)
+    command: Arguments = Field(min_length=1)
 
 
 class Pcie(Section):
     gen: int = Field(ge=1, le=6)
-    width: Literal[1, 2, 4, 8, 16, 32] = 16
+    width: Annotated[Literal[1, 2, 4, 8, 16, 32], BeforeValidator(spellings.lanes)] = 16
 
 
 class Hca(Section):
     hca: str
     port: PositiveInt = 1
     netdev: str | None = None
-    link_layer: LinkLayer | None = None
-    rate_gbps: PositiveFloat | None = None
+    link_layer: Annotated[LinkLayer, _ANY_LINK_SPELLING] | None = None
+    rate_gbps: Gigabits | None = None
     pcie: Pcie | None = None
 
 
 class Rail(Hca):
-    gpu: tuple[NonNegativeInt, ...] = ()
-    subnet: IPv4Network | IPv6Network | None = None
-    pkey: int | None = Field(default=None, ge=1, le=0xFFFF)
+    gpu: Annotated[tuple[NonNegativeInt, ...], _SEPARATED] = ()
+    subnet: Annotated[IPv4Network | IPv6Network, BeforeValidator(spellings.subnet)] | None = None
+    pkey: Annotated[int, Field(ge=1, le=0xFFFF), BeforeValidator(spellings.partition_key)] | None = None
     card: str | None = None
     """Rails with the same label share one PCIe link. A run also finds this out from the nodes."""
 
 
 class Fabric(Section):
-    link_layer: LinkLayer
-    rate_gbps: PositiveFloat
+    link_layer: Annotated[LinkLayer, _ANY_LINK_SPELLING]
+    rate_gbps: Gigabits
     mtu: int = Field(ge=256, le=65535)
-    traffic_class: int | None = Field(default=None, ge=0, le=255)
+    traffic_class: Annotated[int, Field(ge=0, le=255), BeforeValidator(spellings.hex_or_decimal)] | None = (
+        None
+    )
     pcie: Pcie | None = None
     """Of every rail's HCA. The profile gives a default."""
     oversubscription: float = Field(default=1, ge=1)
-    rail_optimised: bool = False
+    rail_optimised: bool = Field(
+        default=False, validation_alias=AliasChoices("rail_optimised", "rail_optimized")
+    )
     rails: tuple[Rail, ...] = ()
     other_hcas: tuple[Hca, ...] = ()
 
@@ -75,8 +117,8 @@ class Names(Section):
 
 
 class Qos(Section):
-    trust: Literal["dscp", "pcp"] | None = None
-    pfc: tuple[Annotated[int, Field(ge=0, le=7)], ...] | None = None
+    trust: Annotated[Literal["dscp", "pcp"], _ANY_CASE] | None = None
+    pfc: Annotated[tuple[Annotated[int, Field(ge=0, le=7)], ...], _SEPARATED] | None = None
     """The lossless priorities."""
 
 
@@ -93,7 +135,7 @@ class Expect(Section):
     """One GPU's NVLink rate in one direction, GB/s."""
     nvls: bool = True
     gpudirect: bool = True
-    gpu_hca_distance: Distance | None = None
+    gpu_hca_distance: Annotated[Distance, BeforeValidator(spellings.upper_case)] | None = None
     kernel: str | None = None
     ofed: str | None = None
     driver: str | None = None
@@ -104,7 +146,7 @@ class Expect(Section):
     vbios: str | None = None
     hca_firmware: dict[str, str] = Field(default_factory=dict)
     """By board id."""
-    modules: tuple[str, ...] = ()
+    modules: Annotated[tuple[str, ...], _SEPARATED] = ()
     """Kernel modules beyond those that RDMA and the GPUs always need."""
     qos: Qos | None = None
     xid_window_hours: PositiveFloat = 24
@@ -113,7 +155,7 @@ class Expect(Section):
 class Tolerance(Section):
     rdma: Percent | None = 5
     nccl: Percent | None = 10
-    latency: PositiveFloat | None = 20
+    latency: Annotated[PositiveFloat, BeforeValidator(spellings.percent)] | None = 20
 
 
 class Limits(Section):
@@ -137,7 +179,7 @@ class Limits(Section):
 
 
 class Rdma(Section):
-    size_bytes: PositiveInt = 1024 * 1024
+    size_bytes: Bytes = 1024 * 1024
     duration_s: PositiveInt = 10
     queue_pairs: int = Field(default=4, ge=1, le=16384)
     latency_iterations: int = Field(default=10000, ge=5)
@@ -160,31 +202,39 @@ class Slurm(Section):
     wait_s: PositiveInt = 120
 
 
+def _typed_toleration(toleration: dict[str, Any]) -> dict[str, Any]:
+    """Kubernetes wants this one key as a number, and the others as text."""
+    seconds = toleration.get("tolerationSeconds")
+    if isinstance(seconds, str) and seconds.isdecimal():
+        return toleration | {"tolerationSeconds": int(seconds)}
+    return toleration
+
+
 class Kubernetes(Section):
     image: str
     namespace: str | None = None
     context: str | None = None
     kubeconfig: Path | None = None
     pull_secret: str | None = None
-    networks: tuple[str, ...] = ()
+    networks: Annotated[tuple[str, ...], _SEPARATED] = ()
     resources: dict[str, str] = Field(default_factory=dict)
-    tolerations: tuple[dict[str, Any], ...] = ()
+    tolerations: tuple[Annotated[dict[str, Any], AfterValidator(_typed_toleration)], ...] = ()
     wait_s: PositiveInt = 600
 
 
 class Nccl(Section):
-    launcher: Literal["mpirun", "slurm", "kubernetes"] = "mpirun"
+    launcher: Annotated[Literal["mpirun", "slurm", "kubernetes"], _ANY_CASE] = "mpirun"
     bin_dir: str | None = None
     suffix: str = ""
     env: dict[str, str] = Field(default_factory=dict)
     mpi_home: str | None = None
-    library_path: tuple[str, ...] = ()
+    library_path: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
     interface: str | None = None
     """The interface or CIDR range that carries MPI's own traffic."""
-    launcher_args: tuple[str, ...] = ()
+    launcher_args: Arguments = ()
     login_node: str | None = None
     """Where `srun` or `kubectl` runs, reached like a node. Default: the controller."""
-    max_bytes: PositiveInt | None = None
+    max_bytes: Bytes | None = None
     timeout_s: PositiveInt = 600
     osu_bw: str | None = None
     """The path of `osu_bw`, which turns the MPI checks on."""
@@ -206,28 +256,30 @@ class NodeEntry(Section):
 
 class Waiver(Section):
     check: str
-    nodes: str | None = None
+    nodes: NodeSet | None = None
     hca: str | None = None
     reason: str
     owner: str
-    expires: date
+    expires: Annotated[date, BeforeValidator(spellings.iso_date)]
 
 
 class OutOfScope(Section):
     check: str
-    nodes: str | None = None
+    nodes: NodeSet | None = None
     reason: str
 
 
 class Document(Section):
-    version: Literal[1]
+    version: Annotated[Literal[1], BeforeValidator(spellings.format_version)]
     cluster: str
-    profile: str | None = None
+    profile: Annotated[str, _ANY_CASE] | None = None
     transport: Literal["ssh", "local", "simulator"] | CommandTransport = "ssh"
     ssh: Ssh = Ssh()
-    path: tuple[str, ...] = ()
+    path: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
     fabric: Fabric
-    nodes: tuple[NodeEntry, ...] = Field(min_length=1)
+    nodes: Annotated[
+        tuple[Annotated[NodeEntry, BeforeValidator(spellings.node_entry)], ...], _ONE_OR_MORE
+    ] = Field(min_length=1)
     cabling: Path | None = None
     expect: Expect = Expect()
     limits: Limits = Limits()
@@ -236,4 +288,17 @@ class Document(Section):
     dcgm_level: int | None = Field(default=None, ge=1, le=4)
     waivers: tuple[Waiver, ...] = ()
     out_of_scope: tuple[OutOfScope, ...] = ()
-    site_checks: tuple[Path, ...] = ()
+    site_checks: Annotated[tuple[Path, ...], _ONE_OR_MORE] = ()
+
+    @field_validator("transport", mode="before")
+    @classmethod
+    def _choose_transport(cls, given: object) -> object:
+        """Left to the union, one mistake would get a complaint from each of its members."""
+        if isinstance(given, dict | CommandTransport):
+            return CommandTransport.model_validate(given)
+        name = spellings.lower_case(given)
+        if name not in ("ssh", "local", "simulator"):
+            raise ValueError(
+                f"{quoted(str(given))} is not a transport. Write ssh, local, simulator or {{command: [...]}}."
+            )
+        return name

@@ -1,0 +1,90 @@
+"""What must hold between keys that are each valid alone."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from railcheck.inventory.model import NodeSpec
+from railcheck.inventory.problems import KeyPath, Problems, quoted
+from railcheck.inventory.ranges import expand, fold
+from railcheck.inventory.schema import Document, OutOfScope, Waiver
+
+_RDMA_MTUS = (256, 512, 1024, 2048, 4096)
+
+
+def check_blanks(blank: Iterable[KeyPath], problems: Problems) -> None:
+    """A key without a value counts as left out, except where that guess could hide a failure."""
+    for key in blank:
+        match key:
+            case ("limits", _, *_):
+                problems.add(key, "no value. Give one, or write null to turn the limit off.")
+            case ("waivers" | "out_of_scope", _, "nodes" | "hca"):
+                problems.add(key, "no value. Give one, or remove the key to cover all.")
+
+
+def check_settings(document: Document, problems: Problems) -> None:
+    fabric = document.fabric
+    if fabric.link_layer == "infiniband" and fabric.mtu not in _RDMA_MTUS:
+        problems.add(
+            ("fabric", "mtu"),
+            f"{fabric.mtu} is not an RDMA MTU, which is what InfiniBand needs here. "
+            "Write 256, 512, 1024, 2048 or 4096, as ibv_devinfo shows it.",
+        )
+    if document.nccl.launcher == "kubernetes" and document.nccl.kubernetes is None:
+        problems.add(("nccl", "launcher"), "kubernetes needs an image. Add nccl.kubernetes.image.")
+    for index, path in enumerate(document.site_checks):
+        if not os.path.exists(path):
+            problems.add(
+                ("site_checks", index), f"{path} does not exist. Paths are relative to the inventory."
+            )
+
+
+def check_rails(document: Document, nodes: Mapping[str, NodeSpec], problems: Problems) -> None:
+    gpus = max(node.expect.gpus for node in nodes.values())
+    if document.profile == "pcie" and not gpus:
+        problems.add(("profile",), "pcie does not say how many GPUs a node has. Add expect.gpus.")
+    for index, rail in enumerate(document.fabric.rails):
+        key = ("fabric", "rails", index)
+        if rail.gpu and max(rail.gpu) >= gpus:
+            problems.add(
+                (*key, "gpu"),
+                f"there is no GPU {max(rail.gpu)}, as expect.gpus is {gpus}. "
+                "Count GPUs from 0, or set expect.gpus or a profile.",
+            )
+        if (rail.link_layer or document.fabric.link_layer) != "ethernet":
+            continue
+        if any(node.rails[index].netdev is None for node in nodes.values()):
+            problems.add(key, "an Ethernet rail needs its interface. Add netdev, as `rdma link` shows it.")
+        if rail.subnet is None and document.cabling is None:
+            problems.add(
+                key, "an Ethernet rail needs addresses. Add subnet, or a cabling plan with an address column."
+            )
+
+
+def check_exemptions(document: Document, nodes: Mapping[str, NodeSpec], problems: Problems) -> None:
+    for index, item in enumerate(document.out_of_scope):
+        _covered_nodes(item, ("out_of_scope", index), nodes, problems)
+    for index, waiver in enumerate(document.waivers):
+        covered = _covered_nodes(waiver, ("waivers", index), nodes, problems)
+        if waiver.hca is None or not covered:
+            continue
+        declared = dict.fromkeys(name for node in covered for p in node.ports for name in (p.hca, p.label))
+        if waiver.hca not in declared:
+            problems.add(
+                ("waivers", index, "hca"),
+                f"{quoted(waiver.hca)} is not declared on these nodes. They have: {', '.join(declared) or 'none'}.",
+            )
+
+
+def _covered_nodes(
+    item: Waiver | OutOfScope, key: KeyPath, nodes: Mapping[str, NodeSpec], problems: Problems
+) -> list[NodeSpec]:
+    try:
+        names = list(nodes) if item.nodes is None else expand(item.nodes)
+    except ValueError as error:
+        problems.add((*key, "nodes"), str(error))
+        return []
+    if unknown := [name for name in names if name not in nodes]:
+        problems.add(
+            (*key, "nodes"), f"{quoted(fold(unknown))} is not under nodes. Choose from {quoted(fold(nodes))}."
+        )
+    return [nodes[name] for name in names if name in nodes]
