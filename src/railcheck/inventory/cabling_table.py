@@ -76,12 +76,13 @@ def _find_header(text: str, problems: Problems) -> tuple[str, int, list[str]]:
                 return separator, line, cells
             if len(missing) < len(best_missing):
                 best_line, best_missing = line, missing
-    problems.stop(
+    problems.add(
         (),
         f"no column is headed {' or '.join(best_missing)}. The header needs node, hca, switch and port, "
         "separated by commas, semicolons, tabs or bars.",
         best_line,
     )
+    raise problems.error()
 
 
 def _columns(header: list[str], line: int, problems: Problems) -> dict[str, int]:

@@ -71,7 +71,8 @@ def check_exemptions(document: Document, nodes: Mapping[str, NodeSpec], problems
         if waiver.hca not in declared:
             problems.add(
                 ("waivers", index, "hca"),
-                f"{quoted(waiver.hca)} is not declared on these nodes. They have: {', '.join(declared) or 'none'}.",
+                f"{quoted(waiver.hca)} is not declared here. The nodes have: "
+                f"{', '.join(declared) or 'none'}.",
             )
 
 

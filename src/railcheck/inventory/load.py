@@ -34,8 +34,10 @@ def load(path: Path) -> Inventory:
 
     check_names(document, problems)
     crosschecks.check_settings(document, problems)
+    before = problems.count
     nodes = build_nodes(document, problems)
-    if nodes:
+    # A refused entry's nodes would otherwise be reported again, as unknown.
+    if problems.count == before:
         crosschecks.check_rails(document, nodes, problems)
         crosschecks.check_exemptions(document, nodes, problems)
     digest = hashlib.sha256(text.encode())

@@ -35,7 +35,8 @@ def check_names(document: Document, problems: Problems) -> None:
     if re.search(r"[/\\]", document.cluster) or not document.cluster.isprintable():
         problems.add(
             ("cluster",),
-            f"{quoted(document.cluster)} cannot be part of a folder's name. Remove slashes, tabs and line breaks.",
+            f"{quoted(document.cluster)} cannot be part of a folder's name. "
+            "Remove slashes, tabs and line breaks.",
         )
     check_argument(document.ssh.user, ("ssh", "user"), problems)
     check_argument(document.ssh.jump, ("ssh", "jump"), problems)

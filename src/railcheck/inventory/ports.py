@@ -40,7 +40,8 @@ def renamed(ports: list[PortSpec], entry: NodeEntry, key: KeyPath, problems: Pro
         if name not in declared:
             problems.add(
                 (*key, "rails", name),
-                f"no HCA under fabric has this name. Use the fabric's name as the key: {', '.join(declared) or 'none'}.",
+                f"no HCA under fabric has this name. "
+                f"Use the fabric's name as the key: {', '.join(declared) or 'none'}.",
             )
     own = [_under_own_names(port, entry) for port in ports]
     if not _repeats(ports):

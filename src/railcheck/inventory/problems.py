@@ -23,6 +23,10 @@ class Problems:
         """Where each key and list entry was written."""
         self._found: dict[str, int] = {}
 
+    @property
+    def count(self) -> int:
+        return len(self._found)
+
     def line_of(self, key: KeyPath) -> int:
         """A key that is not in the file takes the line of the section around it."""
         return next((self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines), 1)
