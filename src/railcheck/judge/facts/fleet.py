@@ -1,0 +1,41 @@
+"""All nodes together."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
+
+from railcheck.inventory.model import Inventory
+from railcheck.judge.checking import new_trail
+from railcheck.judge.facts.discovery import Discovery
+from railcheck.judge.facts.evidence import Evidence
+from railcheck.judge.facts.node import Node
+from railcheck.judge.records import NodeRecord
+from railcheck.remote.protocol import Lost
+
+T = TypeVar("T")
+
+_NOT_ASKED = NodeRecord(lost=Lost("node-unreachable", "no facts were gathered from the node"))
+
+
+class Fleet:
+    def __init__(self, inventory: Inventory, records: Mapping[str, NodeRecord]) -> None:
+        self.inventory = inventory
+        self.discovery = Discovery([Evidence(name, record) for name, record in records.items()])
+        self._by_name = {
+            name: Node(inventory, spec, records.get(name, _NOT_ASKED), self.discovery)
+            for name, spec in inventory.nodes.items()
+        }
+        self.nodes = [node for node in self._by_name.values() if not node.lost]
+        """Those that answered, in the inventory's order."""
+        self._surveys: dict[Hashable, Any] = {}
+
+    def node(self, name: str) -> Node:
+        return self._by_name[name]
+
+    def once(self, survey: Callable[..., T], *arguments: Hashable) -> T:
+        """`survey(fleet, *arguments)`, worked out once. It cites nothing, as it reads every node."""
+        key = (survey, arguments)
+        if key not in self._surveys:
+            with new_trail():
+                self._surveys[key] = survey(self, *arguments)
+        result: T = self._surveys[key]
+        return result

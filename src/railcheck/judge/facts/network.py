@@ -1,0 +1,70 @@
+"""A node's network interfaces, and what they hear of the switches."""
+
+from ipaddress import IPv4Interface, IPv6Interface
+
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import keys
+from railcheck.judge.facts.caching import fact
+from railcheck.judge.facts.evidence import OR_OUT_OF_SCOPE, Evidence, not_installed, unreadable
+from railcheck.tools import ibv_devinfo, ip, lldpad, lldpd, mlnx_qos
+from railcheck.tools.neighbour import Neighbour
+
+Address = IPv4Interface | IPv6Interface
+"""With its prefix length."""
+
+
+class Network:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    @fact
+    def interfaces(self) -> dict[str, ip.Interface]:
+        return self._evidence.parse(keys.INTERFACES, ip.parse_interfaces)
+
+    @fact
+    def verbs_ports(self) -> dict[tuple[str, int], ibv_devinfo.Port]:
+        return self._evidence.parse(keys.DEVINFO, ibv_devinfo.parse)
+
+    def routes_by_source(self, address: Address) -> bool:
+        """Whether packets from this address have a routing table of their own."""
+        return any(address.ip in rule.source for rule in self._source_rules)
+
+    def ipv4_setting(self, interface: str, name: str) -> int:
+        """The value in force for `arp_ignore` and its like: the higher of the interface's and of `all`."""
+        paths = (f"{keys.IPV4_SETTINGS}/{scope}/{name}" for scope in ("all", interface))
+        return max(map(self._number, paths))
+
+    def speed_gbps(self, interface: str) -> float:
+        return max(0, self._number(f"{keys.NETDEVS}/{interface}/speed")) / 1000
+
+    def qos(self, interface: str) -> mlnx_qos.Qos:
+        return self._evidence.parse(keys.qos(interface), mlnx_qos.parse)
+
+    def neighbours(self, interface: str) -> list[Neighbour]:
+        """From whichever of lldpd and lldpad runs."""
+        of_lldpd, of_lldpad = map(self._evidence.attempt, (keys.LLDPD, keys.lldpad(interface)))
+        if of_lldpad and of_lldpad.ok and not (of_lldpd and of_lldpd.ok):
+            return list(
+                self._evidence.parse(keys.lldpad(interface), lambda text: lldpad.parse(text, interface))
+            )
+        if of_lldpd and of_lldpd.problem == "missing" and of_lldpad:
+            if of_lldpad.problem == "missing":
+                raise not_installed("lldpd or lldpad")
+            self._evidence.parse(keys.lldpad(interface), str)  # Says why it failed.
+        return [neighbour for neighbour in self._heard_by_lldpd if neighbour.interface == interface]
+
+    @fact
+    def _heard_by_lldpd(self) -> tuple[Neighbour, ...]:
+        if "unable to connect to socket" in self._evidence.output(keys.LLDPD).text:
+            raise NotChecked(f"lldpd is not running; start it, {OR_OUT_OF_SCOPE}", cause="tool-missing")
+        return self._evidence.parse(keys.LLDPD, lldpd.parse)
+
+    @fact
+    def _source_rules(self) -> tuple[ip.SourceRule, ...]:
+        return self._evidence.parse(keys.RULES, ip.parse_source_rules)
+
+    def _number(self, path: str) -> int:
+        try:
+            return int(self._evidence.file(path))
+        except ValueError:
+            raise unreadable(f"{path} holds no number") from None

@@ -1,0 +1,141 @@
+"""The PCIe links between a device and its root port."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from railcheck.judge.facts import keys
+from railcheck.judge.facts.caching import fact, if_known
+from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
+from railcheck.tools import lspci, sysfs
+
+if TYPE_CHECKING:
+    from railcheck.judge.facts.node import Node
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    speed_gts: float
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.speed_gts:g} GT/s x{self.width}"
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    """One link, from a bridge down to a device or to a switch."""
+
+    upper: str
+    lower: str
+    trained: Training
+    possible: Training
+    """What both ends can do."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.trained.width < self.possible.width
+
+    @property
+    def is_slow(self) -> bool:
+        return self.trained.speed_gts < self.possible.speed_gts
+
+    def __str__(self) -> str:
+        link = f"the PCIe link from {self.upper} to {self.lower}"
+        return f"{link} runs at {self.trained}, though both ends can do {self.possible}"
+
+
+@dataclass(frozen=True, slots=True)
+class AerErrors:
+    correctable: int
+    uncorrectable: int
+
+
+def path_of(real_path: str) -> list[str]:
+    """The addresses below the last host bridge in a device's resolved sysfs path."""
+    _, host_bridge, below = real_path.rpartition("/pci")
+    return [name for name in below.split("/")[1:] if name.count(":") == 2] if host_bridge else []
+
+
+class PciDevice:
+    def __init__(self, node: "Node", path: list[str]) -> None:
+        self.path = path
+        """Addresses from the root port down to the device."""
+        self.address = path[-1]
+        self._node = node
+
+    @fact
+    def hops(self) -> list[Hop]:
+        # A guest's bridges are emulated, so even plausible values say nothing of the real links.
+        if self._node.is_virtual or len(self.path) % 2:
+            raise hidden_by_vm("the physical PCIe links")
+        # A switch shows as two bridges with no link between them, so links join alternate pairs.
+        return [self._hop(*ends) for ends in zip(self.path[::2], self.path[1::2], strict=True)]
+
+    @fact
+    def errors(self) -> dict[str, AerErrors]:
+        """Since boot, for the device and for each bridge above it that counts them."""
+        if self._node.is_virtual:
+            raise hidden_by_vm("PCIe errors")
+        files = self._node.evidence.record.files
+        counting = [pci for pci in self.path if f"{keys.PCI_DEVICES}/{pci}/aer_dev_fatal" in files]
+        if self.address not in counting:
+            raise unreadable("the kernel keeps no AER counters for the device, so enable AER in the BIOS")
+        return {pci: self._errors(pci) for pci in counting}
+
+    @fact
+    def iommu_translates(self) -> bool:
+        evidence, group = self._node.evidence, f"{keys.PCI_DEVICES}/{self.address}/iommu_group"
+        if (mode := evidence.optional_file(f"{group}/type")) is not None:
+            return mode.startswith("DMA")
+        # Older kernels do not show a group's type. Without any group the IOMMU is off.
+        options = set(evidence.file(keys.KERNEL_COMMAND_LINE).split())
+        return bool(evidence.link(group)) and not options & {"iommu=pt", "iommu.passthrough=1"}
+
+    @property
+    def details(self) -> lspci.Device | None:
+        return if_known(lambda: self._node.lspci(self.address))
+
+    @property
+    def slot(self) -> str | None:
+        # Firmware names the card or a bridge above it, and only a card's first function.
+        slots = server.slots if (server := self._node.server) else {}
+        candidates = (self.address, f"{self.address[:-1]}0", *reversed(self.path))
+        named = next((slots[pci] for pci in candidates if pci in slots), None)
+        return named or (details.slot if (details := self.details) else None)
+
+    def bridges_to(self, other: "PciDevice") -> list[str]:
+        """Those that traffic between the two crosses below their shared switch. None without one."""
+        if self.path[0] != other.path[0]:
+            return []
+        mine, theirs = self.path[:-1], other.path[:-1]
+        return [pci for pci in mine + theirs if (pci in mine) != (pci in theirs)]
+
+    def raw_evidence(self) -> list[tuple[str, str]]:
+        evidence = self._node.evidence
+        # An Xid line gives the address without its function.
+        lines = if_known(lambda: self._node.kernel_log.lines_with(self.address[:-2], *self.path[-2:-1]))
+        return [
+            ("pcie-path", evidence.listing(*(f"{keys.PCI_DEVICES}/{pci}" for pci in self.path))),
+            ("lspci", evidence.transcript(keys.lspci(self.address))),
+            ("kernel-log", "\n".join(lines or ())),
+        ]
+
+    def _hop(self, upper: str, lower: str) -> Hop:
+        ends = self._training(upper, "max"), self._training(lower, "max")
+        possible = Training(min(end.speed_gts for end in ends), min(end.width for end in ends))
+        return Hop(upper, lower, self._training(lower, "current"), possible)
+
+    def _training(self, pci: str, which: str) -> Training:
+        evidence, stem = self._node.evidence, f"{keys.PCI_DEVICES}/{pci}/{which}_link"
+        speed = evidence.parse_file(f"{stem}_speed", sysfs.parse_link_speed_gts)
+        width = evidence.parse_file(f"{stem}_width", sysfs.parse_link_width)
+        if speed is None or width is None:
+            raise hidden_by_vm("the physical PCIe links")
+        return Training(speed, width)
+
+    def _errors(self, pci: str) -> AerErrors:
+        correctable, nonfatal, fatal = (
+            self._node.evidence.parse_file(f"{keys.PCI_DEVICES}/{pci}/aer_dev_{kind}", sysfs.parse_aer_total)
+            for kind in ("correctable", "nonfatal", "fatal")
+        )
+        return AerErrors(correctable, nonfatal + fatal)

@@ -1,0 +1,68 @@
+"""The versions of a node's software, by the names that `expect` uses."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import keys
+from railcheck.judge.facts.evidence import OR_OUT_OF_SCOPE, unreadable
+from railcheck.tools import Unreadable, ofed_info, perftest, versions
+
+if TYPE_CHECKING:
+    from railcheck.judge.facts.node import Node
+
+IN_BOX = "in-box"
+GPU_COMPONENTS = ("driver", "cuda", "nccl", "vbios")
+
+
+def nccl_candidates(node: "Node") -> list[str]:
+    """Where the loader looks for NCCL, in its order."""
+    paths = [f"{folder}/libnccl.so.2" for folder in node.inventory.document.nccl.library_path]
+    if not any(map(node.evidence.link, paths)):
+        paths += filter(None, [node.evidence.parse(keys.LIBRARIES, versions.parse_nccl_path)])
+    return paths
+
+
+def _ofed(node: "Node") -> str:
+    output = node.evidence.attempt(keys.OFED)
+    return (
+        IN_BOX if output and output.problem == "missing" else node.evidence.parse(keys.OFED, ofed_info.parse)
+    )
+
+
+def _nccl(node: "Node") -> str:
+    library = next(filter(None, map(node.evidence.link, nccl_candidates(node))), None)
+    if library is None:
+        advice = f"give its folder under `nccl.library_path`, {OR_OUT_OF_SCOPE}"
+        raise NotChecked(f"the loader finds no libnccl.so.2; {advice}", cause="tool-missing")
+    try:
+        return versions.parse_nccl(library)
+    except Unreadable as error:
+        raise unreadable(str(error)) from None
+
+
+def _cuda(node: "Node") -> str:
+    if cuda := node.nvidia.report.cuda:
+        return cuda
+    raise unreadable("nvidia-smi gives no CUDA version")
+
+
+def _vbios(node: "Node") -> str:
+    found = [gpu.vbios for gpu in node.gpus if gpu.vbios]
+    if len(found) < len(node.gpus):
+        raise unreadable("nvidia-smi gives no VBIOS version")
+    return " and ".join(sorted(set(found)))
+
+
+VERSION_READERS: dict[str, Callable[["Node"], str]] = {
+    "kernel": lambda node: node.evidence.file(keys.KERNEL_RELEASE),
+    "ofed": _ofed,
+    "driver": lambda node: node.nvidia.driver,
+    "cuda": _cuda,
+    "nccl": _nccl,
+    "perftest": lambda node: node.evidence.parse(
+        keys.PERFTEST_VERSION, perftest.parse_version, any_exit=True
+    ),
+    "mpi": lambda node: " ".join(node.evidence.parse(keys.MPI, versions.parse_mpi, any_exit=True)),
+    "vbios": _vbios,
+}

@@ -1,0 +1,1 @@
+"""The logic behind the longer checks of tests_fabric."""

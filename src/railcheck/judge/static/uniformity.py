@@ -1,0 +1,56 @@
+"""Comparing one node with the rest, where the inventory does not say what is right."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from railcheck.judge.checking import Failure, NotApplicable, Reading, record
+from railcheck.judge.facts import Fleet, Node
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.subject import Subject
+
+Votes = Callable[[Node], Iterable[tuple[Hashable, str]]]
+"""A node's values, each with the group within which it should be uniform."""
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    nodes: set[str] = field(default_factory=set)
+
+
+def tallies(fleet: Fleet, votes: Votes) -> dict[Hashable, Tally]:
+    """By group. A node whose values cannot be read has no vote."""
+    return fleet.once(_count, votes)
+
+
+def expect_usual(
+    what: str, value: str, tally: Tally, *, cause: str, among: str = "nodes", at: Subject | None = None
+) -> None:
+    """Fail an odd value. On a tie nothing shows which is right, so each is suspected."""
+    __tracebackhide__ = True
+    if len(tally.nodes) < 2:
+        raise NotApplicable("there is no like node to compare with")
+    ranking = tally.counts.most_common(3)
+    rival, count = next((pair for pair in ranking if pair[0] != value), (value, 0))
+    own, total = tally.counts[value], tally.counts.total()
+    usual, agreeing = (value, own) if own > count else (rival, count)
+    record(Reading(what, value, usual, source=f"{agreeing} of {total} {among}"))
+    if own <= count:
+        verb = "has" if count == 1 else "have"
+        message = f"{what} is {value}, but {count} of {total} {among} {verb} {rival}"
+        raise Failure(message, cause=cause, at=at, suspected=own == count)
+
+
+def _count(fleet: Fleet, votes: Votes) -> dict[Hashable, Tally]:
+    groups: dict[Hashable, Tally] = defaultdict(Tally)
+    for node in fleet.nodes:
+        for group, value in if_known(partial(_cast, votes, node)) or ():
+            groups[group].counts[value] += 1
+            groups[group].nodes.add(node.name)
+    return groups
+
+
+def _cast(votes: Votes, node: Node) -> list[tuple[Hashable, str]]:
+    return list(votes(node))

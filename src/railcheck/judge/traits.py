@@ -1,0 +1,64 @@
+"""What `@pytest.mark.only(...)` can ask of the inventory."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
+from railcheck.inventory.schema import Document, Expect
+
+
+class _Scope(NamedTuple):
+    document: Document
+    expect: Expect
+    ports: tuple[PortSpec, ...]
+
+
+def has_fabric_manager(expect: Expect) -> bool:
+    return bool(expect.gpus) and (expect.nvswitch if expect.fabric_manager is None else expect.fabric_manager)
+
+
+def has_qos(document: Document, expect: Expect) -> bool:
+    return expect.qos is not None or document.fabric.traffic_class is not None
+
+
+_TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
+    "gpus": (lambda s: s.expect.gpus, "the inventory declares no GPUs"),
+    "gpu-model": (lambda s: s.expect.gpu_model, "the inventory names no GPU model"),
+    "gpudirect": (lambda s: s.expect.gpus and s.expect.gpudirect, "the inventory does not expect GPUDirect"),
+    "gpu-distance": (
+        lambda s: s.expect.gpus and s.expect.gpu_hca_distance and any(port.gpus for port in s.ports),
+        "the inventory gives no GPU for the rail, or no `gpu_hca_distance`",
+    ),
+    "nvlinks": (lambda s: s.expect.gpus and s.expect.nvlinks, "the inventory declares no NVLinks"),
+    "nvswitch": (lambda s: s.expect.gpus and s.expect.nvswitch, "the platform has no NVSwitch"),
+    "fabric-manager": (lambda s: has_fabric_manager(s.expect), "the platform has no Fabric Manager"),
+    "dcgm": (lambda s: s.expect.gpus and s.document.dcgm_level, "the inventory sets no `dcgm_level`"),
+    "rails": (lambda s: s.ports, "the inventory declares no rails"),
+    "ethernet": (lambda s: any(port.link_layer == "ethernet" for port in s.ports), "not on Ethernet"),
+    "infiniband": (lambda s: any(port.link_layer == "infiniband" for port in s.ports), "not on InfiniBand"),
+    "addresses": (
+        lambda s: any(
+            p.link_layer == "ethernet" or p.subnet or (p.cable and p.cable.address) for p in s.ports
+        ),
+        "the inventory gives the InfiniBand rail no subnet",
+    ),
+    "qos": (
+        lambda s: has_qos(s.document, s.expect),
+        "the inventory gives no `traffic_class` or `expect.qos`",
+    ),
+    "cabling": (
+        lambda s: s.document.fabric.rail_optimised or any(port.cable for port in s.ports),
+        "the port is in no cabling plan, and the fabric is not declared rail-optimised",
+    ),
+}
+
+
+def why_not(trait: str, inventory: Inventory, node: NodeSpec | None, port: PortSpec | None) -> str | None:
+    """None if the port has the trait; or, without a port, the node; or, without a node, some node."""
+    if trait not in _TRAITS:
+        raise ValueError(f"unknown trait {trait!r}; the traits are {', '.join(_TRAITS)}")
+    holds, reason = _TRAITS[trait]
+    for spec in [node] if node else inventory.nodes.values():
+        if holds(_Scope(inventory.document, spec.expect, (port,) if port else spec.rails)):
+            return None
+    return reason
