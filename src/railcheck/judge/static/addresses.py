@@ -4,9 +4,10 @@ from collections import defaultdict
 from functools import partial
 from ipaddress import IPv4Address, IPv4Network, IPv6Address
 
-from railcheck.judge.checking import Failure, NotApplicable, NotChecked
+from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.caching import if_known
+from railcheck.judge.static.blame import failing_on
 from railcheck.judge.subject import Subject
 
 Address = IPv4Address | IPv6Address
@@ -21,6 +22,20 @@ def other_holders(port: Port, fleet: Fleet) -> dict[Address, list[Subject]]:
         for address, subjects in found.items()
         if (others := [subject for subject in subjects if subject != port.subject])
     }
+
+
+def expect_rail_address(port: Port) -> None:
+    __tracebackhide__ = True
+    try:
+        with failing_on("ip-address-wrong"):
+            record(Reading("address", str(port.address), str(port.spec.subnet) if port.spec.subnet else None))
+    except Failure as failure:
+        held = [address.ip for address in if_known(lambda: port.netdev.addresses) or ()]
+        for rail in port.node.spec.rails:
+            if rail.subnet and rail.subnet != port.spec.subnet and any(ip in rail.subnet for ip in held):
+                message = f"{failure}; it has an address of the rail of {rail.label}"
+                raise Failure(message, cause="rail-ip-order-mismatch") from None
+        raise
 
 
 def expect_unique_address(port: Port, fleet: Fleet) -> None:

@@ -1,0 +1,35 @@
+"""Where the cables go."""
+
+import pytest
+
+from railcheck import Fleet, Port, expect_that
+from railcheck.judge.static import cabling
+
+
+@pytest.mark.only("ethernet")
+def test_lldp_neighbour(port: Port) -> None:
+    """The port hears its switch, through lldpd or lldpad. On a bond, every member that is up does."""
+    port.require_active()
+    for wire in port.wires:
+        heard = not wire.up or bool(port.node.network.neighbours(wire.name))
+        expect_that(heard, f"{wire.name} hears no LLDP neighbour", cause="lldp-no-neighbour")
+
+
+@pytest.mark.only("ethernet", "cabling")
+def test_lldp_cabling(port: Port, fleet: Fleet) -> None:
+    """The cable goes to its planned switch port; without a plan, to the leaf of its rail."""
+    cabling.expect_cabling(port, fleet)
+
+
+@pytest.mark.only("infiniband", "cabling")
+@pytest.mark.probe("ib-fabric")
+def test_infiniband_cabling(port: Port, fleet: Fleet) -> None:
+    """The cable goes to its planned switch port; without a plan, to the leaf of its rail."""
+    cabling.expect_cabling(port, fleet)
+
+
+@pytest.mark.only("infiniband")
+@pytest.mark.probe("ib-fabric")
+def test_switch_links(fleet: Fleet) -> None:
+    """No link between InfiniBand switches is narrower or slower than the rails, or than the other links."""
+    cabling.expect_switch_links_at_full_rate(fleet)
