@@ -1,6 +1,7 @@
 """Versions, kernel modules and the services that the GPUs need."""
 
 from collections.abc import Hashable, Iterator
+from fnmatch import fnmatchcase
 from functools import cache, partial
 
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, expect_that, record
@@ -33,7 +34,7 @@ def expect_version(node: Node, fleet: Fleet, component: str) -> None:
     record(Reading(what, version, expected, source=f"expect.{component}"))
     # An MPI may be given with or without the implementation's name.
     spellings = (version, version.split()[-1]) if component == "mpi" else (version,)
-    matches = expected.casefold() in map(str.casefold, spellings)
+    matches = any(fnmatchcase(spelling.casefold(), expected.casefold()) for spelling in spellings)
     expect_that(matches, f"{what} is {version}, expected {expected}", cause=cause)
 
 
@@ -48,7 +49,9 @@ def expect_firmware(port: Port, fleet: Fleet) -> None:
     if expected := port.node.expect.hca_firmware.get(board or ""):
         record(Reading(what, firmware, expected, source="expect.hca_firmware"))
         expect_that(
-            firmware == expected, f"{what} is {firmware}, expected {expected}", cause="version-mismatch"
+            fnmatchcase(firmware, expected),
+            f"{what} is {firmware}, expected {expected}",
+            cause="version-mismatch",
         )
     else:
         tally = tallies(fleet, _firmware_votes)[board]
