@@ -1,0 +1,1 @@
+"""What each fault does to the model. `table` lists them all."""

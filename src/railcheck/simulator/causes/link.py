@@ -1,0 +1,104 @@
+"""Faults of HCAs, links and cables."""
+
+from railcheck.inventory.schema import LinkLayer
+from railcheck.simulator.causes.fault import Cause, Fault
+from railcheck.simulator.model.network import Port
+
+_OTHER_LAYER: dict[LinkLayer, LinkLayer] = {"ethernet": "infiniband", "infiniband": "ethernet"}
+
+
+def _hca_missing(fault: Fault) -> None:
+    card = fault.port.hca.card
+    fault.node.tree.unplug(card.functions)
+    for port in card.ports:
+        port.hca.present = False
+
+
+def _counterpart(fault: Fault) -> Port:
+    """The port that `with` names, or else the node's next rail."""
+    if "with" not in fault.values:
+        ports = fault.node.rails
+        fault.require(len(ports) > 1, "a second rail or with=NODE/HCA")
+        return ports[(ports.index(fault.port) + 1) % len(ports)] if fault.port in ports else ports[0]
+    name, _, label = fault.values["with"].rpartition("/")
+    if name and name not in fault.model.inventory.nodes:
+        fault.refuse(f"the inventory has no node {name!r}")
+    other = fault.port_on(fault.model.node(name) if name else fault.node, label)
+    return fault.refuse("`with` names the port itself") if other is fault.port else other
+
+
+def _names_differ(fault: Fault) -> None:
+    one, other = fault.port.hca, _counterpart(fault).hca
+    if one is other or one.node is not other.node:
+        fault.refuse("`with` must name another HCA of the same node")
+    one.name, other.name = other.name, one.name
+
+
+def _port_down(fault: Fault) -> None:
+    fault.cable.plugged = False
+
+
+def _mode_wrong(fault: Fault) -> None:
+    port = fault.port
+    port.link_layer = port.next_link_layer = _OTHER_LAYER[port.link_layer]
+
+
+def _mode_pending(fault: Fault) -> None:
+    fault.port.next_link_layer = _OTHER_LAYER[fault.port.link_layer]
+
+
+def _rate_below_design(fault: Fault) -> None:
+    design = fault.port.rate_gbps
+    fault.port.rate_gbps = fault.number("gbps", design / 2, 1, design - 1)
+
+
+def _no_subnet_manager(fault: Fault) -> None:
+    fault.port_with("infiniband").has_subnet_manager = False
+
+
+def _dirty_optics(fault: Fault) -> None:
+    first, _, *others = fault.cable.rx_power_dbm
+    fault.cable.rx_power_dbm = (first, -2.9, *others)
+
+
+def _switch_link_degraded(fault: Fault) -> None:
+    fault.port_with("infiniband")
+    fault.cable.leaf.uplink_degraded = True
+
+
+def _no_neighbour(fault: Fault) -> None:
+    fault.port_with("ethernet")
+    fault.cable.sends_lldp = False
+
+
+def _miscabled(fault: Fault) -> None:
+    one, other = fault.port, _counterpart(fault)
+    one.cable, other.cable = other.cable, one.cable
+
+
+CAUSES = {
+    "hca-missing": Cause("port", "The card is not on the bus", _hca_missing),
+    "hca-names-differ": Cause(
+        "port", "The HCA and the next rail's, or `with=HCA`, swap names", _names_differ, ("with",)
+    ),
+    "port-down": Cause("port", "No link", _port_down),
+    "link-mode-wrong": Cause(
+        "port", "InfiniBand in place of Ethernet, or the reverse, so no link", _mode_wrong
+    ),
+    "link-mode-pending": Cause("port", "The link mode changes at the next boot", _mode_pending),
+    "link-rate-below-design": Cause(
+        "port", "The link came up at half its rate", _rate_below_design, ("gbps",)
+    ),
+    "no-subnet-manager": Cause("port", "An InfiniBand port stays in INIT", _no_subnet_manager),
+    "dirty-optics": Cause("port", "One lane receives much less light than the others", _dirty_optics),
+    "switch-link-degraded": Cause(
+        "port", "One uplink of the port's InfiniBand leaf has half its lanes", _switch_link_degraded
+    ),
+    "lldp-no-neighbour": Cause("port", "The switch port sends no LLDP", _no_neighbour),
+    "miscabled-rail": Cause(
+        "port",
+        "The cable is swapped with the next rail's, or `with=HCA`, or `with=NODE/HCA`",
+        _miscabled,
+        ("with",),
+    ),
+}

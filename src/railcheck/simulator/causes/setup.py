@@ -1,0 +1,65 @@
+"""Faults that keep a test from running properly, and changes between two runs."""
+
+from collections.abc import Callable
+
+from railcheck.simulator.causes.fault import Cause, Fault
+from railcheck.simulator.commands import nccl_tests, perftest, registry
+
+_PACKAGES = {"perftest": perftest.TOOLS, "nccl-tests": nccl_tests.TOOLS}
+
+
+def _set(setting: str, value: bool) -> Callable[[Fault], None]:
+    return lambda fault: setattr(fault.node, setting, value)
+
+
+def _unreachable(fault: Fault) -> None:
+    fault.node.exchanges_left = fault.whole("after", 0, 0, 10**6)
+
+
+def _rebooted(fault: Fault) -> None:
+    fault.node.boots += 1
+    shift = fault.model.now - 600 - fault.node.booted
+    # What the kernel said while it started, it says again.
+    fault.node.kernel_log += [
+        (time + shift, line) for time, line in fault.node.kernel_log if 0 <= time - fault.node.booted < 60
+    ]
+    fault.node.booted += shift
+
+
+def _part_replaced(fault: Fault) -> None:
+    part = fault.gpu if fault.names_gpu else fault.port.hca.card
+    part.identity += " replaced"
+
+
+def _tool_missing(fault: Fault) -> None:
+    programs = {*registry.EVERYWHERE, *registry.ON_COMPUTE_NODES, *nccl_tests.TOOLS, "osu_bw"}
+    tool = fault.choice("tool", *_PACKAGES, *sorted(programs))
+    fault.node.missing_tools.update(_PACKAGES.get(tool, (tool,)))
+
+
+def _gpu_busy(fault: Fault) -> None:
+    fault.gpu.processes[48213] = "python3"
+
+
+CAUSES = {
+    "node-unreachable": Cause(
+        "node", "Dead from the start, or `after` so many exchanges", _unreachable, ("after",)
+    ),
+    "node-rebooted": Cause("node", "Booted ten minutes ago, with another boot id", _rebooted),
+    "part-replaced": Cause("port or gpu", "Another serial number", _part_replaced),
+    "sudo-missing": Cause("node", "`sudo` asks for a password", _set("has_sudo", False)),
+    "tool-missing": Cause(
+        "node", "Lacks a `tool`: a program, `nccl-tests`, or by default `perftest`", _tool_missing, ("tool",)
+    ),
+    "perftest-no-cuda": Cause("node", "perftest was built without CUDA", _set("perftest_has_cuda", False)),
+    "gpu-busy": Cause("gpu", "Somebody else's process uses the GPU", _gpu_busy),
+    "socket-fallback-no-devices": Cause(
+        "node", "NCCL finds no HCA, and uses TCP", _set("nccl_sees_hcas", False)
+    ),
+    "nccl-tests-without-mpi": Cause("node", "Each process runs alone", _set("nccl_tests_have_mpi", False)),
+    "nccl-wrong-values": Cause("node", "Collectives give wrong results", _set("corrupts_values", True)),
+    "launcher-ssh": Cause("node", "No SSH between this node and the others", _set("peer_ssh_works", False)),
+    "vm-hides-pcie-state": Cause(
+        "node", "A virtual machine: no link state, NUMA nodes or slots", _set("virtual", True)
+    ),
+}

@@ -1,0 +1,147 @@
+"""Faults that show only under load."""
+
+from collections.abc import Callable
+from typing import cast
+
+from railcheck.simulator.causes.fault import Cause, Fault
+from railcheck.simulator.model.impairment import Direction, Effect, Impairment
+from railcheck.simulator.model.network import Leaf
+
+_KEYS = ("factor", "direction", "probability", "attempts")
+_NODE_KEYS = ("factor", "probability", "attempts")
+
+
+def _impairment(fault: Fault, effect: Effect = "bandwidth", *counters: str) -> Impairment:
+    return Impairment(
+        name=f"{fault.text} {fault.node.name}",
+        effect=effect,
+        factor=fault.number("factor", 0.5, 0.001, 1),
+        direction=cast(Direction, fault.choice("direction", "both", "send", "receive")),
+        probability=fault.number("probability", 1, 0, 1),
+        attempts_left=fault.whole("attempts", 1, 1, 10**6) if "attempts" in fault.values else None,
+        counters=counters,
+    )
+
+
+def _on_port(effect: Effect, *counters: str) -> Callable[[Fault], None]:
+    return lambda fault: fault.port.impairments.append(_impairment(fault, effect, *counters))
+
+
+def _once_per_leaf(fault: Fault, impairments: list[Impairment]) -> None:
+    """Two of the named nodes may share the leaf."""
+    if not any(known.name.startswith(fault.text + " ") for known in impairments):
+        impairments.append(_impairment(fault))
+
+
+def _require_uplink_traffic(fault: Fault) -> None:
+    rail = fault.port.rail
+    specs = [
+        spec for node in fault.model.inventory.nodes.values() for spec in node.rails if spec.rail == rail
+    ]
+    leaves: set[Leaf] = {fault.model.wiring.cable(spec).leaf for spec in specs}
+    if len(leaves) < 2 and not fault.model.inventory.document.rdma.cross_rail:
+        fault.refuse("this rail has one leaf, so nothing crosses an uplink; give a cabling plan with two")
+
+
+def _leaf_uplink_slow(fault: Fault) -> None:
+    _require_uplink_traffic(fault)
+    _once_per_leaf(fault, fault.cable.leaf.uplink_impairments)
+
+
+def _congestion(fault: Fault) -> None:
+    _require_uplink_traffic(fault)
+    for port in [fault.port] if fault.part else fault.node.rails:
+        if port.cable:
+            port.cable.leaf.oversubscription = fault.number("ratio", 2, 1, 1000)
+
+
+def _routing_collision(fault: Fault) -> None:
+    if len(fault.nodes) != 2:
+        fault.refuse("name exactly two nodes")
+    impairment = _impairment(fault)
+    first, second = fault.nodes
+    sends_first = fault.node.name == first
+    if impairment.direction != ("receive" if sends_first else "send"):
+        impairment.rail = fault.port.rail if fault.part else None
+        route = (first, second) if sends_first else (second, first)
+        fault.model.route_impairments.setdefault(route, []).append(impairment)
+
+
+def _gpudirect_slow(fault: Fault) -> None:
+    fault.require(fault.node.fitted_gpus, "a GPU")
+    fault.port.impairments.append(_impairment(fault, "gpudirect"))
+
+
+def _on_gpu_node(impairments: Callable[[Fault], list[Impairment]]) -> Callable[[Fault], None]:
+    def apply(fault: Fault) -> None:
+        fault.require(fault.node.fitted_gpus, "a GPU")
+        impairments(fault).append(_impairment(fault))
+
+    return apply
+
+
+def _link_errors(fault: Fault) -> None:
+    fault.cable.raw_ber, fault.cable.effective_ber = "4E-5", "2E-9"
+    fault.port.impairments.append(_impairment(fault, "bandwidth", "symbol_error", "port_rcv_errors"))
+
+
+def _flow_control_off(fault: Fault) -> None:
+    port = fault.port_with("ethernet")
+    fault.netdev.qos.lossless = frozenset()
+    port.impairments.append(_impairment(fault, "bandwidth", "packet_seq_err", "out_of_sequence"))
+
+
+CAUSES = {
+    "hca-slow": Cause("port", "Less bandwidth, and no other sign", _on_port("bandwidth"), _KEYS),
+    "hca-latency": Cause("port", "Latency is divided by the factor", _on_port("latency"), _KEYS),
+    "leaf-slow": Cause(
+        "port",
+        "Slows all traffic through the leaf that the port is cabled to",
+        lambda fault: _once_per_leaf(fault, fault.cable.leaf.impairments),
+        _KEYS,
+    ),
+    "leaf-uplink-slow": Cause(
+        "port", "Slows only that leaf's traffic with other leaves", _leaf_uplink_slow, _KEYS
+    ),
+    "fabric-routing-collision": Cause(
+        "port",
+        "Slows traffic between the two nodes named; without a part, on every rail",
+        _routing_collision,
+        _KEYS,
+    ),
+    "congestion": Cause(
+        "port",
+        "The leaf's uplinks have an undeclared ratio, 2 by default; without a part, all the node's leaves",
+        _congestion,
+        ("ratio",),
+    ),
+    "gpudirect-slow": Cause("port", "Slows only transfers of GPU memory", _gpudirect_slow, _KEYS),
+    "nvlink-slow": Cause(
+        "node",
+        "Slows NCCL between the node's GPUs",
+        _on_gpu_node(lambda fault: fault.node.nvlink_impairments),
+        _NODE_KEYS,
+    ),
+    "nccl-node-slow": Cause(
+        "node",
+        "Slows only NCCL jobs that join this node with others",
+        _on_gpu_node(lambda fault: fault.node.nccl_network_impairments),
+        _NODE_KEYS,
+    ),
+    "mpi-slow": Cause(
+        "node",
+        "Slows only `osu_bw`",
+        lambda fault: fault.node.mpi_impairments.append(_impairment(fault)),
+        _NODE_KEYS,
+    ),
+    "benchmark-hangs": Cause("port", "Transfers never end", _on_port("hang"), _KEYS[1:]),
+    "link-flap": Cause(
+        "port", "The link drops under load, and counts it", _on_port("bandwidth", "link_downed"), _KEYS
+    ),
+    "link-errors": Cause(
+        "port", "A high bit error rate, and error counters that rise under load", _link_errors, _KEYS
+    ),
+    "roce-flow-control-off": Cause(
+        "port", "PFC is off, and packets are lost under load", _flow_control_off, _KEYS
+    ),
+}

@@ -1,0 +1,1 @@
+"""One small emulator per program. `registry` lists them."""

@@ -1,0 +1,68 @@
+"""The clients of lldpd and of lldpad."""
+
+import json
+from typing import NamedTuple
+
+from railcheck.simulator.commands.call import Call, Result, failure
+from railcheck.simulator.commands.options import Options
+from railcheck.simulator.model.interfaces import interfaces
+from railcheck.simulator.model.network import mac_text
+from railcheck.simulator.model.node import Node
+
+_LLDPCTL = Options("-f= -u= -d")
+_LLDPTOOL = Options("-t -n -i= -V=")
+
+
+class _Neighbour(NamedTuple):
+    switch: str
+    chassis: str
+    port: str
+
+
+def _neighbours(node: Node) -> dict[str, _Neighbour]:
+    """By interface. A bond hears nothing itself: its members do."""
+    heard = {}
+    for interface in interfaces(node):
+        cable = interface.port.cable if interface.port else None
+        if (
+            cable
+            and cable.sends_lldp
+            and interface.carrier
+            and not (interface.infiniband or interface.is_bond)
+        ):
+            heard[interface.name] = _Neighbour(cable.leaf.name, mac_text(cable.leaf.guid), cable.switch_port)
+    return heard
+
+
+def lldpctl(call: Call) -> Result:
+    """Prints the `json0` form only."""
+    flags, names = _LLDPCTL.parse(call.argv)
+    if flags.get("-f") != "json0":
+        return failure("lldpctl: the simulator prints only `-f json0`")
+    entries = [
+        {
+            "name": name,
+            "via": "LLDP",
+            "chassis": [{"id": [{"type": "mac", "value": heard.chassis}], "name": [{"value": heard.switch}]}],
+            "port": [{"id": [{"type": "ifname", "value": heard.port}], "descr": [{"value": heard.port}]}],
+        }
+        for name, heard in _neighbours(call.node).items()
+        if not names or name in names
+    ]
+    return Result(json.dumps({"lldp": [{"interface": entries} if entries else {}]}) + "\n")
+
+
+def lldptool(call: Call) -> Result:
+    flags, _ = _LLDPTOOL.parse(call.argv)
+    name = flags.get("-i", "")
+    port = call.node.port_of(name)
+    if port is None or port.netdev is None:
+        return Result("Device not found or inactive\n", exit_code=1)
+    own = _Neighbour(call.node.hostname, port.netdev.mac, name)
+    heard = _neighbours(call.node).get(name) if "-n" in flags else own
+    if heard is None:
+        return Result()
+    return Result(
+        f"Chassis ID TLV\n\tMAC: {heard.chassis}\nPort ID TLV\n\tIfname: {heard.port}\n"
+        f"Time to Live TLV\n\t120\nSystem Name TLV\n\t{heard.switch}\nEnd of LLDPDU TLV\n"
+    )

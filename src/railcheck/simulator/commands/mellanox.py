@@ -1,0 +1,127 @@
+"""`mlxconfig`, `mlxlink` and `mlnx_qos`. mstflint's twins print the same."""
+
+import json
+
+from railcheck.simulator.commands.call import Call, Exit, Result, failure
+from railcheck.simulator.commands.options import Options
+from railcheck.simulator.model.network import Cable, Hca, Port
+from railcheck.simulator.model.products import lanes
+
+_MLXCONFIG = Options("-d|--dev= -e|--enable_verbosity -y|--yes -v|--version", exit_code=3)
+_MLXLINK = Options("-d|--device= -p|--port= -m|--show_module -c|--show_counters -v|--version --json")
+_MLNX_QOS = Options("-i|--interface=", exit_code=2)
+_LINK_TYPES = {"infiniband": "IB(1)", "ethernet": "ETH(2)"}
+
+
+def _version(call: Call) -> Result:
+    return Result(f"{call.program}, {'mft' if call.program.startswith('mlx') else 'mstflint'} 4.30.0\n")
+
+
+def _open(call: Call, device: str) -> Hca:
+    if not call.root:
+        raise Exit(Result("-E- Failed to open device: Permission denied\n", exit_code=1))
+    for hca in call.node.fitted_hcas:
+        if hca.present and device in (hca.name, hca.pci.bdf, hca.pci.bdf[5:]):
+            return hca
+    raise Exit(Result(f"-E- Failed to open device: {device}. No such file or directory\n", exit_code=1))
+
+
+def mlxconfig(call: Call) -> Result:
+    flags, words = _MLXCONFIG.parse(call.argv)
+    if "-v" in flags:
+        return _version(call)
+    card = _open(call, flags.get("-d", "")).card
+    if words[:1] not in (["q"], ["query"]):
+        return Result(f"-E- Unknown command: {' '.join(words[:1])}\n", exit_code=3)
+    shown = slice(0 if "-e" in flags else 2, None)
+    rows = [("Configurations:", ("Default", "Current", "Next Boot"))]
+    ports = [port for port in card.ports for _ in range(port.bond_size)]
+    for number, port in enumerate(ports, 1):
+        values = (_LINK_TYPES["infiniband"], _LINK_TYPES[port.link_layer], _LINK_TYPES[port.next_link_layer])
+        mark = "*" if "-e" in flags and len(set(values)) > 1 else " "
+        rows.append((f"{mark}       LINK_TYPE_P{number}", values))
+    table = "".join(f"{name:<44}{''.join(f'{cell:<20}' for cell in cells[shown])}\n" for name, cells in rows)
+    return Result(
+        f"\nDevice #1:\n----------\n\nDevice type:    {card.kind.name.replace('-', '')}\n"
+        f"Name:           {card.kind.part_number}_Ax\n"
+        f"Description:    NVIDIA {card.kind.name} adapter card; Ethernet / IB\n"
+        f"Device:         {flags['-d']}\n\n{table}",
+        duration_s=1.5,
+    )
+
+
+def mlxlink(call: Call) -> Result:
+    flags, _ = _MLXLINK.parse(call.argv)
+    if "-v" in flags:
+        return _version(call)
+    hca = _open(call, flags.get("-d", ""))
+    port = next((port for port in hca.ports if str(port.number) == flags.get("-p", "1")), None)
+    if port is None:
+        return Result("-E- Invalid port number!\n", exit_code=1)
+    sections = _link_sections(port)
+    if "-c" in flags and port.cable and port.link_up:
+        sections["Physical Counters and BER Info"] = _error_section(port, port.cable)
+    if "-m" in flags and port.cable:
+        sections["Module Info"] = _module_section(port.cable)
+    if "--json" in flags:
+        document = {"result": {"output": sections}, "status": {"code": 0, "message": "success"}}
+        return Result(json.dumps(document) + "\n", duration_s=1.5)
+    text = "".join(
+        f"\n{title}\n{'-' * len(title)}\n" + "".join(f"{key:<32}: {value}\n" for key, value in fields.items())
+        for title, fields in sections.items()
+    )
+    return Result(text, duration_s=1.5)
+
+
+def _link_sections(port: Port) -> dict[str, dict[str, str]]:
+    rate = port.rate_gbps / port.bond_size
+    count, speed = lanes(rate)
+    if port.link_up:
+        speed = f"{rate:g}G" if port.link_layer == "ethernet" else f"IB-{speed}"
+        state = {"State": "Active", "Speed": speed, "Width": f"{count}x"}
+        advice = {"Status Opcode": "0", "Recommendation": "No issue was observed"}
+    else:
+        state = {"State": "Polling" if port.enabled else "Disable", "Speed": "N/A", "Width": "N/A"}
+        advice = {"Status Opcode": "2", "Recommendation": "Negotiation failure"}
+    return {"Operational Info": state, "Troubleshooting Info": advice}
+
+
+def _error_section(port: Port, cable: Cable) -> dict[str, str]:
+    return {
+        "Effective Physical BER": cable.effective_ber,
+        "Effective Physical Errors": str(port.counters["symbol_error"]),
+        "Raw Physical BER": cable.raw_ber,
+        "Link Down Counter": str(port.counters["link_downed"]),
+    }
+
+
+def _module_section(cable: Cable) -> dict[str, str]:
+    return {
+        "Cable Type": "Optical Module (separated)",
+        "Vendor Name": "NVIDIA",
+        "Vendor Part Number": "MMS4X00-NS400",
+        "Vendor Serial Number": cable.serial,
+        "Rx Power Current [dBm]": ",".join(f"{dbm:.3f}" for dbm in cable.rx_power_dbm) + " [-8.000..6.000]",
+    }
+
+
+def mlnx_qos(call: Call) -> Result:
+    flags, _ = _MLNX_QOS.parse(call.argv)
+    name = flags.get("-i", "")
+    port = call.node.port_of(name)
+    netdev = port.netdev if port and port.link_layer == "ethernet" else None
+    if netdev is None or (netdev.members and name == netdev.name):
+        return failure("ETS features are not supported on your system")
+    qos = netdev.qos
+    lines = ["DCBX mode: OS controlled", f"Priority trust state: {qos.trust}"]
+    if qos.trust == "dscp":
+        rows = [""] * 8
+        for dscp in range(63, -1, -1):
+            rows[qos.priority(dscp)] += f"{dscp:02d},"
+        lines += ["dscp2prio mapping:", *(f"\tprio:{n} dscp:{row}" for n, row in enumerate(rows) if row)]
+    lines += [
+        "PFC configuration:",
+        "\tpriority    " + "".join(f"{priority}   " for priority in range(8)),
+        "\tenabled     " + "".join(f"{int(priority in qos.lossless)}   " for priority in range(8)),
+    ]
+    return Result("\n".join(lines) + "\n")

@@ -1,0 +1,68 @@
+"""`nvidia-smi`: picks the form that was asked for, or fails as a broken driver does."""
+
+from railcheck.simulator.commands import nvidia_query, nvidia_report, nvidia_topology
+from railcheck.simulator.commands.call import Call, Later, Result, hang
+from railcheck.simulator.commands.sampling import sample_times
+from railcheck.simulator.model.gpu import Gpu
+
+_NO_DRIVER = (
+    "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. "
+    "Make sure that the latest NVIDIA driver is installed and running.\n"
+)
+_TAKE_VALUES = {"-i": "--id", "-lms": "--loop-ms", "-d": "--display"}
+_KNOWN = {"-q", "-L", "-m", "-s", "--format", "--query-gpu", "--query-compute-apps", "topo", "nvlink"}
+
+
+def emulate(call: Call) -> Result | Later:
+    node = call.node
+    if "nvidia" not in node.modules:
+        return Result(_NO_DRIVER, exit_code=9)
+    if node.nvml_version:
+        message = "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: "
+        return Result(f"{message}{node.nvml_version}\n", exit_code=18)
+    for index, gpu in enumerate(node.fitted_gpus):
+        if not gpu.on_bus:
+            message = f"Unable to determine the device handle for GPU{index}: {gpu.pci.bdf}: Unknown Error\n"
+            return Result(message, exit_code=15)
+    flags = _flags(call.args)
+    if unknown := flags.keys() - _KNOWN - set(_TAKE_VALUES.values()):
+        return Result(
+            f"ERROR: Option {min(unknown)} is not recognized. Please run 'nvidia-smi -h'.\n", exit_code=2
+        )
+    gpus = {index: gpu for index, gpu in enumerate(node.gpus) if _chosen(index, gpu, flags.get("--id"))}
+    return _show(call, flags, gpus) if gpus else Result("No devices were found\n", exit_code=6)
+
+
+def _flags(args: tuple[str, ...]) -> dict[str, str]:
+    flags = {}
+    words = iter(args)
+    for word in words:
+        name, _, value = word.partition("=")
+        flags[_TAKE_VALUES.get(name, name)] = next(words, "") if word in _TAKE_VALUES else value
+    return flags
+
+
+def _chosen(index: int, gpu: Gpu, ids: str | None) -> bool:
+    names = {str(index), gpu.pci.bdf, gpu.bus_id.lower()}
+    return ids is None or bool(set(ids.lower().split(",")) & (names | {gpu.uuid.lower()}))
+
+
+def _show(call: Call, flags: dict[str, str], gpus: dict[int, Gpu]) -> Result | Later:
+    node, style = call.node, flags.get("--format", "")
+    if "--query-gpu" in flags:
+        query = nvidia_query.Query(node, gpus, flags["--query-gpu"], style)
+        if "--loop-ms" not in flags:
+            return Result(query.header + query.rows(call.time))
+        interval_s = int(flags["--loop-ms"]) / 1000
+        return lambda: hang(
+            query.header + "".join(map(query.rows, sample_times(call.time, call.model.now, interval_s)))
+        )
+    if "--query-compute-apps" in flags:
+        return Result(nvidia_query.processes(gpus, flags["--query-compute-apps"], style))
+    if "topo" in flags:
+        return Result(nvidia_topology.matrix(node))
+    if "nvlink" in flags:
+        return Result(nvidia_topology.nvlinks(gpus))
+    if "-q" in flags:
+        return Result(nvidia_report.report(node, gpus, call.time), duration_s=1)
+    return Result("".join(nvidia_topology.title(index, gpu) for index, gpu in gpus.items()))

@@ -1,0 +1,49 @@
+"""`nvidia-smi topo -m` and `nvidia-smi nvlink -s`."""
+
+from railcheck.simulator.model.gpu import Gpu
+from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.pcie import PciDevice, distance
+
+_LEGEND = "\nLegend:\n\n  X    = Self\n  NV#  = Connection traversing a bonded set of # NVLinks\n"
+
+
+def title(index: int, gpu: Gpu) -> str:
+    return f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})\n"
+
+
+def nvlinks(gpus: dict[int, Gpu]) -> str:
+    text = ""
+    for index, gpu in gpus.items():
+        text += title(index, gpu)
+        for link in range(gpu.nvlinks):
+            state = "<inactive>" if link < gpu.nvlinks_down else f"{gpu.kind.link_gbs} GB/s"
+            text += f"\t Link {link}: {state}\n"
+    return text
+
+
+def matrix(node: Node) -> str:
+    gpus, hcas = node.gpus, node.hcas
+    labels = [f"GPU{n}" for n in range(len(gpus))] + [f"NIC{n}" for n in range(len(hcas))]
+    devices = [gpu.pci for gpu in gpus] + [hca.pci for hca in hcas]
+    lines = ["\t\x1b[4m" + "\t".join([*labels, "CPU Affinity", "NUMA Affinity", "GPU NUMA ID"]) + "\x1b[0m"]
+    for row, device in enumerate(devices):
+        cells = [_pcie_relation(node, device, other) for other in devices]
+        if row < len(gpus):
+            for column in range(len(gpus)):
+                if count := _nvlinks_between(node, gpus, row, column):
+                    cells[column] = f"NV{count}"
+            cells += [device.cpu_list, str(device.numa), "", "N/A"]
+        cells[row] = " X "
+        lines.append("\t".join([labels[row], *cells]))
+    names = "".join(f"  NIC{n}: {hca.name}\n" for n, hca in enumerate(hcas))
+    return "\n".join(lines) + "\n" + _LEGEND + (f"\nNIC Legend:\n\n{names}\n" if hcas else "")
+
+
+def _pcie_relation(node: Node, one: PciDevice, other: PciDevice) -> str:
+    return "PHB" if node.virtual else distance(one, other)
+
+
+def _nvlinks_between(node: Node, gpus: list[Gpu], one: int, other: int) -> int:
+    if not node.nvswitch and one // 2 != other // 2:
+        return 0
+    return min(gpus[n].nvlinks - gpus[n].nvlinks_down for n in (one, other))

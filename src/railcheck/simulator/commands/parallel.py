@@ -1,0 +1,60 @@
+"""Runs an MPI program on several nodes. Every launcher ends here."""
+
+from collections.abc import Callable, Mapping
+
+from railcheck.simulator.commands import nccl_tests, osu
+from railcheck.simulator.commands.call import Call, Exit, Result
+from railcheck.simulator.model.datacentre import Model
+from railcheck.simulator.model.node import Node
+from railcheck.simulator.traffic.collective import Member
+
+Program = Callable[[Model, tuple[str, ...], list[Member]], Result]
+
+
+def _hostnames(model: Model, argv: tuple[str, ...], members: list[Member]) -> Result:
+    return Result("".join(f"{member.hostname}\n" * member.processes for member in members))
+
+
+_PROGRAMS: dict[str, Program] = {"osu_bw": osu.run, "hostname": _hostnames}
+
+
+def find_program(node: Node, path: str) -> Program | None:
+    """None when the node lacks it."""
+    name = path.rpartition("/")[2]
+    if benchmark := nccl_tests.PROGRAM.match(name):
+        return None if benchmark[0] in node.missing_tools else nccl_tests.run
+    return None if name in node.missing_tools else _PROGRAMS.get(name)
+
+
+def run_job(
+    model: Model,
+    argv: tuple[str, ...],
+    processes: Mapping[str, int],
+    env: Mapping[str, Mapping[str, str]],
+    hostnames: Mapping[str, str] | None = None,
+) -> Result:
+    """The mappings are by node name, and `processes` is in rank order. `hostnames` is for ranks in pods.
+
+    The launcher checks first, and says in its own words, that each node is alive and has the program.
+    """
+    nodes = [model.node(name) for name in processes]
+    members = [
+        Member(
+            node,
+            processes[node.name],
+            env.get(node.name, {}),
+            (hostnames or {}).get(node.name, node.hostname),
+        )
+        for node in nodes
+    ]
+    program = find_program(nodes[0], argv[0])
+    assert program is not None
+    try:
+        return program(model, argv, members)
+    except Exit as stop:
+        return stop.result
+
+
+def run_alone(call: Call) -> Result:
+    """Such a program, started without a launcher."""
+    return run_job(call.model, call.argv, {call.node.name: 1}, {call.node.name: call.env})

@@ -1,0 +1,111 @@
+"""Logs, services and installed software."""
+
+from datetime import datetime, timezone
+
+from railcheck.simulator.commands.call import Call, Result, failure
+from railcheck.simulator.commands.options import Options
+from railcheck.simulator.files.root import LIBRARY_FOLDER, kernel_command_line
+from railcheck.simulator.model.node import Node
+
+_DMESG = Options("-T|--ctime -k|--kernel --time-format=")
+_JOURNALCTL = Options("-k|--dmesg -b|--boot= -u|--unit= -n|--lines= -o|--output= -q --no-pager --utc")
+_SYSTEMCTL = Options("-q|--quiet --no-pager")
+_BOOT_S = 200
+
+
+def _kernel_lines(node: Node, booted: float) -> list[tuple[float, str]]:
+    lines = [
+        (booted, f"Linux version {node.versions.kernel} (buildd@lcy02) #129-Ubuntu SMP"),
+        (booted, f"Command line: {kernel_command_line(node)}"),
+    ]
+    for card in node.cards:
+        function = card.functions[0]
+        if function in node.tree.devices:
+            lines.append((booted + 4, f"mlx5_core {function.bdf}: firmware version: {card.firmware}"))
+    return lines
+
+
+def _iso(time: float) -> str:
+    return datetime.fromtimestamp(time, timezone.utc).isoformat(timespec="seconds")
+
+
+def dmesg(call: Call) -> Result:
+    flags, _ = _DMESG.parse(call.argv)
+    if not call.root:
+        return failure("dmesg: read kernel buffer failed: Operation not permitted")
+    node = call.node
+    logged = sorted(line for line in node.kernel_log if node.booted <= line[0] <= call.time)
+    lines = _kernel_lines(node, node.booted) + logged
+    if flags.get("--time-format") == "iso":
+        return Result("".join(f"{_iso(time)} {text}\n" for time, text in lines))
+    return Result("".join(f"[{time - node.booted:12.6f}] {text}\n" for time, text in lines))
+
+
+def journalctl(call: Call) -> Result:
+    flags, _ = _JOURNALCTL.parse(call.argv)
+    node = call.node
+    if not call.root:
+        return failure("No journal files were opened due to insufficient permissions.")
+    if "-u" in flags:
+        manager = node.fabric_manager
+        if "fabricmanager" in flags["-u"] and manager and manager.version != node.versions.driver:
+            return Result(
+                f"{_iso(node.booted + _BOOT_S)} {node.hostname} nv-fabricmanager[2214]: fabric manager "
+                f"NVIDIA GPU driver interface version {manager.version} don't match with driver version "
+                f"{node.versions.driver}.\n"
+            )
+        return Result("-- No entries --\n")
+    previous = flags.get("-b") == "-1"
+    logged = sorted(line for line in node.kernel_log if (line[0] < node.booted) == previous)
+    booted = node.booted
+    if previous:
+        booted = min([booted, *(time for time, _ in logged)]) - 86400
+    lines = _kernel_lines(node, booted) + logged
+    return Result("".join(f"{_iso(time)} {node.hostname} kernel: {text}\n" for time, text in lines))
+
+
+def systemctl(call: Call) -> Result:
+    _, (verb, *units) = _SYSTEMCTL.parse(call.argv)
+    if verb != "is-active":
+        return failure(f"Unknown command verb {verb}.")
+    states = [_unit_state(call.node, unit.removesuffix(".service")) for unit in units]
+    return Result("\n".join(states) + "\n", exit_code=0 if "active" in states else 3)
+
+
+def _unit_state(node: Node, unit: str) -> str:
+    manager = node.fabric_manager
+    if unit == "nvidia-fabricmanager" and manager:
+        if manager.running:
+            return "active"
+        return "inactive" if manager.version == node.versions.driver else "failed"
+    client = {"lldpd": "lldpctl", "lldpad": "lldptool"}.get(unit)
+    return "active" if client and client not in node.missing_tools else "inactive"
+
+
+def user_id(call: Call) -> Result:
+    flags, _ = Options("-u -n").parse(call.argv)
+    name, number = ("root", 0) if call.root else (call.node.user, 1000)
+    return Result(f"{name if '-n' in flags else number}\n")
+
+
+def detect_virt(call: Call) -> Result:
+    return Result("kvm\n") if call.node.virtual else Result("none\n", exit_code=1)
+
+
+def ldconfig(call: Call) -> Result:
+    names = ["libibverbs.so.1", "libc.so.6", *(["libnccl.so.2"] if call.node.fitted_gpus else [])]
+    folder = LIBRARY_FOLDER.removeprefix("/usr")
+    lines = "".join(f"\t{name} (libc6,x86-64) => {folder}/{name}\n" for name in names)
+    return Result(f"{len(names)} libs found in cache `/etc/ld.so.cache'\n{lines}")
+
+
+def ofed_info(call: Call) -> Result:
+    Options("-s -n").parse(call.argv)
+    version = call.node.versions.ofed or ""
+    return Result(f"{'MLNX_OFED_LINUX-' * version[:1].isdecimal()}{version}:\n")
+
+
+def nv_fabricmanager(call: Call) -> Result:
+    Options("-v|--version").parse(call.argv)
+    assert call.node.fabric_manager is not None
+    return Result(f"Fabric Manager version is : {call.node.fabric_manager.version}\n")

@@ -1,0 +1,1 @@
+"""The files that a node shows under /sys, /proc and /etc."""

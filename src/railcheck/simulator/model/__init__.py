@@ -1,0 +1,1 @@
+"""The modelled hardware and software. Faults and commands change it; all output derives from it."""

@@ -1,0 +1,53 @@
+"""One GPU."""
+
+from dataclasses import dataclass, field
+
+from railcheck.simulator import chance
+from railcheck.simulator.model.pcie import PciDevice
+from railcheck.simulator.model.products import GpuKind
+
+
+@dataclass(eq=False)
+class Gpu:
+    label: str
+    """`gpuN`, by its index in a healthy node."""
+    identity: str
+    """The serial number and the UUID follow from it."""
+    kind: GpuKind
+    name: str
+    pci: PciDevice
+    vbios: str
+    nvlinks: int
+    nvlinks_down: int = 0
+    on_bus: bool = True
+    uncorrectable_errors: int = 0
+    remap_pending: bool = False
+    remap_failed: bool = False
+    throttles_under_load: bool = False
+    throttles_when_idle: bool = False
+    xid_under_load: int | None = None
+    fabric_status: str = "Success"
+    fails_diagnostic: bool = False
+    processes: dict[int, str] = field(default_factory=dict)
+    """Other people's, by PID."""
+    work: list[tuple[float, float]] = field(default_factory=list)
+    """When this run's benchmarks used it."""
+
+    @property
+    def serial(self) -> str:
+        return f"1652{chance.bits('gpu ' + self.identity, 40) % 10**9:09d}"
+
+    @property
+    def uuid(self) -> str:
+        return f"GPU-{chance.uuid(self.identity)}"
+
+    @property
+    def bus_id(self) -> str:
+        """As NVIDIA's tools print it."""
+        return f"0000{self.pci.bdf.upper()}"
+
+    def working(self, time: float) -> bool:
+        return bool(self.processes) or any(start <= time < end for start, end in self.work)
+
+    def throttled(self, time: float) -> bool:
+        return self.throttles_when_idle or (self.throttles_under_load and self.working(time))

@@ -1,0 +1,175 @@
+"""One machine: its parts, its software and its settings."""
+
+from dataclasses import dataclass, field
+from ipaddress import IPv4Interface
+
+from railcheck.simulator import chance
+from railcheck.simulator.model.gpu import Gpu
+from railcheck.simulator.model.impairment import Impairment
+from railcheck.simulator.model.network import Card, Hca, Netdev, Port
+from railcheck.simulator.model.pcie import PciDevice, PciTree
+
+MFT_TOOLS = frozenset({"mlxconfig", "mlxlink"})
+MSTFLINT_TOOLS = frozenset({"mstconfig", "mstlink"})
+LLDPD_TOOLS = frozenset({"lldpctl"})
+LLDPAD_TOOLS = frozenset({"lldptool"})
+
+_XID_TEXTS = {
+    13: "Graphics Exception: ESR 0x505648=0x1000e",
+    31: "Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS",
+    48: "An uncorrectable double bit error (DBE) has been detected on GPU in the framebuffer",
+    74: "NVLink: fatal error detected on link 3",
+    79: "GPU has fallen off the bus.",
+}
+
+
+@dataclass
+class Versions:
+    kernel: str = "5.15.0-119-generic"
+    ofed: str | None = "24.10-1.1.4.0"
+    """None with the kernel's own RDMA driver."""
+    driver: str = "550.90.07"
+    cuda: str = "12.4"
+    nccl: str = "2.21.5"
+    perftest: str = "6.23"
+    mpi: str = "4.1.7"
+
+
+@dataclass
+class FabricManager:
+    version: str
+    running: bool = True
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    management: Netdev
+    booted: float
+    boots: int = 1
+    user: str = "ops"
+    compute: bool = True
+    """False for the controller and a login node, which have no hardware."""
+    exchanges_left: int | None = None
+    """How many more batches it answers before it dies."""
+
+    tree: PciTree = field(default_factory=PciTree)
+    cards: list[Card] = field(default_factory=list)
+    fitted_hcas: list[Hca] = field(default_factory=list)
+    fitted_gpus: list[Gpu] = field(default_factory=list)
+    declared: dict[str, Port] = field(default_factory=dict)
+    """The inventory's ports, by label."""
+    nvswitch: bool = False
+    """Without it, any NVLinks are bridges that join GPUs 0 and 1, 2 and 3, and so on."""
+    nvls: bool = False
+    nvlink_gbs: float = 0
+    virtual: bool = False
+
+    versions: Versions = field(default_factory=Versions)
+    modules: set[str] = field(default_factory=set)
+    missing_tools: set[str] = field(default_factory=set)
+    sysctl: dict[str, str] = field(default_factory=dict)
+    fabric_manager: FabricManager | None = None
+    nvml_version: str | None = None
+    """Where the library differs from the loaded driver."""
+    open_driver: bool = True
+    """Only the open kernel modules offer dma-buf."""
+    iommu_passthrough: bool = True
+    memlock_kb: int | None = None
+    has_sudo: bool = True
+    peer_ssh_works: bool = True
+    perftest_has_cuda: bool = True
+    nccl_sees_hcas: bool = True
+    nccl_tests_have_mpi: bool = True
+    corrupts_values: bool = False
+
+    kernel_log: list[tuple[float, str]] = field(default_factory=list)
+    nvlink_impairments: list[Impairment] = field(default_factory=list)
+    nccl_network_impairments: list[Impairment] = field(default_factory=list)
+    mpi_impairments: list[Impairment] = field(default_factory=list)
+
+    @property
+    def hostname(self) -> str:
+        return self.name.partition(".")[0].lstrip("@")
+
+    @property
+    def management_ip(self) -> str:
+        return str(self.management.addresses[0].ip)
+
+    @property
+    def serial(self) -> str:
+        return f"S{chance.bits('chassis ' + self.name, 28):07X}"
+
+    @property
+    def boot_id(self) -> str:
+        return chance.uuid(f"boot {self.name} {self.boots}")
+
+    @property
+    def alive(self) -> bool:
+        return self.exchanges_left != 0
+
+    @property
+    def hcas(self) -> list[Hca]:
+        """The RDMA devices that the kernel shows."""
+        return [hca for hca in self.fitted_hcas if hca.present] if "mlx5_ib" in self.modules else []
+
+    @property
+    def ports(self) -> list[Port]:
+        return [port for hca in self.fitted_hcas if hca.present for port in hca.ports]
+
+    @property
+    def rails(self) -> list[Port]:
+        return [port for port in self.declared.values() if port.rail is not None]
+
+    @property
+    def gpus(self) -> list[Gpu]:
+        """The GPUs that the driver shows, by index."""
+        return [gpu for gpu in self.fitted_gpus if gpu.on_bus] if "nvidia" in self.modules else []
+
+    @property
+    def verbs_hcas(self) -> list[Hca]:
+        """Those that a program can open."""
+        return self.hcas if "ib_uverbs" in self.modules else []
+
+    @property
+    def peermem(self) -> bool:
+        return "nvidia_peermem" in self.modules
+
+    @property
+    def cuda_error(self) -> tuple[int, str] | None:
+        """Why CUDA cannot start."""
+        gpus = self.gpus
+        if not gpus:
+            return 100, "no CUDA-capable device is detected"
+        if self.nvml_version:
+            return 803, "system has unsupported display driver / cuda driver combination"
+        stopped = self.fabric_manager is not None and not self.fabric_manager.running
+        if stopped or any(gpu.fabric_status != "Success" for gpu in gpus):
+            return 802, "system not yet initialized"
+        return None
+
+    def card_of(self, function: PciDevice) -> Card:
+        return next(card for card in self.cards if function in card.functions)
+
+    def port_of(self, netdev: str) -> Port | None:
+        """The port behind an interface, or behind a bond's member."""
+        for port in self.ports:
+            if port.netdev and (netdev == port.netdev.name or netdev in port.netdev.members):
+                return port
+        return None
+
+    def use_gpu(self, gpu: Gpu, start: float, end: float) -> None:
+        gpu.work.append((start, end))
+        if gpu.xid_under_load is not None:
+            self.log_xid(gpu, gpu.xid_under_load, start)
+
+    def log_xid(self, gpu: Gpu, code: int, time: float) -> None:
+        text = _XID_TEXTS.get(code, "Ch 00000008")
+        line = f"NVRM: Xid (PCI:{gpu.pci.bdf[:-2]}): {code}, pid='<unknown>', name=<unknown>, {text}"
+        self.kernel_log.append((time, line))
+
+
+def bare_node(name: str, position: int, booted: float) -> Node:
+    """A machine with only its management interface."""
+    address = IPv4Interface((0x0AFE0000 + 10 + position, 16))
+    return Node(name, Netdev("mgmt0", f"{name}/mgmt0", 1500, addresses=(address,)), booted)

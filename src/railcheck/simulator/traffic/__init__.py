@@ -1,0 +1,1 @@
+"""Whether data gets from one port to another, and how fast."""

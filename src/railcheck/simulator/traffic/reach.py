@@ -1,0 +1,51 @@
+"""Whether packets get from one port to another."""
+
+from railcheck.simulator.model.datacentre import Model
+from railcheck.simulator.model.network import Gid, Port
+
+_ROCE_HEADER_BYTES = 44
+_PARTITION, _FULL_MEMBER = 0x7FFF, 0x8000
+
+
+def has_route(model: Model, port: Port) -> bool:
+    """The port is up, and the network delivers one of its addresses to it."""
+    if port.state != "ACTIVE" or port.cable is None:
+        return False
+    subnet = port.cable.subnet
+    return any(
+        (subnet is None or address in subnet) and model.owner(int(address)) is port
+        for address in port.addresses
+    )
+
+
+def can_connect(model: Model, one: Port, other: Port, gids: tuple[Gid | None, Gid | None]) -> bool:
+    """Whether a queue pair can be set up. On InfiniBand the GIDs play no part."""
+    if one.link_layer != other.link_layer:
+        return False
+    if one.link_layer == "infiniband":
+        return True
+    if any(gid is None or gid.type != "RoCE v2" or gid.address.is_link_local for gid in gids):
+        return False
+    return has_route(model, one) and has_route(model, other)
+
+
+def best_gid_index(port: Port) -> int:
+    """What perftest and NCCL pick unaided: an address before link-local, then RoCE v2."""
+    gids = port.gids
+    return max(gids, key=lambda index: (index >= port.first_address_gid, gids[index].type == "RoCE v2"))
+
+
+def path_mtu(one: Port, other: Port) -> int:
+    """The largest IP packet that the switches between them carry."""
+    return min((port.cable.mtu for port in (one, other) if port.cable and port.cable.mtu), default=65535)
+
+
+def drops_packets(one: Port, other: Port, message_bytes: int, pkey_indexes: tuple[int, int]) -> bool:
+    """Whether a connected queue pair gets no answers, and runs out of retries."""
+    if one.link_layer == "ethernet":
+        return min(message_bytes, one.rdma_mtu, other.rdma_mtu) + _ROCE_HEADER_BYTES > path_mtu(one, other)
+    ours, theirs = (
+        port.pkeys[index] if index < len(port.pkeys) else 0
+        for port, index in zip((one, other), pkey_indexes, strict=True)
+    )
+    return not (ours & _PARTITION == theirs & _PARTITION != 0 and (ours | theirs) & _FULL_MEMBER)
