@@ -1,0 +1,1 @@
+"""The sign-off page's pictures, as shapes that a template turns into SVG."""

@@ -1,0 +1,1 @@
+"""The parts of a comparison between two runs. `railcheck.report.comparison` joins them."""

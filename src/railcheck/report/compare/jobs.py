@@ -1,0 +1,39 @@
+"""NCCL and MPI jobs: by node where they ran on one, and otherwise by scale."""
+
+from collections import defaultdict
+
+from railcheck.judge.benchmarks import COLLECTIVES
+from railcheck.judge.subject import Subject
+from railcheck.report.compare.shifts import Place, Shift, Speeds, best_first, shift, typical
+from railcheck.report.results import Measured, Results
+
+
+def compare_jobs(speeds: Speeds) -> None:
+    after, left_out = _jobs(speeds.new), speeds.left_out()
+    single: defaultdict[str, list[Shift]] = defaultdict(list)
+    for (benchmark, place), was in _jobs(speeds.old).items():
+        now = after.get((benchmark, place), [])
+        if not best_first(was) or (isinstance(place, Subject) and place.node in left_out):
+            continue
+        if not best_first(now):
+            if now or not speeds.new.partial:
+                speeds.missing.append((COLLECTIVES[benchmark].title, place))
+        elif isinstance(place, Subject):
+            single[benchmark].append(shift(benchmark, place, typical(was), typical(now)))
+        else:
+            speeds.add_median(benchmark, place, best_first(was), best_first(now))
+    for benchmark, shifts in single.items():
+        speeds.shifts += [moved for moved in shifts if abs(moved.gain_pct) > speeds.tolerance(benchmark)]
+        speeds.add_median(benchmark, "all single nodes", [s.old for s in shifts], [s.new for s in shifts])
+
+
+def _jobs(results: Results) -> dict[tuple[str, Place], list[Measured]]:
+    jobs: defaultdict[tuple[str, Place], list[Measured]] = defaultdict(list)
+    for m in results.measurements:
+        if m.benchmark not in COLLECTIVES or m.purpose == "earlier" or m.without_rail is not None:
+            continue
+        if len(m.subjects) == 1:
+            jobs[m.benchmark, Subject(m.subjects[0].node)].append(m)
+        elif m.purpose == "scheduled":  # Retests gather round the faults.
+            jobs[m.benchmark, f"jobs on {len(m.subjects):,} nodes"].append(m)
+    return jobs

@@ -1,0 +1,65 @@
+"""A change in speed between two runs, and the list that the comparisons of ports and jobs fill."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import median
+
+from railcheck.judge.benchmarks import BENCHMARKS
+from railcheck.judge.subject import Subject
+from railcheck.report.port_values import merit
+from railcheck.report.results import Measured, Results
+
+Place = Subject | str
+"""A port or a node, or words for many."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    what: str
+    place: Place
+    old: float
+    new: float
+    unit: str
+    gain_pct: float
+    """Positive is better, for latency too."""
+
+
+@dataclass(slots=True)
+class Speeds:
+    old: Results
+    new: Results
+    shifts: list[Shift] = field(default_factory=list)
+    """Those beyond the tolerance."""
+    medians: list[Shift] = field(default_factory=list)
+    """One for each benchmark and scale, however little it moved."""
+    missing: list[tuple[str, Place]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def left_out(self) -> set[str]:
+        return {node.name for node in self.old.nodes + self.new.nodes if not node.tested}
+
+    def tolerance(self, benchmark: str) -> float:
+        tolerance = self.new.baseline_tolerance_pct.get(BENCHMARKS[benchmark].family)
+        return math.inf if tolerance is None else tolerance
+
+    def add_median(self, benchmark: str, place: str, old: list[float], new: list[float]) -> None:
+        moved = shift(benchmark, place, median(old), median(new))
+        self.medians.append(moved)
+        if abs(moved.gain_pct) > self.tolerance(benchmark):
+            self.shifts.append(moved)
+
+
+def shift(benchmark: str, place: Place, old: float, new: float) -> Shift:
+    kind = BENCHMARKS[benchmark]
+    gain = (new - old) / old * 100 if old else 100.0 * (new > 0)
+    return Shift(kind.title, place, old, new, kind.unit, -gain if kind.lower_is_better else gain)
+
+
+def best_first(attempts: list[Measured]) -> list[float]:
+    return [m.value for m in sorted(attempts, key=merit, reverse=True) if m.value is not None]
+
+
+def typical(attempts: list[Measured]) -> float:
+    """The best of a few. The best of many is luck, and would make all pairs look faster than a ring."""
+    values = best_first(attempts)
+    return values[len(values) // 4]

@@ -1,0 +1,62 @@
+"""From transfers between pairs to one value per port, without blaming a port for its partner."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from railcheck.diagnose.results import Finding
+from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.subject import Subject
+from railcheck.report.results import Measured, Results
+
+
+@dataclass(slots=True)
+class PortAttempts:
+    """One port's attempts at one benchmark."""
+
+    sent: list[Measured] = field(default_factory=list)
+    received: list[Measured] = field(default_factory=list)
+
+    @property
+    def directions(self) -> list[list[Measured]]:
+        return [attempts for attempts in (self.sent, self.received) if attempts]
+
+    @property
+    def telling(self) -> Measured:
+        """The best attempt as sender or the best as receiver, whichever is worse."""
+        return min((max(attempts, key=merit) for attempts in self.directions), key=merit)
+
+
+def merit(attempt: Measured) -> float:
+    """Higher is better, and no result is worst."""
+    if attempt.value is None:
+        return float("-inf")
+    return -attempt.value if attempt.lower_is_better else attempt.value
+
+
+def current_transfers(results: Results) -> list[Measured]:
+    return [m for m in results.measurements if m.purpose != "earlier" and m.benchmark in TRANSFERS]
+
+
+def accused(findings: Iterable[Finding]) -> set[Subject]:
+    """The ports that findings name, and the nodes that they name without a port."""
+    return {Subject(part.node, part.hca) for finding in findings for part in finding.parts if part.node}
+
+
+def culprits(ends: list[Subject], suspects: set[Subject]) -> list[Subject]:
+    """A finding against a port counts before one against a whole node, which may be about anything."""
+    return [end for end in ends if end in suspects] or [end for end in ends if Subject(end.node) in suspects]
+
+
+def port_values(results: Results) -> dict[str, dict[Subject, PortAttempts]]:
+    """By benchmark, in the order that they run, then by port."""
+    # Only one benchmark is retested, so in the others a healthy port may have met no one but the bad one.
+    suspects = accused(results.findings)
+    found: dict[str, dict[Subject, PortAttempts]] = {benchmark: {} for benchmark in TRANSFERS}
+    for attempt in current_transfers(results):
+        ports = found[attempt.benchmark]
+        blamed = [] if attempt.ok else culprits(attempt.subjects, suspects)
+        for index, end in enumerate(attempt.subjects):
+            if not blamed or end in blamed:
+                port = ports.get(end) or ports.setdefault(end, PortAttempts())
+                (port.received if index else port.sent).append(attempt)
+    return {benchmark: ports for benchmark, ports in found.items() if ports}

@@ -1,0 +1,121 @@
+"""The closing summary. The verdict comes last, so that it stays on the screen."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+
+from railcheck.diagnose.results import Check, Finding, Part
+from railcheck.judge.subject import Subject
+from railcheck.report import standing, text
+from railcheck.report.check_groups import CheckGroup, finding_numbers, fold_checks, fold_flagged
+from railcheck.report.console_lines import Lines
+from railcheck.report.results import Results, WaiverUse
+
+_FULL_FINDINGS = 8
+_BRIEF_FINDINGS = 20
+_MOST_LINES = 20
+_VERDICT_STYLES = {"accepted": "bold green", "rejected": "bold red", "incomplete": "bold yellow"}
+
+
+def summary(results: Results, folder: Path, console: Console) -> None:
+    lines = Lines(console)
+    _findings(results.findings, folder, lines)
+    lines.section(
+        "Failed and unmade checks",
+        list(_check_lines(results)),
+        _MOST_LINES,
+        lambda line: lines.say(line[1], lead=line[0], indent=2),
+    )
+    lines.section(
+        "Passed, but flagged",
+        fold_flagged(results.checks),
+        5,
+        lambda group: lines.say(f"{_subject(group)}: {group.message}", indent=2),
+    )
+    idle = [waiver for waiver in results.waivers if waiver.state != "used"]
+    lines.section("Waivers to tidy up", idle, 5, lambda waiver: lines.say(_waiver(waiver), indent=2))
+    if ports := [Subject(node.name, port) for node in results.nodes for port in node.undeclared_active_ports]:
+        lines.heading("Active ports that the inventory does not declare")
+        lines.say(f"{text.places(ports)}: not tested, but NCCL may use them", indent=2)
+    _verdict(results, folder, lines)
+
+
+def _findings(findings: list[Finding], folder: Path, lines: Lines) -> None:
+    def show(numbered: tuple[int, Finding]) -> None:
+        number, finding = numbered
+        lines.say(
+            f"{text.clip(finding.where, 200)} ({finding.certainty}, {finding.kind})",
+            lead=f"{number}. {finding.title}:",
+            style="bold yellow" if finding.kind == "setup" else "bold red",
+        )
+        if number <= _FULL_FINDINGS:
+            _finding_details(finding, folder, lines)
+
+    lines.section("Findings", list(enumerate(findings, 1)), _FULL_FINDINGS + _BRIEF_FINDINGS, show)
+
+
+def _finding_details(finding: Finding, folder: Path, lines: Lines) -> None:
+    parts = [part for part in finding.parts if text.part_identity(part)]
+    lines.some(parts, 3, lambda part: lines.say(_identity(part), lead="Part:", indent=3), 3)
+    lines.some(finding.evidence, 6, lambda seen: lines.say(seen, lead="-", indent=3), 3)
+    lines.say(finding.advice, lead="Do:", indent=3)
+    lines.some(finding.commands, 3, lambda command: lines.verbatim(command, lead="$", indent=5), 5)
+    lines.some(finding.bundles, 3, lambda zip_: lines.verbatim(str(folder / zip_), lead="RMA:", indent=3), 3)
+
+
+def _identity(part: Part) -> str:
+    identity = text.part_identity(part)
+    fields = ", ".join(value if label in value else f"{label} {value}" for label, value in identity)
+    return f"{text.part_name(part)}: {fields}"
+
+
+def _check_lines(results: Results) -> Iterator[tuple[str, str]]:
+    """What no finding explains comes first and in full. The rest only points at its finding."""
+    numbers = finding_numbers(results.findings)
+    explained: dict[int, list[Check]] = {}
+    unexplained = []
+    for check in results.checks:
+        if check.outcome in ("failed", "not_checked"):
+            number = numbers.get(check.id)
+            if number and results.findings[number - 1].cause != "unexplained":
+                explained.setdefault(number, []).append(check)
+            else:
+                unexplained.append(check)
+    for group in fold_checks(unexplained):
+        yield standing.OUTCOME_WORDS[group.outcome].upper(), f"{_subject(group)}: {group.message}"
+    for number, checks in sorted(explained.items()):
+        failed = fold_checks(check for check in checks if check.outcome == "failed")
+        for group in failed[:4]:
+            values = f"{group.measured}, limit {group.limit}" if group.measured and group.limit else ""
+            yield "FAILED", f"{_subject(group)}: {values or text.clip(group.message, 80)} (finding {number})"
+        if rest := sum(len(group.checks) for group in failed[4:]):
+            yield "FAILED", f"{text.counted(rest, 'more check')} (finding {number})"
+        if unmade := sum(check.outcome == "not_checked" for check in checks):
+            yield "NOT CHECKED", f"{text.counted(unmade, 'check')} (finding {number})"
+
+
+def _subject(group: CheckGroup) -> str:
+    times = f" x{len(group.checks):,}" if len(group.checks) > 1 else ""
+    return f"{group.name}{times} {text.clip(group.where, 80)}".rstrip()
+
+
+def _waiver(waiver: WaiverUse) -> str:
+    scope = " ".join(filter(None, (waiver.check, waiver.nodes, waiver.hca)))
+    state = f"expired on {waiver.expires}" if waiver.state == "expired" else "unused"
+    return f"{scope}: {state} ({waiver.owner}: {waiver.reason})"
+
+
+def _verdict(results: Results, folder: Path, lines: Lines) -> None:
+    lines.heading("Verdict")
+    for notice in standing.notices(results):
+        lines.say(notice)
+    for mark, meaning in standing.marks(results).items():
+        lines.say(meaning, lead=mark, style="bold magenta")
+    lines.say(
+        f"{results.cluster}: {standing.counts_in_words(results)}",
+        lead=results.verdict.upper(),
+        style=_VERDICT_STYLES[results.verdict],
+    )
+    lines.verbatim(results.usable_nodes or "none", lead="Usable nodes:")
+    lines.verbatim(str(folder / "index.html"), lead="Report:")
