@@ -151,7 +151,7 @@ class Kubectl:
 
     def logs_to_stderr(self, pod: str) -> Argv:
         """A pod's log mixes both streams, and only standard error can be thinned as it arrives."""
-        return ("sh", "-c", 'exec "$@" >&2', "sh", *self._argv("logs", "--tail=-1", pod))
+        return ("sh", "-c", 'exec >&2; exec "$@"', "sh", *self._argv("logs", "--tail=-1", pod))
 
     def delete(self, round_id: str) -> Argv:
         return self._argv("delete", MPIJOBS, _selector(round_id), "--wait=false")

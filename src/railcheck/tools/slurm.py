@@ -12,7 +12,7 @@ _SET_BY_NODE = (
 _ERROR = re.compile(r"^srun: (?:error|fatal): (.+)", re.MULTILINE)
 _REFUSAL = re.compile(
     r"Unable to (?:allocate resources|create step|confirm allocation)|Job allocation \d+ has been revoked"
-    r"|Slurm job \d+ has expired"
+    r"|Slurm job \d+ has expired|Invalid generic resource"
 )
 
 

@@ -1,12 +1,13 @@
 """What all launchers do in the same way."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.schema import Nccl
 from railcheck.measure.launchers.job import Job, LaunchError
-from railcheck.remote.protocol import CONTROLLER, Output
+from railcheck.remote.protocol import CONTROLLER, Command, Output
 from railcheck.tools.mpirun import LIBRARY_PATH, Install
 
 GRACE_S = 30
@@ -40,6 +41,13 @@ def gpus_per_node(inventory: Inventory, job: Job) -> int:
 
 def login_node(nccl: Nccl) -> str:
     return nccl.login_node or CONTROLLER
+
+
+def at_most(at_once: int, commands: Mapping[str, Command]) -> dict[str, Command]:
+    return {
+        key: replace(command, queue=f"lane-{index % at_once}")
+        for index, (key, command) in enumerate(commands.items())
+    }
 
 
 def missing_tool(tool: str, node: str, output: Output) -> LaunchError | None:

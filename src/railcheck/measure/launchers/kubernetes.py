@@ -14,7 +14,7 @@ from railcheck.measure.launchers.mpijob_watch import Watch
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
 from railcheck.tools import Unreadable, kubernetes
 
-POLL_S = 3
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 2, 15
 KUBECTL_S = 120
 PODS_GONE_S = 60
 JOBS_PER_CREATE = 64
@@ -95,7 +95,9 @@ class _Round:
             first: Command(self._kubectl.create(), KUBECTL_S, stdin=self._manifests(chunk))
             for first, chunk in chunks.items()
         }
-        outputs = self._send(Batch(on_close={self._id: self._delete}, run=_few_at_once(commands)))
+        outputs = self._send(
+            Batch(on_close={self._id: self._delete}, run=common.at_most(KUBECTLS_AT_ONCE, commands))
+        )
         for first, chunk in chunks.items():
             for name in set(chunk) - kubernetes.created(outputs[first].stdout):
                 self._kubectl_failed(name, "create", outputs[first])
@@ -108,14 +110,13 @@ class _Round:
 
     def _follow(self) -> None:
         # The commands do the waiting and the timing, so that a simulated clock serves as well.
-        poll = {
-            "pause": Command(("sleep", str(POLL_S)), POLL_S + common.GRACE_S, queue="poll"),
-            "get": Command(self._kubectl.status(self._id), KUBECTL_S, queue="poll"),
-        }
+        get = Command(self._kubectl.status(self._id), KUBECTL_S)
         now_s = 0.0
         while watches := self._unfinished():
-            outputs = self._send(Batch(run=poll))
-            now_s += POLL_S + outputs["get"].duration_s
+            pause_s = min(FIRST_PAUSE_S + int(now_s / 20), LONGEST_PAUSE_S)
+            pause = Command(("sleep", str(pause_s)), pause_s + common.GRACE_S)
+            outputs = self._send(Batch(run=common.at_most(1, {"pause": pause, "get": get})))
+            now_s += pause_s + outputs["get"].duration_s
             statuses = _statuses(outputs["get"])
             for name, watch in watches.items():
                 if statuses is not None:
@@ -135,7 +136,7 @@ class _Round:
         }
         if not commands:
             return
-        for name, log in self._send(Batch(run=_few_at_once(commands))).items():
+        for name, log in self._send(Batch(run=common.at_most(KUBECTLS_AT_ONCE, commands))).items():
             watch = watches[name]
             if not log.ok:
                 self._kubectl_failed(name, "logs", log)
@@ -147,7 +148,7 @@ class _Round:
         return Output(
             mpijob.mpirun_argv(self._inventory, watch.job),
             watch.launcher.exit_code if watch.launcher else None,
-            stdout=log.stderr,
+            stdout=log.text,
             problem="timeout" if watch.timed_out else "stopped" if watch.error else None,
             started=log.started - watch.ran_s,
             duration_s=watch.ran_s,
@@ -187,13 +188,6 @@ class _Round:
         if isinstance(reply, Lost):
             raise _LoginLostError(reply)
         return reply.outputs
-
-
-def _few_at_once(commands: Mapping[str, Command]) -> dict[str, Command]:
-    return {
-        key: replace(command, queue=f"kubectl-{index % KUBECTLS_AT_ONCE}")
-        for index, (key, command) in enumerate(commands.items())
-    }
 
 
 def _statuses(output: Output) -> dict[str, kubernetes.JobStatus] | None:

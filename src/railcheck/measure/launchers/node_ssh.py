@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
-from railcheck.measure.launchers.common import GRACE_S, last_words, missing_tool
+from railcheck.measure.launchers.common import GRACE_S, at_most, last_words, missing_tool
 from railcheck.measure.launchers.job import Job, Launched
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
 from railcheck.tools import mpirun
@@ -63,13 +63,10 @@ class NodeSsh:
 
     def _batch(self, head: str, argvs: dict[str, tuple[str, ...]]) -> Batch:
         timeout_s = self._inventory.document.ssh.connect_timeout_s + GRACE_S
-        untried = [name for name, argv in argvs.items() if (head, argv) not in self._probes]
-        return Batch(
-            run={
-                name: Command(argvs[name], timeout_s, queue=f"ssh-{index % LOGINS_AT_ONCE}")
-                for index, name in enumerate(untried)
-            }
-        )
+        untried = {
+            name: Command(argv, timeout_s) for name, argv in argvs.items() if (head, argv) not in self._probes
+        }
+        return Batch(run=at_most(LOGINS_AT_ONCE, untried))
 
     def _refusal(self, job: Job, argvs: dict[str, tuple[str, ...]], lost: dict[str, Lost]) -> Launched | None:
         if gone := {node: lost[node] for node in job.nodes if node in lost}:

@@ -10,6 +10,9 @@ from railcheck.measure.launchers.job import Job, Launched, LaunchError
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
 from railcheck.tools import mpirun, slurm
 
+SRUNS_AT_ONCE = 256
+"""Each holds pipes open on the login node, where a process may commonly have 1,024 files."""
+
 
 def own_job_id(inventory: Inventory) -> str | None:
     """The Slurm allocation that this run works in, if any."""
@@ -29,7 +32,7 @@ class SlurmLauncher:
     def run(self, jobs: Sequence[Job]) -> list[Launched]:
         login = common.login_node(self._inventory.document.nccl)
         commands = {f"job-{index}": _command(self._inventory, job) for index, job in enumerate(jobs)}
-        reply = self._cluster.exchange({login: Batch(run=commands)})[login]
+        reply = self._cluster.exchange({login: Batch(run=common.at_most(SRUNS_AT_ONCE, commands))})[login]
         if isinstance(reply, Lost):
             return [Launched(lost={login: reply}) for _ in jobs]
         outputs = [reply.outputs[key] for key in commands]
