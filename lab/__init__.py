@@ -1,0 +1,1 @@
+"""Three Soft-RoCE guests to test railcheck against. `lab/run` boots them."""

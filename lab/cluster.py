@@ -1,0 +1,84 @@
+"""The lab as its tests see it."""
+
+import csv
+import tempfile
+from ipaddress import ip_interface
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lab.faults import Faults
+from lab.guests import wait_until
+from lab.wiring import NODES, PORTS
+
+STAND_IN_DIR = "/opt/nccl-stand-in"
+
+# The kernel cuts a process's name to 15 characters, hence the short form of reduce_scatter_perf.
+_TEST_PROCESSES = r"ib_.*_(bw|lat)|mpirun|orte(d|run)|srun|slurmstepd|.*_perf|reduce_scatter_|python.*"
+
+
+class Lab(Faults):
+    def inventory(self, **overrides: Any) -> Path:
+        """Writes an inventory of the guests to a new folder.
+
+        Mappings are merged into the defaults, key by key. `cabling` takes rows, as `cabling()` gives them.
+        """
+        folder = Path(tempfile.mkdtemp(prefix="inventory-", dir=self.state))
+        document = _merged(self._default_inventory(), overrides)
+        if isinstance(rows := document.get("cabling"), list):
+            document["cabling"] = "cabling.csv"
+            with (folder / "cabling.csv").open("w", newline="") as file:
+                writer = csv.DictWriter(file, list(rows[0]))
+                writer.writeheader()
+                writer.writerows(rows)
+        path = folder / "inventory.yaml"
+        path.write_text(yaml.safe_dump(document, sort_keys=False))
+        return path
+
+    def cabling(self) -> list[dict[str, str]]:
+        return [{"node": p.node, "hca": p.hca, "switch": p.switch, "port": p.port} for p in PORTS.values()]
+
+    def start_slurm(self) -> None:
+        """Starts Slurm unless it runs already, with its controller on node1, and waits for idle nodes."""
+        self.ssh_all(
+            "pgrep -x munged || sudo sh -ec '"
+            "install -d -o munge /run/munge; chown -R munge: /etc/munge; runuser -u munge munged'"
+        )
+        self.ssh(NODES[0], "pgrep -x slurmctld || sudo slurmctld")
+        self.ssh_all("pgrep -x slurmd || sudo slurmd")
+        wait_until(
+            lambda: self.ssh(NODES[0], "sinfo -h -o '%D %t'", check=False).strip() == f"{len(NODES)} idle",
+            "Slurm's nodes to be idle",
+        )
+
+    def leftover_processes(self) -> list[str]:
+        """Every live perftest, launcher, stand-in or Python process, as `node: pid command line`."""
+        listings = self.ssh_all(f"pgrep -ax --runstates R,S,D,T '{_TEST_PROCESSES}' || [ $? = 1 ]")
+        return [f"{node}: {line}" for node, listing in listings.items() for line in listing.splitlines()]
+
+    def _default_inventory(self) -> dict[str, Any]:
+        ports = [port for port in PORTS.values() if port.node == NODES[0]]
+        rails = [
+            {"hca": p.hca, "netdev": p.netdev, "subnet": str(ip_interface(p.address).network)} for p in ports
+        ]
+        return {
+            "version": 1,
+            "cluster": "lab",
+            "transport": "ssh",
+            "ssh": {
+                "user": "ops",
+                "key": f"{self.state}/id_ed25519",
+                "known_hosts": f"{self.state}/known_hosts",
+            },
+            # 2.5 Gb/s is what a Soft-RoCE port reports, not what it carries.
+            "fabric": {"link_layer": "ethernet", "rate_gbps": 2.5, "mtu": int(ports[0].mtu), "rails": rails},
+            "nodes": [{"name": node} for node in NODES],
+            "expect": {"gpus": 0},
+        }
+
+
+def _merged(base: Any, override: Any) -> Any:
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in override.items()}
+    return override
