@@ -11,7 +11,9 @@ from railcheck.judge.checking import (
     expect_that,
 )
 from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.load import Load
 from railcheck.judge.subject import Subject
+from railcheck.measure.measurement import Measurement
 from railcheck.remote.protocol import Output
 
 __all__ = [
@@ -19,6 +21,8 @@ __all__ = [
     "Failure",
     "Fleet",
     "Limits",
+    "Load",
+    "Measurement",
     "Node",
     "NotApplicable",
     "NotChecked",

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 
 Outcome = Literal["passed", "failed", "not_checked", "not_applicable", "waived"]
@@ -26,8 +27,8 @@ class Check(BaseModel):
     """The test function's."""
     outcome: Outcome
     subjects: list[Subject]
-    measured: float | str | None = None
-    limit: float | str | None = None
+    measured: int | float | str | None = None
+    limit: int | float | str | None = None
     unit: str | None = None
     limit_source: str | None = None
     message: str = ""
@@ -40,6 +41,7 @@ class Check(BaseModel):
     """Flags on a check that did not fail, such as a pass on retest with every attempt."""
     attachments: list[Attachment] = Field(default_factory=list)
     """Only on checks that failed, were waived or were not made."""
+    requests: list[Request] = Field(default_factory=list, exclude=True)
 
 
 class Part(BaseModel):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
 
@@ -52,6 +53,8 @@ class Trail:
     notes: list[str] = field(default_factory=list)
     outputs: list[tuple[str, Output]] = field(default_factory=list)
     files: list[tuple[str, str, str]] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    """The measurements that failed or were not made."""
 
 
 _trails: list[Trail] = []
@@ -74,6 +77,11 @@ def cite_output(node: str, output: Output) -> None:
 def cite_file(node: str, path: str, content: str) -> None:
     if _trails:
         _trails[-1].files.append((node, path, content))
+
+
+def cite_request(request: Request) -> None:
+    if _trails:
+        _trails[-1].requests.append(request)
 
 
 def note(text: str) -> None:

@@ -1,12 +1,13 @@
 """The raw evidence of a run. `measure` fills and stores it; everything else only reads it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from railcheck.remote.protocol import Lost, Output
 
-Phase = Literal["before", "after", "dossier"]
-"""Facts before any load; counters and the kernel log after it; and what an RMA bundle needs."""
+Phase = Literal["before", "after", "carried", "dossier"]
+"""Facts before any load; counters and the kernel log after it; the `before` of a resumed run, for the
+nodes whose measurements are kept; and what an RMA bundle needs."""
 
 
 @dataclass(slots=True)
@@ -17,6 +18,12 @@ class NodeRecord:
     links: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
     lost: Lost | None = None
+
+    def merge(self, other: "NodeRecord") -> None:
+        self.files |= other.files
+        self.links |= other.links
+        self.outputs |= other.outputs
+        self.lost = self.lost or other.lost
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +68,6 @@ class Attempt:
 @dataclass(slots=True)
 class Records:
     nodes: dict[Phase, dict[str, NodeRecord]] = field(
-        default_factory=lambda: {"before": {}, "after": {}, "dossier": {}}
+        default_factory=lambda: {phase: {} for phase in get_args(Phase)}
     )
     attempts: dict[Request, list[Attempt]] = field(default_factory=dict)

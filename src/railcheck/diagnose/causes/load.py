@@ -29,7 +29,6 @@ LOAD_CAUSES = {
     "node-busy": _setup("Node is in use", "Drain it, or pass --load-busy-nodes to load it anyway."),
     "no-partner": _setup("Nothing to compare or pair with", "Name healthy nodes with --partners."),
     "limit-missing": _setup("No limit can be derived", "Give one under `limits`, or null to turn it off."),
-    "baseline-unlike": _setup("The baseline does not compare", "Repeat the baseline's benchmark settings."),
     "benchmark-invalid": _setup(
         "The benchmark did not measure what was asked", "Read its output for the device, peer and size used."
     ),
@@ -59,7 +58,7 @@ LOAD_CAUSES = {
         "hca",
         "Nothing on the node explains it. Reset the card, then swap the cable, then replace the card.",
         EVERYTHING,
-        ("sudo mlxfwreset -d {pci} -l 3 reset",),
+        ("mlxfwreset -d {pci} -l 3 reset",),
     ),
     "port-no-traffic": Cause(
         "HCA port carries no RDMA traffic",
@@ -67,7 +66,7 @@ LOAD_CAUSES = {
         "hca",
         "The link is up, yet transfers fail. Check the switch port's VLAN and MTU, then cable and card.",
         EVERYTHING,
-        ("sudo mlxlink -d {pci} -m -c",),
+        ("mlxlink -d {pci} -m -c",),
     ),
     "gpudirect-slow": Cause(
         "Transfers from GPU memory are slow or fail",

@@ -1,0 +1,132 @@
+"""The leads that a failed job points to."""
+
+from railcheck.diagnose.leads import Lead, Leads
+from railcheck.diagnose.transfers import TransferBlame
+from railcheck.inventory.ranges import fold
+from railcheck.judge.benchmarks import COLLECTIVES, is_mpi
+from railcheck.judge.checking import quantity
+from railcheck.judge.records import Collective
+from railcheck.judge.result import Result
+from railcheck.judge.subject import Subject
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.bisection import Bisection
+
+
+class CollectiveBlame:
+    def __init__(
+        self, leads: Leads, assessor: Assessor, bisection: Bisection, transfers: TransferBlame
+    ) -> None:
+        self._leads = leads
+        self._assessor = assessor
+        self._bisection = bisection
+        self._by_job: dict[Collective, list[Lead]] = {}
+        for end in bisection.bad_ports:
+            self._add_proof(transfers.port_lead(end), end)
+        self._known = self._by_node()
+
+    def leads_for(self, job: Collective) -> list[Lead]:
+        for part in (parts := self._bisection.smallest_failures(job)):
+            if part not in self._by_job:
+                self._by_job[part] = self._named(part) or self._from_elsewhere(part) or self._own(part)
+        return [lead for part in parts for lead in self._by_job[part]]
+
+    def _by_node(self) -> dict[str, list[Lead]]:
+        """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
+        known: dict[str, list[Lead]] = {name: [] for name in self._assessor.inventory.nodes}
+        for lead in self._leads:
+            if "nccl" not in lead.cause.breaks or not (lead.checks or lead.confirmed):
+                continue
+            names = {subject.node for subject in lead.subjects}
+            if lead.switches or lead.rails:
+                rails, leaf = (
+                    range(len(self._assessor.inventory.document.fabric.rails)),
+                    self._assessor.readiness.leaf,
+                )
+                names = {
+                    n for n in known if lead.rails or any(leaf((n, rail)) in lead.switches for rail in rails)
+                }
+            for name in names:
+                known[name].append(lead)
+        return known
+
+    def _named(self, job: Collective) -> list[Lead]:
+        """The output itself singles out nodes."""
+        problem, found = self._result(job).problem, []
+        for subject in problem.at if problem else ():
+            assert problem
+            if self._known[subject.node]:
+                found += self._known[subject.node]
+            else:
+                found.append(self._leads.about(problem.cause, subject, confirmed=not problem.from_error_text))
+                found[-1].observe(problem.message, subject.node)
+        return found
+
+    def _from_elsewhere(self, job: Collective) -> list[Lead]:
+        if len(job.nodes) == 1:
+            return [lead for lead in self._known[job.nodes[0]] if lead.cause.part in ("node", "gpu")]
+        found = [lead for name in self._uncleared(job) for lead in self._known[name]]
+        return list(dict.fromkeys(found))
+
+    def _own(self, job: Collective) -> list[Lead]:
+        problem = self._result(job).problem
+        guessed = bool(problem and problem.from_error_text)
+        if len(job.nodes) == 1:
+            cause = problem.cause if problem else "nvlink-slow"
+            sure = not guessed and len(self._assessor.attempts(job)) > 1
+            lead = self._leads.about(cause, Subject(job.nodes[0]), confirmed=sure)
+            lead.observe(self._figure(job))
+            return [lead]
+        usual = (
+            "mpi-slow"
+            if is_mpi(job)
+            else "nccl-site-settings"
+            if job.benchmark == "site_all_reduce"
+            else None
+        )
+        cause = problem.cause if problem else usual
+        found = []
+        for name in self._bisection.culprits.keys() & set(job.nodes):
+            found.append(self._leads.about(cause or "nccl-node-slow", Subject(name), confirmed=not guessed))
+            found[-1].observe(self._figure(job))
+            found[-1].observe(
+                f"It fails with {fold(self._bisection.culprits[name])}, which pass without it", name
+            )
+        if found:
+            return found
+        cause = cause or "nccl-group-slow"
+        lead = self._leads.keyed(("group", cause), cause, map(Subject, self._uncleared(job)))
+        lead.observe(self._figure(job))
+        lead.observe("The evidence cannot single out one of these nodes")
+        return [lead]
+
+    def _uncleared(self, job: Collective) -> list[str]:
+        """All of them, if each has passed in some other group."""
+        return [name for name in job.nodes if not self._bisection.is_good(name, job.benchmark)] or list(
+            job.nodes
+        )
+
+    def _add_proof(self, lead: Lead, end: tuple[str, int]) -> None:
+        if not (jobs := self._bisection.without_port(end)) or not self._assessor.attempts(jobs[1]):
+            return
+        label, control = self._assessor.readiness.port(end).label, self._bisection.control(end[1])
+        text = f"NCCL all_reduce on {fold(jobs[0].nodes)}: {self._value(jobs[0])} with {label}, "
+        text += f"{self._value(jobs[1])} without it"
+        if control and self._assessor.attempts(control):
+            text += f"; a healthy pair without that rail reaches {self._value(control)}"
+        lead.observe(text)
+
+    def _figure(self, job: Collective) -> str:
+        return f"{COLLECTIVES[job.benchmark].title} on {fold(job.nodes)}: {self._value(job)}"
+
+    def _value(self, job: Collective) -> str:
+        result = self._result(job)
+        return (
+            result.problem.message
+            if result.problem
+            else quantity(result.value, COLLECTIVES[job.benchmark].unit)
+        )
+
+    def _result(self, job: Collective) -> Result:
+        attempts = self._assessor.attempts(job)
+        bad = [attempt for attempt in attempts if self._assessor.grade(attempt) == "bad"]
+        return self._assessor.result((bad or attempts)[0])

@@ -1,0 +1,62 @@
+"""The identity of a part, as far as the facts give it."""
+
+from typing import Literal
+
+from railcheck.diagnose.results import Part
+from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.subject import Subject
+
+
+def part_of(fleet: Fleet, subject: Subject, *, cable: bool = False) -> Part:
+    node = fleet.node(subject.node)
+    if subject.hca:
+        return port_part(node.port(subject.hca), "cable" if cable else "hca")
+    return node_part(node) if subject.gpu is None else gpu_part(node, subject.gpu)
+
+
+def node_part(node: Node) -> Part:
+    serial = node.chassis_serial
+    return Part(
+        type="node",
+        node=node.name,
+        rack=node.spec.rack,
+        chassis_serial=serial,
+        serial=serial,
+        model=node.product,
+    )
+
+
+def gpu_part(node: Node, index: int) -> Part:
+    part = Part(
+        type="gpu", node=node.name, rack=node.spec.rack, chassis_serial=node.chassis_serial, gpu=index
+    )
+    for gpu in if_known(lambda: node.gpus) or ():
+        if gpu.index == index:
+            part.model, part.part_number, part.serial = gpu.name, gpu.part_number, gpu.serial
+            part.firmware, part.slot, part.pci = gpu.vbios, gpu.slot, gpu.pci
+    return part
+
+
+def port_part(port: Port, kind: Literal["hca", "cable"] = "hca") -> Part:
+    neighbour, cable = if_known(lambda: port.neighbour), port.spec.cable
+    end = neighbour or cable  # A port that is down is still where the plan puts it.
+    return Part(
+        type=kind,
+        node=port.node.name,
+        rack=port.node.spec.rack,
+        chassis_serial=port.node.chassis_serial,
+        hca=port.label,
+        model=port.model,
+        part_number=port.part_number,
+        serial=port.serial,
+        firmware=port.firmware,
+        slot=port.slot,
+        pci=port.pci,
+        guid=port.guid,
+        mac=port.mac,
+        netdev=if_known(lambda: port.netdev.name) or port.spec.netdev,
+        switch=end.switch if end else None,
+        switch_port=end.port if end else None,
+        cable_serial=port.cable_serial,
+    )

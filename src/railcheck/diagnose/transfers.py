@@ -1,0 +1,229 @@
+"""The leads that a failed transfer points to."""
+
+from collections import Counter
+
+from railcheck.diagnose.leads import Lead, Leads
+from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.checking import quantity
+from railcheck.judge.facts import Port
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.records import Transfer
+from railcheck.judge.result import Result
+from railcheck.judge.subject import Subject
+from railcheck.measure.picture import Picture, Role
+from railcheck.measure.readiness import End, ends_of
+from railcheck.measure.suspects import Suspects
+
+_FEWEST_FOR_A_PATTERN = 3
+"""Ports of a leaf, a rail or a node that must all fail before the whole is blamed."""
+_FEWEST_TO_CONFIRM_A_RAIL = 8
+
+
+class TransferBlame:
+    def __init__(self, leads: Leads, suspects: Suspects) -> None:
+        self._leads = leads
+        self._suspects = suspects
+        self._assessor = suspects.assessor
+        self._readiness = suspects.assessor.readiness
+        self._by_pair: dict[tuple[End, End], list[Lead]] = {}
+        self._links: dict[End, Lead] = {}
+        self._failing_nodes = {
+            name: Counter(rail for _, rail in picture.failed) for name, picture in suspects.pictures.items()
+        }
+        self._retried_leaves = {
+            self._readiness.leaf(end)
+            for request, attempts in self._assessor.records.attempts.items()
+            if isinstance(request, Transfer) and attempts[-1].purpose == "retest" and len(attempts) > 1
+            if self._assessor.latest_grade(request) == "good"
+            for end in ends_of(request)
+        }
+        """Leaves on which a failed pair passed once it had the uplinks to itself."""
+
+    def leads_for(self, transfer: Transfer) -> list[Lead]:
+        """Ask in the order of the benchmarks, since the first one's retests answer for the rest."""
+        picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
+        found = (
+            self._proven(picture, transfer) or self._by_pair.get(pair) or [self._unproven(picture, transfer)]
+        )
+        self._by_pair.setdefault(pair, found)
+        return found
+
+    def port_lead(self, end: End) -> Lead:
+        """For a port that transfers or its PCIe link have proved faulty."""
+        port, proof = self._readiness.port(end), self._suspects.ports.get(end)
+        benchmark = proof.benchmark if proof else "write"
+        lead = next(iter(self._static(end, benchmark)), None) or self._measured(end, benchmark)
+        if proof:
+            lead.confirmed = True
+            lead.observe(self._figures(end, benchmark), port.node.name)
+        return lead
+
+    def _proven(self, picture: Picture, transfer: Transfer) -> list[Lead]:
+        problem = self._result(transfer).problem
+        if problem and problem.at:
+            return [self._leads.about(problem.cause, subject, confirmed=True) for subject in problem.at]
+        pair = ends_of(transfer)
+        both_cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
+        found = []
+        for role, end in enumerate(pair):
+            if end in self._suspects.ports:
+                found.append(self.port_lead(end))
+            elif both_cleared or not picture.is_good(end, role):
+                found += self._static(end, transfer.benchmark)
+            if (leaf := self._readiness.leaf(end)) in self._suspects.leaves:
+                found.append(self._leaf(leaf or ""))
+        return found
+
+    def _static(self, end: End, benchmark: str) -> list[Lead]:
+        """What the checks, or failing them the facts, say is wrong with this port, its GPU or its node."""
+        port, picture = self._readiness.port(end), self._suspects.pictures[benchmark]
+        name = port.node.name
+        subjects = [port.subject, *(Subject(name, gpu=gpu) for gpu in port.spec.gpus[:1])]
+        # A fault of the whole node would fail its other ports too.
+        others = ((name, rail) for rail in range(len(port.node.rails)) if rail != end[1])
+        if not any(picture.is_good(other, role) for other in others for role in (0, 1)):
+            subjects.append(Subject(name))
+        for subject in subjects:
+            if found := self._leads.breaking("gpudirect" if benchmark == "gpudirect" else "rdma", subject):
+                if sure := [lead for lead in found if lead.confirmed and lead.cause_id != "link-slow"]:
+                    return sure[:1]
+        return self._from_facts(port, benchmark)
+
+    def _from_facts(self, port: Port, benchmark: str) -> list[Lead]:
+        subject, rate = port.subject, if_known(lambda: port.rate_gbps)
+        if hops := if_known(lambda: port.narrow_hops):
+            cause, seen = "pcie-downtrain", hops[0]
+        elif rate is not None and rate < port.spec.rate_gbps:
+            cause, seen = "link-rate-below-design", f"the port runs at {rate:g} Gb/s"
+        elif benchmark == "gpudirect" and if_known(lambda: port.node.gpudirect or "none") == "none":
+            cause, seen = "peermem-missing", "neither nvidia-peermem nor dma-buf is available"
+            subject = Subject(subject.node)
+        else:
+            return []
+        lead = self._leads.about(cause, subject, confirmed=True)
+        lead.observe(seen, subject.node)
+        return [lead]
+
+    def _measured(self, end: End, benchmark: str) -> Lead:
+        name, port = end[0], self._readiness.port(end)
+        ends = [(name, rail) for rail in range(len(port.node.rails))]
+        cards = set(map(self._readiness.pcie_link, ends))
+        if len(cards) >= _FEWEST_FOR_A_PATTERN and all(each in self._suspects.ports for each in ends):
+            return self._leads.about("node-slow", Subject(name), confirmed=True)
+        if benchmark == "gpudirect":
+            cause = "gpudirect-slow"
+        elif any(
+            self._result(failure).value is not None for failure in self._suspects.failures_of(end, benchmark)
+        ):
+            cause = "hca-slow"
+        else:
+            cause = "port-no-traffic"
+        return self._leads.about(cause, port.subject, confirmed=True)
+
+    def _leaf(self, leaf: str) -> Lead:
+        proof, lead = self._suspects.leaves[leaf], self._leads.keyed(("leaf", leaf), "leaf-slow")
+        picture = self._suspects.pictures[proof.benchmark]
+        lead.switches[leaf] = None
+        lead.confirmed = len(proof.ports) >= _FEWEST_FOR_A_PATTERN
+        if not lead.confirmed:  # Two bad ports would look the same.
+            self._leads.keyed(("leaf", leaf), "leaf-slow", map(self._subject, proof.ports))
+        within = "pass among themselves, but fail" if leaf in picture.working_leaves else "fail"
+        title = TRANSFERS[proof.benchmark].title
+        lead.observe(
+            f"{len(proof.ports)} ports on this leaf {within} {title} with good partners on other leaves"
+        )
+        return lead
+
+    def _unproven(self, picture: Picture, transfer: Transfer) -> Lead:
+        pair = ends_of(transfer)
+        failing = self._failing_nodes[transfer.benchmark][transfer.sender_rail]
+        if transfer.sender_rail not in picture.working_rails and failing >= _FEWEST_FOR_A_PATTERN:
+            return self._rail(picture, transfer, failing)
+        cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
+        if cleared and picture.crosses_leaves(transfer) and (lead := self._uplinks(picture, transfer)):
+            return lead
+        return self._link(picture, transfer, cleared=cleared)
+
+    def _rail(self, picture: Picture, transfer: Transfer, failing: int) -> Lead:
+        rail, problem = transfer.sender_rail, self._result(transfer).problem
+        whole = not picture.working_rails and len(self._failing_nodes[transfer.benchmark]) > 1
+        cause = problem.cause if problem else "fabric-slow" if whole else "rail-slow"
+        cause = "cross-rail-unreachable" if problem and transfer.benchmark == "cross_rail" else cause
+        few = failing < _FEWEST_TO_CONFIRM_A_RAIL and not whole  # Each of a few ports may have its own fault.
+        lead = self._leads.keyed(
+            (cause, None if whole else rail), cause, map(self._subject, ends_of(transfer) * few)
+        )
+        lead.rails[rail] = None
+        lead.switches |= {
+            leaf: None for end in ends_of(transfer) if not whole and (leaf := picture.leaf(end))
+        }
+        lead.confirmed = not (whole or few or problem) and bool(picture.working_rails)
+        title = TRANSFERS[transfer.benchmark].title
+        lead.observe(f"No pair passes {title}, so there is no good partner to tell the ports apart")
+        if len(lead.seen) == 1:
+            lead.observe(f"For example, {self._figure(transfer)}")
+        return lead
+
+    def _uplinks(self, picture: Picture, transfer: Transfer) -> Lead | None:
+        """Both ends are good, and the path runs between leaves."""
+        leaves = [picture.leaf(end) or "" for end in ends_of(transfer)]
+        closed = [leaf for role, leaf in enumerate(leaves) if (leaf, role) not in picture.crossed]
+        if closed:
+            lead = self._leads.keyed(("uplinks", frozenset(closed)), "leaf-slow")
+            lead.observe("The ports pass within their leaves, but no transfer passes between these leaves")
+        elif self._retried_leaves.issuperset(leaves):
+            lead = self._leads.keyed("congestion", "congestion")
+            lead.observe("Pairs fail while they share the uplinks, and pass when they run alone")
+        else:
+            return None
+        lead.switches |= dict.fromkeys(closed or leaves)
+        return lead
+
+    def _link(self, picture: Picture, transfer: Transfer, *, cleared: bool) -> Lead:
+        pair, problem = ends_of(transfer), self._result(transfer).problem
+        cause = problem.cause if problem else "fabric-routing-collision" if cleared else "link-slow"
+        if cleared and not all(len({partner for _, partner in picture.failed[end]}) == 1 for end in pair):
+            cause = problem.cause if problem else "link-slow"
+        # Failures that share a port may share their cause, so they stay together.
+        known = [self._links[end] for end in pair if end in self._links]
+        lead = known[0] if known else self._leads.keyed(("link", pair), cause)
+        for other in known[1:]:
+            self._leads.merge(lead, other)
+            self._links = {end: lead if each is other else each for end, each in self._links.items()}
+        for role, end in enumerate(pair):
+            self._links[end] = lead
+            if cleared or not self._is_sound(picture, end, role):
+                lead.subjects[self._subject(end)] = None
+        lead.observe(self._figure(transfer))
+        lead.observe(self._why_undecided(cleared=cleared))
+        return lead
+
+    def _is_sound(self, picture: Picture, end: End, role: Role) -> bool:
+        """It has passed, and has failed with no partner but one that never passed and failed again."""
+        partners = {partner for _, partner in picture.failed[end]}
+        return picture.is_good(end, role) and len(partners) == 1 and len(picture.failed[partners.pop()]) > 2
+
+    def _why_undecided(self, *, cleared: bool) -> str:
+        if cleared:
+            return "Both ends pass with other partners, so it is the path between them, or it comes and goes"
+        if len(self._assessor.scope.loadable) <= 2:
+            return "With two nodes there is no third to test either end against"
+        return "No two good partners could be tried, so the evidence cannot tell the ends apart"
+
+    def _figures(self, end: End, benchmark: str) -> str:
+        shown = "; ".join(map(self._figure, self._suspects.failures_of(end, benchmark)))
+        return f"{shown}. These partners pass with other ports"
+
+    def _figure(self, transfer: Transfer) -> str:
+        result, benchmark = self._result(transfer), TRANSFERS[transfer.benchmark]
+        what = result.problem.message if result.problem else quantity(result.value, benchmark.unit)
+        sender, receiver = map(self._subject, ends_of(transfer))
+        return f"{benchmark.title} from {sender} to {receiver}: {what}"
+
+    def _result(self, transfer: Transfer) -> Result:
+        attempts = self._assessor.attempts(transfer)
+        bad = [attempt for attempt in attempts if self._assessor.grade(attempt) == "bad"]
+        return self._assessor.result((bad or attempts)[0]) if attempts else Result()
+
+    def _subject(self, end: End) -> Subject:
+        return self._readiness.port(end).subject

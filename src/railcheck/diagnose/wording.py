@@ -1,0 +1,90 @@
+"""Turn a lead into a finding that a person can act on."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from railcheck.diagnose.leads import Lead
+from railcheck.diagnose.parts import part_of
+from railcheck.diagnose.results import Finding, Part
+from railcheck.inventory.ranges import fold
+from railcheck.judge.facts import Fleet
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.subject import Subject
+
+_MOST_OBSERVATIONS = 8
+_MOST_PARTS_WITH_COMMANDS = 4
+
+
+def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
+    cause, rails = lead.cause, fleet.inventory.document.fabric.rails
+    parts = [part_of(fleet, subject, cable=cause.part == "cable") for subject in lead.subjects]
+    parts += [Part(type="rail", hca=rails[rail].hca) for rail in lead.rails]
+    parts += [Part(type="switch", switch=switch) for switch in lead.switches]
+    places = [f"rail {fold(rails[rail].hca for rail in lead.rails)}"] if lead.rails else []
+    places += [f"switch {fold(lead.switches)}"] if lead.switches else []
+    return Finding(
+        cause=lead.cause_id,
+        # `setup` means that a test could not run, which a failed one did.
+        kind="configuration" if lead.cause_id == "unexplained" and anything_failed else cause.kind,
+        certainty="confirmed" if lead.confirmed else "suspected",
+        title=cause.title,
+        where="; ".join([*places, *_folded(lead.subjects)]) or "the cluster",
+        parts=parts,
+        evidence=_evidence(lead),
+        advice=lead.advice or cause.advice,
+        commands=_commands(lead, parts[:_MOST_PARTS_WITH_COMMANDS], fleet),
+        checks=list(lead.checks),
+    )
+
+
+def _folded(subjects: Iterable[Subject]) -> list[str]:
+    nodes_by_part: defaultdict[str, list[str]] = defaultdict(list)
+    for subject in subjects:
+        nodes_by_part[str(subject).removeprefix(subject.node).strip()].append(subject.node)
+    parts_by_nodes: defaultdict[str, list[str]] = defaultdict(list)
+    for part, nodes in nodes_by_part.items():
+        parts_by_nodes[fold(nodes)].append(part)
+    return [f"{nodes} {', '.join(filter(None, parts))}".strip() for nodes, parts in parts_by_nodes.items()]
+
+
+def _evidence(lead: Lead) -> list[str]:
+    several = len({subject.node for subject in lead.subjects}) > 1
+    lines = [f"{fold(nodes)}: {text}" if several and nodes else text for text, nodes in lead.seen.items()]
+    if len(lines) > _MOST_OBSERVATIONS:
+        return [
+            *lines[: _MOST_OBSERVATIONS - 1],
+            f"and {len(lines) - _MOST_OBSERVATIONS + 1} more like these",
+        ]
+    return lines
+
+
+def _commands(lead: Lead, parts: list[Part], fleet: Fleet) -> list[str]:
+    commands = []
+    for part in parts:
+        if part.node is None:
+            continue
+        known = {
+            "pci": part.pci,
+            "netdev": part.netdev,
+            "gpu": part.gpu,
+            "mtu": fleet.inventory.document.fabric.mtu,
+        }
+        templates = list(lead.cause.commands)
+        if part.hca:
+            port = fleet.node(part.node).port(part.hca)
+            known |= {
+                "hca": port.spec.hca,
+                "port": port.spec.number,
+                "lid": if_known(lambda p=port: p.lid) or None,
+            }  # type: ignore[misc]
+            if lead.cause.kind == "hardware" and lead.confirmed and port.spec.link_layer == "infiniband":
+                templates.append(
+                    "ibportstate {lid} {port} disable  # keeps jobs off the port until it is reset"
+                )
+        values = {name: shlex.quote(str(value)) for name, value in known.items() if value is not None}
+        for template in templates:
+            with suppress(KeyError):  # Half a command is worse than none.
+                commands.append(f"{part.node}# {template.format(**values)}")
+    return list(dict.fromkeys(commands))

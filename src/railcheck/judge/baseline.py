@@ -1,0 +1,50 @@
+"""An earlier run's values, matched by node and port so that other pairings still compare."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from statistics import median
+
+from railcheck.judge.benchmarks import BENCHMARKS, TRANSFERS
+from railcheck.judge.subject import Subject
+
+Past = tuple[str, Sequence[Subject], float, float | None]
+"""Benchmark, subjects, value, and the absolute limit, which tells like hardware."""
+
+
+class Baseline:
+    def __init__(self, name: str, past: Iterable[Past], tolerance_pct: Mapping[str, float | None]) -> None:
+        self.name = name
+        self.tolerance_pct = tolerance_pct
+        by_end: defaultdict[Hashable, list[float]] = defaultdict(list)
+        by_kind: defaultdict[Hashable, list[float]] = defaultdict(list)
+        self._kinds: dict[Hashable, Hashable] = {}
+        self._pairs: dict[Hashable, float] = {}
+        for benchmark, subjects, value, limit in past:
+            kind = (benchmark, len(subjects), limit)
+            by_kind[kind].append(value)
+            if BENCHMARKS[benchmark].lower_is_better:
+                self._pairs[benchmark, *subjects] = value
+            for end in _ends(benchmark, subjects):
+                by_end[end].append(value)
+                self._kinds[end] = kind
+        self._ends = {end: median(values) for end, values in by_end.items()}
+        self._typical = {kind: median(values) for kind, values in by_kind.items()}
+        self._highest = {kind: max(values) for kind, values in by_kind.items()}
+
+    def value(self, benchmark: str, subjects: Sequence[Subject]) -> float | None:
+        """What these ends did before. None when the baseline did not measure them all."""
+        ends = _ends(benchmark, subjects)
+        if not all(end in self._ends for end in ends):
+            return None
+        kind = self._kinds[ends[0]]
+        if BENCHMARKS[benchmark].lower_is_better:
+            # Latency depends on the hops between the ends, so a new pair is held to the longest path.
+            return self._pairs.get((benchmark, *subjects), self._highest[kind])
+        # A lucky value must not become the mark that a healthy port then misses.
+        return min(self._typical[kind], *(self._ends[end] for end in ends))
+
+
+def _ends(benchmark: str, subjects: Sequence[Subject]) -> list[Hashable]:
+    if benchmark in TRANSFERS:
+        return [(benchmark, role, subject) for role, subject in enumerate(subjects)]
+    return [(benchmark, len(subjects), subject) for subject in subjects]

@@ -1,0 +1,100 @@
+"""The benchmarks by name, and the settings that each runs with."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from railcheck.inventory.schema import Document
+from railcheck.judge.records import Collective, Request, Transfer
+from railcheck.tools import perftest
+
+GIB = 2**30
+LONGEST_SOAK_INTERVAL_S = 60
+_LATENCY_BYTES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Benchmark:
+    title: str
+    program: str
+    unit: str
+    family: Literal["rdma", "latency", "nccl"]
+    """Its key under the tolerances."""
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.family == "latency"
+
+
+TRANSFERS = {
+    "write": Benchmark("write bandwidth", "ib_write_bw", "Gb/s", "rdma"),
+    "read": Benchmark("read bandwidth", "ib_read_bw", "Gb/s", "rdma"),
+    "gpudirect": Benchmark("GPUDirect bandwidth", "ib_write_bw", "Gb/s", "rdma"),
+    "latency": Benchmark("write latency", "ib_write_lat", "us", "latency"),
+    "sweep": Benchmark("read bandwidth at the sweep's largest size", "ib_read_bw", "Gb/s", "rdma"),
+    "cross_rail": Benchmark("cross-rail write bandwidth", "ib_write_bw", "Gb/s", "rdma"),
+    "soak": Benchmark("write bandwidth in the soak's worst interval", "ib_write_bw", "Gb/s", "rdma"),
+}
+"""In the order that they run, which is also the order of choice for a retest."""
+
+COLLECTIVES = {
+    "all_reduce": Benchmark("all_reduce busbw", "all_reduce_perf", "GB/s", "nccl"),
+    "all_gather": Benchmark("all_gather busbw", "all_gather_perf", "GB/s", "nccl"),
+    "reduce_scatter": Benchmark("reduce_scatter busbw", "reduce_scatter_perf", "GB/s", "nccl"),
+    "alltoall": Benchmark("alltoall busbw", "alltoall_perf", "GB/s", "nccl"),
+    "site_all_reduce": Benchmark(
+        "all_reduce busbw with the site's settings", "all_reduce_perf", "GB/s", "nccl"
+    ),
+    "mpi_host": Benchmark("MPI bandwidth from host memory", "osu_bw", "Gb/s", "rdma"),
+    "mpi_gpu": Benchmark("MPI bandwidth from GPU memory", "osu_bw", "Gb/s", "rdma"),
+}
+
+BENCHMARKS = TRANSFERS | COLLECTIVES
+
+
+def is_mpi(request: Request) -> bool:
+    return BENCHMARKS[request.benchmark].program == "osu_bw"
+
+
+def sender_is_client(transfer: Transfer) -> bool:
+    """A read pulls data from the server."""
+    return TRANSFERS[transfer.benchmark].program != "ib_read_bw"
+
+
+def soak_interval_s(soak_s: int) -> int:
+    return max(4, min(LONGEST_SOAK_INTERVAL_S, soak_s // 8))
+
+
+def perftest_options(benchmark: str, document: Document, soak_s: int | None = None) -> perftest.Options:
+    rdma, program = document.rdma, TRANSFERS[benchmark].program
+    on_roce = document.fabric.link_layer == "ethernet"
+    traffic_class = document.fabric.traffic_class if on_roce else None
+    if benchmark == "latency":
+        return perftest.Options(
+            program, _LATENCY_BYTES, iterations=rdma.latency_iterations, traffic_class=traffic_class
+        )
+    if benchmark == "sweep":
+        return perftest.Options(
+            program,
+            iterations=rdma.sweep_iterations,
+            queue_pairs=rdma.sweep_queue_pairs,
+            all_sizes=True,
+            traffic_class=traffic_class,
+        )
+    return perftest.Options(
+        program,
+        rdma.size_bytes,
+        duration_s=soak_interval_s(soak_s) if benchmark == "soak" and soak_s else rdma.duration_s,
+        queue_pairs=rdma.queue_pairs,
+        bidirectional=rdma.bidirectional,
+        traffic_class=traffic_class,
+    )
+
+
+def largest_bytes(job: Collective, gpus_per_node: int, document: Document) -> int:
+    """A ring splits its buffer among the ranks, so more ranks need more data to fill the links."""
+    if document.nccl.max_bytes:
+        return document.nccl.max_bytes
+    if len(job.nodes) == 1:
+        return 8 * GIB
+    ranks = gpus_per_node * len(job.nodes)
+    return min(16 * GIB, max(4 * GIB, 2 ** (ranks - 1).bit_length() * GIB // 4))

@@ -1,0 +1,52 @@
+"""What makes a benchmark impossible, read from the facts. Mere suspicion never blocks one."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import Node, Port
+from railcheck.judge.subject import Subject
+from railcheck.tools import slurm
+
+SLURM_JOBS = "slurm-jobs"
+"""The key of squeue's output in a node's record."""
+
+
+def require_free(node: Node, own_job_id: int | str | None) -> None:
+    users: list[str] = []
+    if node.expect.gpus:
+        with suppress(NotChecked):  # Without a working driver, nothing holds the GPUs.
+            users += [f"its GPUs are used by {process}" for process in node.gpu_processes]
+    with suppress(NotChecked):
+        jobs = slurm.foreign_jobs(node.output(SLURM_JOBS).stdout, node.user, own_job_id)
+        users += [f"Slurm has given it to {job}" for job in jobs]
+    if users:
+        raise NotChecked(f"the node was not loaded: {users[0]}", cause="node-busy", at=Subject(node.name))
+
+
+def require_link(port: Port) -> None:
+    port.require_active()
+    _ = port.gid_index, port.pkey_index  # Each raises when the port has none.
+
+
+def require_perftest(node: Node) -> None:
+    _ = node.perftest_flags
+
+
+def require_gpudirect(port: Port) -> None:
+    if "--use_cuda" not in port.node.perftest_flags:
+        message = "perftest was built without CUDA, so it cannot use GPU memory"
+        raise NotChecked(message, cause="perftest-no-cuda", at=Subject(port.node.name))
+    _ = port.gpu
+
+
+def require_gpus(node: Node) -> None:
+    try:
+        _ = node.gpus
+    except NotChecked as unknown:
+        if unknown.cause != "tool-missing":  # The ranks may run in a container that has the tools.
+            raise
+
+
+def first_of(blockers: Iterable[NotChecked | None]) -> NotChecked | None:
+    return next(filter(None, blockers), None)

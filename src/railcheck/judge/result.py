@@ -1,0 +1,61 @@
+"""What one attempt yielded: a value, or the reason why there is none."""
+
+from dataclasses import dataclass
+
+from railcheck.judge.checking import Failure, NotChecked
+from railcheck.judge.records import Attempt
+from railcheck.judge.subject import Subject
+from railcheck.remote.protocol import Output
+from railcheck.tools import signatures
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    message: str
+    cause: str
+    fault: bool = False
+    """The cluster is at fault. Otherwise the benchmark could not run properly, and proves nothing."""
+    at: tuple[Subject, ...] = ()
+    """Set only where the output itself singles out nodes or ports."""
+    from_error_text: bool = False
+    """The cause is a guess from an error message."""
+
+    def error(self) -> Failure | NotChecked:
+        at = self.at[0] if self.at else None
+        if self.fault:
+            return Failure(self.message, cause=self.cause, at=at, suspected=self.from_error_text)
+        return NotChecked(self.message, cause=self.cause, at=at)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    value: float | None = None
+    problem: Problem | None = None
+    curve: tuple[tuple[int, float], ...] = ()
+
+
+def lost_node(attempt: Attempt) -> Problem | None:
+    for name, lost in attempt.lost.items():
+        return Problem(lost.message, lost.cause, at=(Subject(name),))
+    return None
+
+
+def why_it_failed(program: str, outputs: list[tuple[str, Output]]) -> Problem:
+    """Explain a run that gave no whole table. One end's error is often only an echo of the other's."""
+    for node, output in outputs:
+        if output.problem == "missing":
+            return Problem(f"{output.argv[0]} is not installed", "tool-missing", at=(Subject(node),))
+        if output.problem == "port-in-use":
+            message = "other processes hold the TCP ports from rdma.first_tcp_port up"
+            return Problem(message, "control-connection-failed", at=(Subject(node),))
+    for match in signatures.match("\n".join(output.text for _, output in outputs)):
+        signature = match.signature
+        if signature.causes:
+            message = f'{program} failed with "{match.line}". {signature.meaning}'
+            return Problem(message, signature.causes[0], fault=not signature.setup, from_error_text=True)
+    for _, output in outputs:
+        if output.problem == "timeout":
+            return Problem(f"{program} hung, and was stopped at its time limit", "benchmark-failed")
+        if output.problem == "flood":
+            return Problem(f"{program} flooded its output, and was stopped", "benchmark-failed")
+    return Problem(f"{program} ended without a whole result table", "benchmark-failed")

@@ -1,0 +1,83 @@
+"""Read a perftest run: first whether it measured what was meant, then its value."""
+
+from railcheck.judge.benchmarks import TRANSFERS, sender_is_client
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import Fleet, Port
+from railcheck.judge.records import Attempt, Transfer
+from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
+from railcheck.tools import Unreadable, perftest
+
+_SWEEP_LARGEST_BYTES = 8 * 2**20
+
+
+def client_and_server(fleet: Fleet, transfer: Transfer) -> tuple[Port, Port]:
+    sender = fleet.node(transfer.sender).rails[transfer.sender_rail]
+    receiver = fleet.node(transfer.receiver).rails[transfer.receiver_rail]
+    return (sender, receiver) if sender_is_client(transfer) else (receiver, sender)
+
+
+def read_transfer(attempt: Attempt, transfer: Transfer, options: perftest.Options, fleet: Fleet) -> Result:
+    if problem := lost_node(attempt):
+        return Result(problem=problem)
+    outputs = [attempt.outputs[role] for role in ("client", "server") if role in attempt.outputs]
+    try:
+        client, server = (perftest.parse(output.text) for _, output in outputs if output.ok)
+    except (Unreadable, ValueError):
+        return Result(problem=why_it_failed(options.tool, outputs))
+    if not client.complete or client.tables != 1:
+        return Result(problem=why_it_failed(options.tool, outputs))
+    ports = client_and_server(fleet, transfer)
+    if mistake := _wrong_ends(client, server, ports) or _wrong_load(client, options):
+        return Result(problem=Problem(f"{options.tool} {mistake}", "benchmark-invalid"))
+    if problem := _small_mtu(client, ports):
+        return Result(problem=problem)
+    if TRANSFERS[transfer.benchmark].lower_is_better:
+        return Result(client.latency_us)
+    directions = 2 if options.bidirectional else 1
+    curve = tuple((row.size_bytes, (row.gbps or 0) / directions) for row in client.rows)
+    return Result(curve[-1][1], curve=curve if options.all_sizes else ())
+
+
+def _wrong_ends(client: perftest.Report, server: perftest.Report, ports: tuple[Port, Port]) -> str | None:
+    for report, port in zip((client, server), ports, strict=True):
+        if report.device != port.spec.hca:
+            return f"used the device {report.device} on {port.node.name}, not {port.spec.hca}"
+    if not client.remote or client.remote != server.local:
+        return "reached another server than the one that this run started"
+    return None
+
+
+def _wrong_load(client: perftest.Report, options: perftest.Options) -> str | None:
+    if (
+        client.verb is None
+        or client.verb not in options.tool
+        or client.bidirectional != options.bidirectional
+    ):
+        return f"ran another test: {client.title}"
+    if (client.latency_us if options.latency else client.gbps) is None:
+        return "printed another kind of table"
+    wanted = _SWEEP_LARGEST_BYTES if options.all_sizes else options.size_bytes
+    if (reached := client.rows[-1].size_bytes) != wanted:
+        return f"ended at {reached} bytes, not {wanted}"
+    if client.mtu is None:
+        return "did not print its MTU"
+    return None
+
+
+def _small_mtu(client: perftest.Report, ports: tuple[Port, Port]) -> Problem | None:
+    """The ends settle silently on the smaller MTU, and the speed then says nothing about the design."""
+    fabric = ports[0].node.inventory.document.fabric
+    payload = fabric.mtu - 96 if fabric.link_layer == "ethernet" else fabric.mtu
+    wanted = max((size for size in (256, 512, 1024, 2048, 4096) if size <= payload), default=256)
+    if client.mtu is None or client.mtu >= wanted:
+        return None
+    at = tuple(port.subject for port in ports if _below(port, wanted))
+    message = f"the transfer ran at an RDMA MTU of {client.mtu}, not {wanted}"
+    return Problem(message, "mtu-mismatch-hosts", fault=True, at=at)
+
+
+def _below(port: Port, mtu: int) -> bool:
+    try:
+        return port.rdma_mtu < mtu
+    except NotChecked:
+        return False

@@ -1,0 +1,162 @@
+"""Which nodes the collectives so far prove to be faulty, and the next round that narrows the rest down."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.records import Collective, Request
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.readiness import End, ends_of
+from railcheck.measure.suspects import WITNESSES_TO_CONFIRM, Suspects
+
+_ROUNDS_BEYOND_HALVING = 4
+
+
+def most_rounds(node_count: int) -> int:
+    return math.ceil(math.log2(max(node_count, 2))) + _ROUNDS_BEYOND_HALVING
+
+
+class Bisection:
+    def __init__(self, assessor: Assessor, suspects: Suspects) -> None:
+        self._assessor = assessor
+        self._suspects = suspects
+        jobs = [r for r in assessor.records.attempts if isinstance(r, Collective) and r.without_rail is None]
+        self.passes = [job for job in jobs if assessor.latest_grade(job) == "good"]
+        self.failures = [job for job in jobs if assessor.latest_grade(job) == "bad"]
+        self._good = {
+            (job.benchmark, name) for job in self.passes if len(job.nodes) > 1 for name in job.nodes
+        }
+        self._failures_of: defaultdict[str, list[Collective]] = defaultdict(list)
+        for job in self.failures:
+            for name in job.nodes:
+                self._failures_of[name].append(job)
+        self.bad_ports = self._bad_ports()
+        links = (
+            t for picture in suspects.pictures.values() for t in picture.failures if not suspects.explains(t)
+        )
+        self._with_bad_links = {end[0] for end in self.bad_ports} | {e[0] for t in links for e in ends_of(t)}
+        self._with_bad_links |= {name for proof in suspects.leaves.values() for name, _ in proof.ports}
+        self.culprits = {name: seen for name in self._failures_of if (seen := self._proof(name))}
+        """Each with the good partners that it failed with."""
+
+    def is_good(self, name: str, benchmark: str) -> bool:
+        """The node has passed together with another."""
+        return (benchmark, name) in self._good
+
+    def smallest_failures(self, job: Collective) -> list[Collective]:
+        """The failed jobs within this one that hold no smaller failure themselves."""
+        inner = self._failures_within(job)
+        return [part for part in inner if not self._failures_within(part)] or [job]
+
+    def next_round(self, wanted: Collection[Request]) -> list[Collective]:
+        """Empty when nothing more can be learnt. No node appears twice."""
+        planned: list[Collective] = []
+        taken: set[str] = set()
+        for choices in self._wishes(wanted):
+            for job in choices:
+                if taken.isdisjoint(job.nodes) and not self._assessor.readiness.blocker(job):
+                    planned.append(job)
+                    taken.update(job.nodes)
+                    break
+        return planned
+
+    def without_port(self, end: End) -> tuple[Collective, Collective] | None:
+        """The pair that failed with this port, and the same pair leaving the port's rail out."""
+        name, rail = end
+        pairs = [
+            j for j in self._failures_of.get(name, ()) if len(j.nodes) == 2 and j.benchmark == "all_reduce"
+        ]
+        if not pairs or len(self._assessor.inventory.nodes[name].rails) < 2:
+            return None
+        return pairs[0], Collective("all_reduce", pairs[0].nodes, rail)
+
+    def control(self, rail: int) -> Collective | None:
+        """A healthy pair that leaves the same rail out."""
+        pairs = (job for job in self.passes if len(job.nodes) == 2 and job.benchmark == "all_reduce")
+        return next((Collective("all_reduce", job.nodes, rail) for job in pairs), None)
+
+    def _wishes(self, wanted: Collection[Request]) -> Iterator[Iterator[Collective]]:
+        """Each wish is a series of jobs, of which any one would do."""
+        for job in wanted:
+            attempts = self._assessor.attempts(job) if isinstance(job, Collective) else []
+            hung = len(attempts) == 1 and (problem := self._assessor.result(attempts[0]).problem)
+            if isinstance(job, Collective) and hung and problem and problem.cause == "benchmark-failed":
+                yield iter([job])
+        for job in self.failures:
+            attempts = self._assessor.attempts(job)
+            if (job in wanted or attempts[0].purpose == "retest") and not self._is_explained(job):
+                yield from self._narrow(job)
+        for end in self.bad_ports:
+            if jobs := self.without_port(end):
+                yield from (self._unmeasured([job]) for job in (jobs[1], self.control(end[1])) if job)
+
+    def _narrow(self, job: Collective) -> Iterator[Iterator[Collective]]:
+        attempts, group = self._assessor.attempts(job), self._assessor.schedule.group
+        if len(attempts) == 1 and attempts[0].purpose == "scheduled":
+            yield iter([job])
+        elif len(job.nodes) > 2:
+            half = len(job.nodes) // 2
+            for nodes in (job.nodes[: max(half, 2)], job.nodes[half:]):
+                yield self._unmeasured([group(job.benchmark, nodes)])
+        elif len(job.nodes) == 2:
+            for name in job.nodes:
+                if (job.benchmark, name) not in self._good:
+                    yield self._unmeasured(
+                        group(job.benchmark, (name, other)) for other in self._partners(job)
+                    )
+
+    def _unmeasured(self, jobs: Iterable[Collective]) -> Iterator[Collective]:
+        return (job for job in jobs if not self._assessor.attempts(job))
+
+    def _partners(self, job: Collective) -> list[str]:
+        """Good nodes or, where none has been measured, nodes that have not failed."""
+        nodes = [
+            name for name in self._assessor.scope.loadable if self._assessor.inventory.nodes[name].expect.gpus
+        ]
+        nodes = nodes if job.benchmark != "mpi_host" else list(self._assessor.scope.loadable)
+        good = [name for name in nodes if (job.benchmark, name) in self._good]
+        return good + [name for name in nodes if name not in self._failures_of and name not in good]
+
+    def _is_explained(self, job: Collective) -> bool:
+        problem = self._assessor.result(self._assessor.attempts(job)[-1]).problem
+        if (problem and problem.at) or self._failures_within(job):
+            return True
+        if len(job.nodes) == 1:
+            return False
+        return any(name in self._with_bad_links or name in self.culprits for name in job.nodes)
+
+    def _failures_within(self, job: Collective) -> list[Collective]:
+        """all_reduce is the plainest collective, so its failure also answers for the others'."""
+        nodes = set(job.nodes)
+        inner = (
+            other for name in job.nodes for other in self._failures_of.get(name, ()) if other.nodes[0] == name
+        )
+        return [
+            other
+            for other in inner
+            if other != job
+            and other.benchmark in (job.benchmark, "all_reduce")
+            and nodes.issuperset(other.nodes)
+        ]
+
+    def _proof(self, name: str) -> set[str] | None:
+        for benchmark in {job.benchmark for job in self._failures_of[name]}:
+            pairs = (
+                job for job in self._failures_of[name] if len(job.nodes) == 2 and job.benchmark == benchmark
+            )
+            good = {other for job in pairs for other in job.nodes if (benchmark, other) in self._good}
+            if name not in good and len(good) >= WITNESSES_TO_CONFIRM:
+                return good
+        return None
+
+    def _bad_ports(self) -> list[End]:
+        """Of the nodes in failed jobs: the ports that transfers have proved slow, or whose PCIe link is."""
+        ports = dict.fromkeys(self._suspects.ports)
+        for name in self._failures_of.keys() & self._assessor.records.nodes["before"].keys():
+            for rail, port in enumerate(self._assessor.fleet.node(name).rails):
+                with suppress(NotChecked):
+                    if port.narrow_hops:
+                        ports[name, rail] = None
+        return sorted(ports)

@@ -1,0 +1,55 @@
+"""Read nodes in batches, and store what they answer."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from railcheck.inventory.model import Inventory
+from railcheck.judge.blockers import SLURM_JOBS
+from railcheck.judge.facts import Fleet
+from railcheck.judge.records import NodeRecord
+from railcheck.measure import facts, probes
+from railcheck.measure.needs import Needs
+from railcheck.measure.store import Store
+from railcheck.remote.protocol import Batch, Cluster, Command, Lost
+from railcheck.tools import slurm
+
+_SQUEUE_TIMEOUT_S = 10
+
+
+def ask(cluster: Cluster, batches: Mapping[str, Batch]) -> dict[str, NodeRecord]:
+    return {
+        name: NodeRecord(lost=reply)
+        if isinstance(reply, Lost)
+        else NodeRecord(reply.files, reply.links, reply.outputs)
+        for name, reply in cluster.exchange(batches).items()
+    }
+
+
+def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]) -> dict[str, NodeRecord]:
+    """Two round trips a node. `claims` names the nodes; one with an empty claim is read but not held."""
+    first = {}
+    for name, claim in claims.items():
+        batch = facts.first_batch(inventory, inventory.nodes[name])
+        squeue = {SLURM_JOBS: Command(slurm.jobs_argv(name), _SQUEUE_TIMEOUT_S)} if claim else {}
+        first[name] = replace(batch, claim=claim, run={**batch.run, **squeue})
+    records = ask(cluster, first)
+    second = {node.name: facts.second_batch(node) for node in Fleet(inventory, records).nodes}
+    for name, record in ask(cluster, second).items():
+        records[name].merge(record)
+    return records
+
+
+def run_probes(cluster: Cluster, inventory: Inventory, needs: Needs, store: Store) -> None:
+    if needs.probes:
+        fleet = Fleet(inventory, store.records.nodes["before"])
+        store.add_records("before", ask(cluster, probes.probe_batches(fleet, needs.probes)))
+    if needs.commands:
+        store.add_records(
+            "before", ask(cluster, {name: Batch(run=run) for name, run in needs.commands.items()})
+        )
+
+
+def read_again(cluster: Cluster, fleet: Fleet, names: Collection[str], store: Store) -> None:
+    """Counters and the kernel log, after the load."""
+    batches = {node.name: facts.after_batch(node) for node in fleet.nodes if node.name in names}
+    store.add_records("after", ask(cluster, batches))

@@ -1,0 +1,174 @@
+"""The stored measurements of one test, and the assertions on them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+
+from railcheck.judge.benchmarks import BENCHMARKS
+from railcheck.judge.checking import (
+    Failure,
+    NotChecked,
+    Reading,
+    cite_output,
+    cite_request,
+    expect_at_least,
+    expect_at_most,
+    new_trail,
+    note,
+    quantity,
+    record,
+)
+from railcheck.judge.limits import Bound
+from railcheck.judge.load import SAMPLES
+from railcheck.judge.records import Attempt, Request, Transfer
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.readiness import ends_of
+from railcheck.measure.suspects import Suspects
+
+_MOST_CITED = 4
+
+suspects_of = cache(Suspects)
+"""For use once all measuring has ended."""
+
+
+class Measurement:
+    def __init__(self, assessor: Assessor, requests: Sequence[Request]) -> None:
+        self._assessor = assessor
+        self._requests = requests
+
+    def expect_within_limits(self) -> None:
+        """The benchmark measured what was meant, and met its absolute limit and the baseline's."""
+        __tracebackhide__ = True
+        self._expect(self._assessor.bounds)
+
+    def expect_near_fleet(self) -> None:
+        __tracebackhide__ = True
+        self._expect(lambda request: [self._assessor.fleet_bound(request)])
+
+    def require_load(self) -> None:
+        """Not checked unless one of the measurements really ran."""
+        for request in self._requests:
+            if self._assessor.latest_grade(request) in ("good", "bad"):
+                return
+        self._expect(lambda _: [])
+
+    def _expect(self, bounds_of: Callable[[Request], list[Bound]]) -> None:
+        __tracebackhide__ = True
+        if not self._requests:
+            raise NotChecked("the node has no partner: name one with --partners", cause="no-partner")
+        judged = [(request, *self._judge(request, bounds_of)) for request in self._requests]
+        wrong = [(request, reading, error) for request, reading, error in judged if error]
+        if not wrong:
+            if readings := [reading for _, reading, _ in judged if reading]:
+                record(self._worst(readings))
+            return
+        # With `--pairs=all` a port has many partners. One failure among them fails the test.
+        wrong.sort(key=lambda found: not isinstance(found[2], Failure))
+        for request, _, _ in wrong:
+            cite_request(request)
+        for request, _, _ in wrong[:_MOST_CITED]:
+            for attempt in self._assessor.attempts(request)[-_MOST_CITED:]:
+                self._cite(attempt)
+        request, reading, error = wrong[0]
+        if reading:
+            record(reading)
+        if len(judged) > 1 and isinstance(request, Transfer):
+            error.args = (f"{error} (to {request.receiver}; {len(wrong)} of {len(judged)} partners)",)
+        raise error
+
+    def _judge(
+        self, request: Request, bounds_of: Callable[[Request], list[Bound]]
+    ) -> tuple[Reading | None, Failure | NotChecked | None]:
+        attempts = self._assessor.attempts(request)
+        if not attempts or attempts[-1].lost:
+            return None, self._why_unmeasured(request, attempts)
+        verdicts = [self._judge_attempt(attempt, bounds_of) for attempt in attempts]
+        if request.benchmark == "soak":
+            return self._judge_soak(verdicts)
+        first, last = verdicts[0], verdicts[-1]
+        if first[1] is None or len(verdicts) == 1:
+            return first
+        shown = "; then ".join(self._describe(attempt) for attempt in attempts)
+        if last[1] is None and not self._errors_may_have_risen(request):
+            note(f"Passed on retest: {shown}")
+            return last
+        note(f"Attempts: {shown}")
+        return last if isinstance(last[1], Failure) and not isinstance(first[1], Failure) else first
+
+    def _judge_soak(
+        self, verdicts: list[tuple[Reading | None, Failure | NotChecked | None]]
+    ) -> tuple[Reading | None, Failure | NotChecked | None]:
+        wrong = [verdict for verdict in verdicts if verdict[1]]
+        if wrong:
+            return min(wrong, key=lambda v: (not isinstance(v[1], Failure), _number(v[0]) if v[0] else 0))
+        if len(verdicts) < self._assessor.schedule.soak_intervals:
+            return None, NotChecked("the run ended during the soak", cause="not-run")
+        return self._worst([reading for reading, _ in verdicts if reading]), None
+
+    def _judge_attempt(
+        self, attempt: Attempt, bounds_of: Callable[[Request], list[Bound]]
+    ) -> tuple[Reading | None, Failure | NotChecked | None]:
+        result, benchmark = self._assessor.result(attempt), BENCHMARKS[attempt.request.benchmark]
+        if result.problem:
+            return None, result.problem.error()
+        with new_trail() as trail:
+            record(Reading(benchmark.title, result.value, None, benchmark.unit))
+            try:
+                # The absolute limit comes first if it is missed, and is the one shown if all are met.
+                bounds = bounds_of(attempt.request)
+                for bound in (*bounds, *bounds[:1]):
+                    expect = expect_at_most if bound.upper else expect_at_least
+                    expect(
+                        benchmark.title, result.value, bound.limit, unit=benchmark.unit, source=bound.source
+                    )
+            except (Failure, NotChecked) as error:
+                return trail.reading, error.with_traceback(None)
+            return trail.reading, None
+
+    def _why_unmeasured(self, request: Request, attempts: list[Attempt]) -> Failure | NotChecked:
+        problem = self._assessor.result(attempts[-1]).problem if attempts else None
+        blocker = problem.error() if problem else self._assessor.readiness.blocker(request)
+        if blocker is None:
+            return NotChecked("the run ended before this was measured", cause="not-run")
+        if isinstance(request, Transfer):
+            for end in ends_of(request):
+                proof = suspects_of(self._assessor).ports.get(end)
+                if proof and proof.benchmark == request.benchmark:
+                    subject = self._assessor.readiness.port(end).subject
+                    return Failure(
+                        f"{subject} fails with the partners that stood in for {blocker.at}", at=subject
+                    )
+        where = f"{blocker.at}: " if blocker.at else ""
+        return NotChecked(f"{where}{blocker}", cause=blocker.cause, at=blocker.at)
+
+    def _errors_may_have_risen(self, request: Request) -> bool:
+        assessor = self._assessor
+        if isinstance(request, Transfer):
+            ports = [assessor.readiness.port(end) for end in ends_of(request)]
+        elif assessor.inventory.document.nccl.launcher == "kubernetes" or len(request.nodes) == 1:
+            ports = []
+        else:
+            ports = [port for name in request.nodes for port in assessor.fleet.node(name).rails]
+        with suppress(NotChecked, Failure), new_trail():
+            return any(assessor.load.counters_risen(port) for port in ports)
+        return True
+
+    def _describe(self, attempt: Attempt) -> str:
+        result = self._assessor.result(attempt)
+        if result.problem:
+            return result.problem.message
+        return quantity(result.value, BENCHMARKS[attempt.request.benchmark].unit)
+
+    def _worst(self, readings: list[Reading]) -> Reading:
+        pick = max if BENCHMARKS[self._requests[0].benchmark].lower_is_better else min
+        return pick(readings, key=_number)
+
+    @staticmethod
+    def _cite(attempt: Attempt) -> None:
+        for role, (node, output) in attempt.outputs.items():
+            if role != SAMPLES:
+                cite_output(node, output)
+
+
+def _number(reading: Reading) -> float:
+    return float(reading.measured or 0)

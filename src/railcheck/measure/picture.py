@@ -1,0 +1,72 @@
+"""What the transfers of one benchmark show about ports and leaves."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from railcheck.judge.records import Transfer
+from railcheck.measure.readiness import End, ends_of
+
+SENDER, RECEIVER = 0, 1
+Role = int
+"""An index into `ends_of`. A port can be good in one role and bad in the other."""
+
+
+class Picture:
+    def __init__(
+        self, passes: Iterable[Transfer], failures: list[Transfer], leaf: Callable[[End], str | None]
+    ) -> None:
+        self.leaf = leaf
+        self.failures = failures
+        self.good: set[tuple[End, Role]] = set()
+        self.crossed: set[tuple[str | None, Role]] = set()
+        """Leaves whose uplinks have carried a good transfer."""
+        for transfer in passes:
+            across = self.crosses_leaves(transfer)
+            for role, end in enumerate(ends_of(transfer)):
+                self.good.add((end, role))
+                if across:
+                    self.crossed.add((leaf(end), role))
+        self.working_leaves = {leaf(end) for end, _ in self.good}
+        self.working_rails = {rail for (_, rail), _ in self.good}
+        self.failed: defaultdict[End, list[tuple[Role, End]]] = defaultdict(list)
+        """For each port, its role and partner in each failure."""
+        for transfer in failures:
+            sender, receiver = ends_of(transfer)
+            self.failed[sender].append((SENDER, receiver))
+            self.failed[receiver].append((RECEIVER, sender))
+
+    def crosses_leaves(self, transfer: Transfer) -> bool:
+        sender, receiver = map(self.leaf, ends_of(transfer))
+        return bool(sender and receiver and sender != receiver)
+
+    def is_good(self, end: End, role: Role) -> bool:
+        return (end, role) in self.good
+
+    def witnesses(self, end: End) -> set[End]:
+        """Good partners that this port failed with, over a path known to work, in a role it never passed."""
+        return {
+            partner
+            for role, partner in self.failed.get(end, ())
+            if not self.is_good(end, role)
+            and self.is_good(partner, 1 - role)
+            and self._path_works(end, role, partner)
+        }
+
+    def leaf_witnesses(self, end: End, fails_within: bool) -> set[End]:
+        """Good partners on other leaves that this port failed with.
+
+        The partner's own uplinks must be known to work, unless this port's leaf fails within itself too.
+        """
+        return {
+            partner
+            for role, partner in self.failed.get(end, ())
+            if self.leaf(partner) != self.leaf(end)
+            and self.is_good(partner, 1 - role)
+            and (fails_within or (self.leaf(partner), 1 - role) in self.crossed)
+        }
+
+    def _path_works(self, end: End, role: Role, partner: End) -> bool:
+        own, other = self.leaf(end), self.leaf(partner)
+        if not own or not other or own == other:
+            return True
+        return (own, role) in self.crossed and (other, 1 - role) in self.crossed

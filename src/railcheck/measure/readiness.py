@@ -1,0 +1,109 @@
+"""Which ports and nodes can take part in a benchmark, and where each port is cabled."""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+
+from railcheck.inventory.switch_names import switch_key
+from railcheck.judge import blockers
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.records import Collective, NodeRecord, Request, Transfer
+from railcheck.judge.subject import Subject
+from railcheck.measure.scope import Scope
+
+End = tuple[str, int]
+"""A node's name and a rail."""
+
+
+def ends_of(transfer: Transfer) -> tuple[End, End]:
+    return (transfer.sender, transfer.sender_rail), (transfer.receiver, transfer.receiver_rail)
+
+
+class Readiness:
+    def __init__(self, fleet: Fleet, records: dict[str, NodeRecord], scope: Scope) -> None:
+        self._fleet = fleet
+        self._records = records
+        self._scope = scope
+        self._blockers: dict[Hashable, NotChecked | None] = {}
+        self._leaves: dict[End, str | None] = {}
+
+    def port(self, end: End) -> Port:
+        return self._fleet.node(end[0]).rails[end[1]]
+
+    def blocker(self, request: Request) -> NotChecked | None:
+        if isinstance(request, Transfer):
+            return blockers.first_of(self.port_blocker(end, request.benchmark) for end in ends_of(request))
+        return blockers.first_of(self.job_blocker(name, request) for name in request.nodes)
+
+    def port_blocker(self, end: End, benchmark: str) -> NotChecked | None:
+        name = end[0]
+        if blocker := self._node_blocker(name) or self._link_blocker(end):
+            return blocker
+        if blocker := self._ask(
+            Subject(name), "perftest", lambda: blockers.require_perftest(self._node(name))
+        ):
+            return blocker
+        if benchmark != "gpudirect":
+            return None
+        return self._ask(Subject(name), ("gpu", end), lambda: blockers.require_gpudirect(self.port(end)))
+
+    def job_blocker(self, name: str, job: Collective) -> NotChecked | None:
+        if self._fleet.inventory.document.nccl.launcher == "kubernetes":
+            return None  # Its scheduler decides, and the nodes need not be reachable from here.
+        rails = range(len(self._fleet.inventory.nodes[name].rails) if len(job.nodes) > 1 else 0)
+        blocker = self._node_blocker(name) or blockers.first_of(
+            self._link_blocker((name, rail)) for rail in rails if rail != job.without_rail
+        )
+        if blocker or job.benchmark == "mpi_host":
+            return blocker
+        return self._ask(Subject(name), "gpus", lambda: blockers.require_gpus(self._node(name)))
+
+    def leaf(self, end: End) -> str | None:
+        """The switch that the port was seen on or, failing that, the planned one."""
+        if end not in self._leaves:
+            cable = self._fleet.inventory.nodes[end[0]].rails[end[1]].cable
+            switch = cable.switch if cable else None
+            if end[0] in self._records:
+                with suppress(NotChecked):
+                    neighbour = self.port(end).neighbour
+                    switch = (neighbour and neighbour.switch) or switch
+            self._leaves[end] = switch_key(switch) if switch else None
+        return self._leaves[end]
+
+    def pcie_link(self, end: End) -> str:
+        """Equal for the ports of a node whose traffic to host memory shares a PCIe hop."""
+        spec = self._fleet.inventory.nodes[end[0]].rails[end[1]]
+        if end[0] in self._records:
+            with suppress(NotChecked):
+                if path := self.port(end).pcie_path:
+                    # A guest sees no bridges, and there only the functions of one card are known to share.
+                    return path[0] if len(path) > 1 else path[0].partition(".")[0]
+        return spec.card or spec.hca
+
+    def _node(self, name: str) -> Node:
+        return self._fleet.node(name)
+
+    def _node_blocker(self, name: str) -> NotChecked | None:
+        def require_node() -> None:
+            if name not in self._records:
+                raise NotChecked("the run ended before this node was read", cause="not-run")
+            if lost := self._node(name).lost:
+                raise NotChecked(lost.message, cause=lost.cause)
+            if not self._scope.load_busy_nodes:
+                blockers.require_free(self._node(name), self._scope.own_job_id)
+
+        return self._ask(Subject(name), "node", require_node)
+
+    def _link_blocker(self, end: End) -> NotChecked | None:
+        subject = Subject(end[0], self._fleet.inventory.nodes[end[0]].rails[end[1]].label)
+        return self._ask(subject, "link", lambda: blockers.require_link(self.port(end)))
+
+    def _ask(self, subject: Subject, topic: Hashable, require: Callable[[], None]) -> NotChecked | None:
+        key = (subject, topic)
+        if key not in self._blockers:
+            try:
+                require()
+                self._blockers[key] = None
+            except NotChecked as blocker:
+                self._blockers[key] = NotChecked(str(blocker), cause=blocker.cause, at=blocker.at or subject)
+        return self._blockers[key]

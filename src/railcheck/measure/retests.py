@@ -1,0 +1,138 @@
+"""The next round of transfers that tells sender, receiver, path and congestion apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.records import Request, Transfer
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.picture import SENDER, Picture, Role
+from railcheck.measure.readiness import End, ends_of
+from railcheck.measure.suspects import Suspects
+
+MOST_ROUNDS = 6
+_MOST_TRIES_WITHOUT_GOOD_PARTNER = 3
+
+
+def next_retests(assessor: Assessor, wanted: Collection[Request]) -> list[Transfer]:
+    """Empty when nothing more can be learnt. No port appears twice."""
+    transfers = [request for request in wanted if isinstance(request, Transfer)]
+    if all(assessor.latest_grade(transfer) == "good" for transfer in transfers):
+        return []
+    return _Round(assessor, transfers).plan()
+
+
+class _Round:
+    def __init__(self, assessor: Assessor, wanted: list[Transfer]) -> None:
+        self._assessor = assessor
+        self._readiness = assessor.readiness
+        self._suspects = Suspects(assessor)
+        self._planned: list[Transfer] = []
+        self._taken: set[End] = set()
+        self._quiet_leaves: set[str | None] = set()
+        self._candidates: dict[tuple[str, int, Role], tuple[list[End], dict[str | None, list[End]]]] = {}
+        self._gone = {name for tries in assessor.records.attempts.values() for name in tries[-1].lost}
+        probes = [
+            request
+            for request, attempts in assessor.records.attempts.items()
+            if isinstance(request, Transfer) and attempts[-1].purpose == "retest"
+        ]
+        self._open = [
+            transfer
+            for transfer in dict.fromkeys(wanted + probes)
+            if transfer.benchmark != "soak" and assessor.latest_grade(transfer) != "good"
+        ]
+
+    def plan(self) -> list[Transfer]:
+        order = list(TRANSFERS)
+        self._open.sort(key=lambda transfer: order.index(transfer.benchmark))
+        failures = Counter(ends_of(transfer) for transfer in self._open)
+        led: set[tuple[End, End]] = set()
+        for transfer in self._open:
+            pair = ends_of(transfer)
+            if pair not in led:  # What one benchmark shows about a pair answers for the others.
+                led.add(pair)
+                self._follow_up(transfer, alone=failures[pair] == 1)
+            elif self._assessor.latest_grade(transfer) == "void":
+                self._repeat(transfer)
+        return self._planned
+
+    def _follow_up(self, transfer: Transfer, *, alone: bool) -> None:
+        picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
+        usable = [self._is_usable(end, transfer.benchmark) for end in pair]
+        if all(usable) and self._assessor.latest_grade(transfer) != "bad":
+            self._repeat(transfer)
+            return
+        cleared = [picture.is_good(end, role) for role, end in enumerate(pair)]
+        isolated = alone and all(len(picture.failed.get(end, ())) == 1 for end in pair)
+        worth_repeating = all(usable) and (isolated or all(cleared)) and not self._suspects.explains(transfer)
+        if worth_repeating and self._repeat(transfer):
+            return
+        for role, end in enumerate(pair):
+            if usable[role] and not cleared[role] and not self._suspects.is_culprit(end):
+                self._probe(picture, transfer, role)
+
+    def _repeat(self, transfer: Transfer) -> bool:
+        """The same pair again, once, and alone on its leaves' uplinks."""
+        attempts = self._assessor.attempts(transfer)
+        if len(attempts) != 1 or attempts[0].purpose != "scheduled":
+            return False
+        if not all(self._is_usable(end, transfer.benchmark) for end in ends_of(transfer)):
+            return False
+        leaves = set(map(self._readiness.leaf, ends_of(transfer)))
+        shares_uplinks = len(leaves) > 1 and self._assessor.grade(attempts[0]) == "bad"
+        if not (shares_uplinks and leaves & self._quiet_leaves) and self._add(transfer) and shares_uplinks:
+            self._quiet_leaves |= leaves
+        return True
+
+    def _probe(self, picture: Picture, failure: Transfer, role: Role) -> None:
+        end, other = ends_of(failure)[role], ends_of(failure)[1 - role]
+        if end in self._taken:
+            return
+        for partner in self._partners(picture, failure.benchmark, end, role, other[1]):
+            sender, receiver = (end, partner) if role == SENDER else (partner, end)
+            probe = Transfer(failure.benchmark, *sender, *receiver)
+            if partner[0] != end[0] and not self._assessor.attempts(probe) and self._add(probe):
+                return
+
+    def _partners(self, picture: Picture, benchmark: str, end: End, role: Role, rail: int) -> Iterator[End]:
+        """Good ones first, and those on the same leaf before others, as they leave the uplinks out of it."""
+        everyone, by_leaf = self._candidates_on(picture, benchmark, rail, 1 - role)
+        near = by_leaf.get(picture.leaf(end), [])
+        witnesses = picture.witnesses(end)
+        for partners in (near, everyone):
+            yield from (p for p in partners if picture.is_good(p, 1 - role) and p not in witnesses)
+        blind = sum(not picture.is_good(partner, 1 - r) for r, partner in picture.failed.get(end, ()))
+        if blind <= _MOST_TRIES_WITHOUT_GOOD_PARTNER:
+            yield from near
+            yield from everyone
+
+    def _candidates_on(
+        self, picture: Picture, benchmark: str, rail: int, role: Role
+    ) -> tuple[list[End], dict[str | None, list[End]]]:
+        key = (benchmark, rail, role)
+        if key not in self._candidates:
+            ends = [(name, rail) for name in self._assessor.scope.loadable]
+            ends = [e for e in ends if self._is_usable(e, benchmark) and not self._suspects.is_culprit(e)]
+            ends.sort(
+                key=lambda end: (end in picture.failed, (picture.leaf(end), role) not in picture.crossed)
+            )
+            by_leaf = defaultdict(list)
+            for end in ends:
+                by_leaf[picture.leaf(end)].append(end)
+            self._candidates[key] = ends, by_leaf
+        return self._candidates[key]
+
+    def _is_usable(self, end: End, benchmark: str) -> bool:
+        expect = self._assessor.inventory.nodes[end[0]].expect
+        if end[0] in self._gone or (benchmark == "gpudirect" and not (expect.gpus and expect.gpudirect)):
+            return False
+        return not self._readiness.port_blocker(end, benchmark)
+
+    def _add(self, transfer: Transfer) -> bool:
+        pair = ends_of(transfer)
+        if self._taken.intersection(pair):
+            return False
+        self._taken.update(pair)
+        self._planned.append(transfer)
+        return True

@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The options that decide who is measured with whom. Nodes are in the inventory's order."""
+
+    nodes: tuple[str, ...]
+    partners: tuple[str, ...] = ()
+    pairing: Literal["ring", "all"] = "ring"
+    soak_s: int | None = None
+    load_busy_nodes: bool = False
+    own_job_id: str | None = None
+    """The Slurm allocation that the run works in, which does not make a node busy."""
+
+    @property
+    def loadable(self) -> tuple[str, ...]:
+        return self.nodes + self.partners

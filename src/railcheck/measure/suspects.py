@@ -1,0 +1,96 @@
+"""Which ports and leaves the transfers so far prove to be faulty."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.records import Transfer
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.picture import RECEIVER, SENDER, Picture
+from railcheck.measure.readiness import End, ends_of
+
+WITNESSES_TO_CONFIRM = 2
+_PORTS_TO_BLAME_A_LEAF = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    benchmark: str
+    witnesses: frozenset[End]
+    """The good partners that the part failed with."""
+    ports: tuple[End, ...] = ()
+    """Of a leaf: its ports that failed."""
+
+
+class Suspects:
+    def __init__(self, assessor: Assessor) -> None:
+        self.assessor = assessor
+        self.pictures = _pictures(assessor)
+        self.ports: dict[End, Proof] = {}
+        self.leaves: dict[str, Proof] = {}
+        for benchmark, picture in self.pictures.items():
+            if (
+                benchmark != "soak"
+            ):  # Its failures may be one bad interval, which proves nothing about a port.
+                self._find_leaves(benchmark, picture)
+                self._find_ports(benchmark, picture)
+
+    def is_culprit(self, end: End) -> bool:
+        return end in self.ports or self.assessor.readiness.leaf(end) in self.leaves
+
+    def explains(self, transfer: Transfer) -> bool:
+        return any(map(self.is_culprit, ends_of(transfer)))
+
+    def failures_of(self, end: End, benchmark: str) -> list[Transfer]:
+        """With the first two partners, which is as many as a proof takes and an RMA bundle names."""
+        picture = self.pictures[benchmark]
+        failures = sorted(picture.failed.get(end, ()), key=lambda f: not picture.is_good(f[1], 1 - f[0]))
+        partners = list(dict.fromkeys(partner for _, partner in failures))[:WITNESSES_TO_CONFIRM]
+        pairs = (
+            (end, other) if role == SENDER else (other, end) for role, other in failures if other in partners
+        )
+        return [Transfer(benchmark, *sender, *receiver) for sender, receiver in pairs]
+
+    def _find_ports(self, benchmark: str, picture: Picture) -> None:
+        good_on_leaf = Counter(picture.leaf(end) for end in {end for end, _ in picture.good})
+        for end in picture.failed:
+            witnesses, leaf = picture.witnesses(end), picture.leaf(end)
+            if self.is_culprit(end) or len(witnesses) < WITNESSES_TO_CONFIRM:
+                continue
+            # Congested uplinks fail a healthy port with any partner beyond them, so ask within the leaf.
+            if leaf and good_on_leaf[leaf] > 2 and leaf not in map(picture.leaf, witnesses):
+                continue
+            self.ports[end] = Proof(benchmark, frozenset(witnesses))
+
+    def _find_leaves(self, benchmark: str, picture: Picture) -> None:
+        failing: defaultdict[str, list[End]] = defaultdict(list)
+        for end in picture.failed:
+            leaf = picture.leaf(end)
+            if leaf and (leaf, SENDER) not in picture.crossed and (leaf, RECEIVER) not in picture.crossed:
+                failing[leaf].append(end)
+        sizes = self._leaf_sizes(benchmark) if failing else Counter()
+        for leaf, ends in failing.items():
+            partners = (partner for end in ends for _, partner in picture.failed[end])
+            fails_within = leaf not in picture.working_leaves and leaf in map(picture.leaf, partners)
+            witnessed = {end: seen for end in ends if (seen := picture.leaf_witnesses(end, fails_within))}
+            witnesses = frozenset().union(*witnessed.values())
+            enough = max(2, min(sizes[leaf], _PORTS_TO_BLAME_A_LEAF))
+            proven_ports = sum(end in self.ports for end in witnessed)
+            if len(witnessed) >= enough and len(witnesses) >= WITNESSES_TO_CONFIRM and not proven_ports:
+                self.leaves.setdefault(leaf, Proof(benchmark, witnesses, tuple(ends)))
+
+    def _leaf_sizes(self, benchmark: str) -> Counter[str | None]:
+        readiness, rails = self.assessor.readiness, range(len(self.assessor.inventory.document.fabric.rails))
+        ends = ((name, rail) for name in self.assessor.scope.loadable for rail in rails)
+        return Counter(readiness.leaf(end) for end in ends if not readiness.port_blocker(end, benchmark))
+
+
+def _pictures(assessor: Assessor) -> dict[str, Picture]:
+    passes: defaultdict[str, list[Transfer]] = defaultdict(list)
+    failures: defaultdict[str, list[Transfer]] = defaultdict(list)
+    for request in assessor.records.attempts:
+        if isinstance(request, Transfer):
+            grade = assessor.latest_grade(request)
+            if grade in ("good", "bad"):
+                (passes if grade == "good" else failures)[request.benchmark].append(request)
+    return {name: Picture(passes[name], failures[name], assessor.readiness.leaf) for name in TRANSFERS}

@@ -1,0 +1,154 @@
+"""From a test function to its cases, and from a case to what must be measured for it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
+
+import pytest
+
+from railcheck.inventory.ranges import expand
+from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.records import Request
+from railcheck.judge.subject import Subject
+from railcheck.judge.traits import why_not
+from railcheck.measure.needs import Needs, command_key
+from railcheck.measure.schedule import SERIES, Case, Schedule, subjects_of
+from railcheck.remote.protocol import Command
+
+OUT_OF_SCOPE = "out of scope: "
+_NO_CASE = Case("none", ())
+
+node_set = cache(lambda expression: frozenset(expand(expression)))
+
+
+def case_of(item: pytest.Item) -> Case:
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return next((value for value in values if isinstance(value, Case)), _NO_CASE)
+
+
+def command_of(item: pytest.Item) -> Command | None:
+    if mark := item.get_closest_marker("command"):
+        return Command(mark.args, mark.kwargs.get("timeout_s", 30), sudo=mark.kwargs.get("sudo", False))
+    return None
+
+
+class Cases:
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._inventory = schedule.inventory
+        self._nodes = [schedule.inventory.nodes[name] for name in schedule.scope.nodes]
+
+    def parametrize(self, metafunc: pytest.Metafunc) -> None:
+        definition = metafunc.definition
+        fixture = next(
+            (name for name in ("measurement", "port", "node") if name in metafunc.fixturenames), None
+        )
+        if fixture is None:
+            return
+        series = self._series(definition)
+        if reason := (series and self._schedule.why_not(series)):
+            reasons = {_NO_CASE: reason}
+        else:
+            reasons = {
+                case: self._why_not(definition, case) for case in self._cases(definition, fixture, series)
+            }
+        # What applies nowhere is one skipped test, not one for every port.
+        if all(reason and not reason.startswith(OUT_OF_SCOPE) for reason in reasons.values()):
+            reasons = {_NO_CASE: next(iter(reasons.values()), "the inventory declares no rails")}
+        cases = [
+            pytest.param(case, marks=pytest.mark.skip(why)) if why else case for case, why in reasons.items()
+        ]
+        metafunc.parametrize(fixture, cases, ids=[case.id for case in reasons], indirect=True)
+
+    def why_not_once(self, item: pytest.Item) -> str | None:
+        """For a test that is about the whole cluster, and so has no cases."""
+        return self._why_not(item, _NO_CASE)
+
+    def add_needs(self, item: pytest.Item, needs: Needs) -> None:
+        case, fixtures = case_of(item), getattr(item, "fixturenames", ())
+        measures = item.get_closest_marker("measures")
+        compares = bool(measures and measures.kwargs.get("fleet"))
+        needs.requests |= dict.fromkeys(case.requests)
+        if compares:
+            needs.compared |= dict.fromkeys(case.requests)
+        for probe in item.iter_markers("probe"):
+            needs.probes.setdefault(probe.args[0], set()).update(case.subjects)
+        if command := command_of(item):
+            for subject in case.subjects:
+                needs.commands.setdefault(subject.node, {})[command_key(command)] = command
+        if (
+            measures
+            and self._inventory.document.nccl.launcher == "kubernetes"
+            and measures.args[0] not in TRANSFERS
+        ):
+            return  # Such a job needs no access to the nodes.
+        needs.facts.update(subject.node for subject in case.subjects)
+        needs.whole_fleet |= "fleet" in fixtures
+        needs.all_loadable |= bool(case.requests)
+
+    def _series(self, definition: pytest.Item) -> str | None:
+        mark = definition.get_closest_marker("measures") or definition.get_closest_marker("loads")
+        if mark and mark.args[0] not in SERIES:
+            raise pytest.UsageError(
+                f"{definition.name}: no series {mark.args[0]!r}; there are {', '.join(SERIES)}"
+            )
+        return mark.args[0] if mark else None
+
+    def _cases(self, definition: pytest.Item, fixture: str, series: str | None) -> list[Case]:
+        if fixture == "measurement":
+            if series is None:
+                raise pytest.UsageError(
+                    f"{definition.name}: `measurement` needs @pytest.mark.measures(SERIES)"
+                )
+            return self._schedule.cases(series)
+        if fixture == "node":
+            cases = [Case(node.name, (Subject(node.name),)) for node in self._nodes]
+        else:
+            everything = definition.get_closest_marker("other_hcas")
+            ports = (port for node in self._nodes for port in (node.ports if everything else node.rails))
+            cases = [Case(f"{port.node}-{port.label}", (Subject(port.node, port.label),)) for port in ports]
+        return list(self._with_load(cases, series)) if series else cases
+
+    def _with_load(self, cases: list[Case], series: str) -> Iterator[Case]:
+        """Each with the first measurement in which it sends, and the first in which it receives."""
+        requests: defaultdict[Subject, dict[object, Request]] = defaultdict(dict)
+        for request in self._schedule.requests(series):
+            for role, subject in enumerate(subjects_of(self._inventory, request)):
+                requests[subject].setdefault(role, request)
+                requests[Subject(subject.node)].setdefault((role, subject.hca), request)
+        for case in cases:
+            if own := requests[case.subjects[0]]:
+                yield replace(case, requests=tuple(dict.fromkeys(own.values())))
+            elif len(self._schedule.scope.loadable) < 2:
+                yield case
+
+    def _why_not(self, definition: pytest.Item, case: Case) -> str | None:
+        subject = case.subjects[0] if len(case.subjects) == 1 else None
+        node = self._inventory.nodes[subject.node] if subject else None
+        port = next((p for p in node.ports if p.label == subject.hca), None) if node and subject else None
+        loads = definition.get_closest_marker("loads")
+        if (
+            loads
+            and loads.args[0] not in TRANSFERS
+            and self._inventory.document.nccl.launcher == "kubernetes"
+        ):
+            return "the job runs in pods, and the nodes are not reached"
+        for mark in definition.iter_markers("only"):
+            for trait in mark.args:
+                if reason := why_not(trait, self._inventory, node, port):
+                    return reason
+        name = getattr(definition, "originalname", definition.name)
+        for entry in self._inventory.document.out_of_scope:
+            if fnmatchcase(name, entry.check) and (
+                entry.nodes is None or _touches(case, node_set(entry.nodes))
+            ):
+                return OUT_OF_SCOPE + entry.reason
+        return None
+
+
+def _touches(case: Case, nodes: frozenset[str]) -> bool:
+    """A pair matches by either end. A larger group only as a whole, or one node could excuse them all."""
+    names = {subject.node for subject in case.subjects}
+    return bool(names) and (not names.isdisjoint(nodes) if len(names) <= 2 else names <= nodes)

@@ -1,0 +1,116 @@
+"""Collect every check that the inventory defines, narrow them to the selection, and plan for what is left."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from railcheck.judge.subject import Subject
+from railcheck.measure.needs import Needs
+from railcheck.measure.schedule import Schedule
+from railcheck.plugin.cases import Cases, case_of
+from railcheck.plugin.options import SUITES
+from railcheck.plugin.settings import Settings
+
+SITE = "site"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    selected: dict[str, tuple[Subject, ...]]
+    """By test id."""
+    defined: int
+    needs: Needs
+
+
+def suite_of(test_id: str) -> str:
+    return SUITES.get(test_id.partition("/")[0], SITE)
+
+
+def name_of(test_id: str) -> str:
+    return test_id.partition("[")[0].rpartition("::")[2]
+
+
+class Collector:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self._config = config
+        self._settings = settings
+        self._cases = Cases(Schedule(settings.inventory, settings.scope))
+        self._site = [path.resolve() for path in settings.inventory.document.site_checks]
+        self._defined = 0
+        # Paths and ids select rather than collect, so that the run knows how much it leaves out.
+        given = config.args if config.args_source == config.ArgsSource.ARGS else []
+        self.wanted_ids = [self._as_id(argument) for argument in given]
+        config.args = [str(path) for path in (*(config.rootpath / suite for suite in SUITES), *self._site)]
+
+    def pytest_sessionstart(self) -> None:
+        # With --lf this would skip whole files, and a site's check among them, whose id is not its path.
+        if skipper := self._config.pluginmanager.get_plugin("lfplugin-collwrapper"):
+            self._config.pluginmanager.unregister(skipper)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> pytest.Module:
+        module: pytest.Module = pytest.Module.from_parent(
+            parent, path=module_path, nodeid=self._id_of(module_path)
+        )
+        module.add_marker(suite_of(module.nodeid))
+        return module
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        self._cases.parametrize(metafunc)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        self._defined = len(items)
+        self._require_site_checks(items, session)
+        for item in items:
+            if not hasattr(item, "callspec") and (reason := self._cases.why_not_once(item)):
+                item.add_marker(pytest.mark.skip(reason))
+        kept = self._named(items) if self.wanted_ids else items
+        if (earlier := self._settings.earlier) and earlier.selected is not None:
+            inherited = set(earlier.selected)
+            kept = [item for item in kept if item.nodeid in inherited]
+        if len(kept) < len(items):
+            chosen = set(kept)
+            self._config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+            items[:] = kept
+
+    def plan(self, items: list[pytest.Item]) -> Plan:
+        needs = Needs()
+        for item in items:
+            if not item.get_closest_marker("skip"):
+                self._cases.add_needs(item, needs)
+        return Plan({item.nodeid: case_of(item).subjects for item in items}, self._defined, needs)
+
+    def _named(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        def matches(item: pytest.Item, wanted: str) -> bool:
+            rest = item.nodeid.removeprefix(wanted)
+            return item.nodeid.startswith(wanted) and (
+                not wanted or not rest or rest.startswith(("/", "::", "["))
+            )
+
+        for wanted in self.wanted_ids:
+            if not any(matches(item, wanted) for item in items):
+                raise pytest.UsageError(f"no test matches {wanted}; --collect-only lists them")
+        return [item for item in items if any(matches(item, wanted) for wanted in self.wanted_ids)]
+
+    def _require_site_checks(self, items: list[pytest.Item], session: pytest.Session) -> None:
+        files = {item.path.resolve() for item in items if item.nodeid.startswith(f"{SITE}/")}
+        for path in self._site:
+            if not session.testsfailed and not any(file.is_relative_to(path) for file in files):
+                raise pytest.UsageError(f"site_checks: {path} holds no test; name the files test_*.py")
+
+    def _as_id(self, argument: str) -> str:
+        path, mark, rest = argument.partition("::")
+        known = Path(path).exists() and self._id_of(Path(path))
+        return (path.rstrip("/") if known is False or known is None else known) + mark + rest
+
+    def _id_of(self, path: Path) -> str | None:
+        path = path.resolve()
+        for root in self._site:
+            if path.is_relative_to(root):
+                # Several folders may each have a file of the same name.
+                base = root if root.is_dir() and len(self._site) == 1 else root.parent
+                return Path(SITE, path.relative_to(base)).as_posix()
+        root = self._config.rootpath.resolve()
+        return "/".join(path.relative_to(root).parts) if path.is_relative_to(root) else None

@@ -1,0 +1,110 @@
+"""The public fixtures. They read stored evidence, and never touch a node."""
+
+from pathlib import Path
+
+import pytest
+
+from railcheck.inventory.schema import Fabric, Limits
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.load import Load
+from railcheck.judge.subject import Subject
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.measurement import Measurement
+from railcheck.measure.needs import command_key
+from railcheck.measure.store import read_records
+from railcheck.plugin import settings as run_settings
+from railcheck.plugin.cases import case_of, command_of
+from railcheck.remote.protocol import Output
+
+
+class Evidence:
+    """The main process is handed the assessor. A worker reads the evidence from the run's folder."""
+
+    def __init__(self, settings: run_settings.Settings, folder: Path | None = None) -> None:
+        self.settings = settings
+        self._folder = folder
+        self._assessor: Assessor | None = None
+
+    @property
+    def assessor(self) -> Assessor:
+        if self._assessor is None:
+            if self._folder is None:
+                raise NotChecked("nothing was measured", cause="not-run")
+            settings, records = self.settings, read_records(self._folder / run_settings.EVIDENCE)
+            self._assessor = Assessor(settings.inventory, settings.scope, records, settings.baseline)
+        return self._assessor
+
+    @assessor.setter
+    def assessor(self, assessor: Assessor) -> None:
+        self._assessor = assessor
+
+
+EVIDENCE = pytest.StashKey[Evidence]()
+
+
+def _assessor(request: pytest.FixtureRequest) -> Assessor:
+    return request.config.stash[EVIDENCE].assessor
+
+
+def _answering_node(request: pytest.FixtureRequest) -> Node:
+    assessor, name = _assessor(request), case_of(request.node).subjects[0].node
+    if name not in assessor.records.nodes["before"]:
+        raise NotChecked("the run ended before this node was read", cause="not-run")
+    found = assessor.fleet.node(name)
+    if found.lost:
+        raise NotChecked(found.lost.message, cause=found.lost.cause, at=Subject(name))
+    return found
+
+
+@pytest.fixture
+def node(request: pytest.FixtureRequest) -> Node:
+    """One node's facts. The test runs once for each node."""
+    return _answering_node(request)
+
+
+@pytest.fixture
+def port(request: pytest.FixtureRequest) -> Port:
+    """One rail's port on one node. The test runs once for each."""
+    return _answering_node(request).port(case_of(request.node).subjects[0].hca or "")
+
+
+@pytest.fixture
+def measurement(request: pytest.FixtureRequest) -> Measurement:
+    """One pair's or group's results in the series that `@pytest.mark.measures` names."""
+    return Measurement(_assessor(request), case_of(request.node).requests)
+
+
+@pytest.fixture
+def load(request: pytest.FixtureRequest) -> Load:
+    """What changed on the node or port under the series that `@pytest.mark.loads` names."""
+    _answering_node(request)
+    Measurement(_assessor(request), case_of(request.node).requests).require_load()
+    return _assessor(request).load
+
+
+@pytest.fixture
+def output(request: pytest.FixtureRequest, node: Node) -> Output:
+    """What the command in `@pytest.mark.command` printed on the node, whatever its exit code."""
+    command = command_of(request.node)
+    if command is None:
+        raise NotChecked("the fixture `output` needs @pytest.mark.command(...)")
+    return node.output(command_key(command))
+
+
+@pytest.fixture(scope="session")
+def fleet(request: pytest.FixtureRequest) -> Fleet:
+    """The facts of all nodes."""
+    return _assessor(request).fleet
+
+
+@pytest.fixture(scope="session")
+def fabric(request: pytest.FixtureRequest) -> Fabric:
+    """The inventory's `fabric`."""
+    return request.config.stash[EVIDENCE].settings.inventory.document.fabric
+
+
+@pytest.fixture(scope="session")
+def limits(request: pytest.FixtureRequest) -> Limits:
+    """The inventory's `limits`, with the defaults filled in."""
+    return request.config.stash[EVIDENCE].settings.inventory.document.limits

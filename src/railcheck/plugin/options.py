@@ -1,0 +1,58 @@
+"""The options of a run. `railcheck run --help` shows this table too, so it imports nothing heavy."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+SUITES = {"tests_fabric": "fabric", "tests_rdma": "rdma", "tests_nccl": "nccl"}
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+def suites_root() -> Path:
+    """Inside the installed package, or else the checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "suites" if (package / "suites").is_dir() else package.parents[1]
+
+
+def duration_s(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smh]?)(?:in)?", text.strip().lower())
+    if not found or (seconds := round(float(found[1]) * _SECONDS[found[2]])) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no duration; write it as 90s, 30m or 8h")
+    return seconds
+
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "--report-dir": {
+        "metavar": "DIR",
+        "type": Path,
+        "help": "the run's folder; default reports/<time>-<cluster>",
+    },
+    "--pairs": {
+        "choices": ("ring", "all"),
+        "help": "two partners for each port (the default), or every pair",
+    },
+    "--nodes": {"metavar": "NODESET", "help": "test only these nodes"},
+    "--partners": {"metavar": "NODESET", "help": "other nodes that may be loaded, as partners of --nodes"},
+    "--soak": {
+        "metavar": "DURATION",
+        "type": duration_s,
+        "help": "also hold RDMA load this long, such as 30m",
+    },
+    "--load-busy-nodes": {"action": "store_true", "help": "load nodes even if someone else is using them"},
+    "--accept-new-host-keys": {
+        "action": "store_true",
+        "help": "trust and record SSH host keys not seen before",
+    },
+    "--baseline": {"metavar": "RUN", "type": Path, "help": "also judge against this earlier run"},
+    "--resume": {"metavar": "RUN", "type": Path, "help": "measure what RUN lacks, and --nodes again"},
+    "--rejudge": {"metavar": "RUN", "type": Path, "help": "judge RUN's evidence again, without the cluster"},
+    "--simulate": {"action": "store_true", "help": "rehearse the inventory on the simulator"},
+    "--sim-seed": {"metavar": "N", "type": int, "help": "the seed of the simulator's noise"},
+    "--fault": {
+        "metavar": "CAUSE@NODESET[/PART][:key=value]",
+        "action": "append",
+        "default": [],
+        "help": "give the simulated cluster a fault; may be repeated",
+    },
+}

@@ -1,0 +1,134 @@
+"""Give each test one of the five outcomes, with what it measured and the evidence that it read."""
+
+from collections import defaultdict
+from collections.abc import Generator
+from copy import copy
+from typing import Any
+
+import pytest
+
+from railcheck.diagnose.results import Attachment, Check
+from railcheck.inventory.model import Inventory
+from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, new_trail
+from railcheck.measure.redaction import Redactor
+from railcheck.plugin.cases import OUT_OF_SCOPE, case_of
+from railcheck.plugin.collection import name_of, suite_of
+from railcheck.plugin.waivers import waivers_for
+from railcheck.report.attachments import attachment_of, shortened
+
+_OWN_ERRORS = (Failure, NotChecked, NotApplicable)
+_MOST_ATTACHMENTS = 10
+
+_Report = Generator[None, pytest.TestReport, pytest.TestReport]
+
+
+def check_in(report: pytest.TestReport) -> Check | None:
+    found = getattr(report, "railcheck", None)
+    return Check.model_validate(found) if isinstance(found, dict) else found
+
+
+class Outcomes:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._redactor = Redactor(inventory.document.nccl.env)
+        self._trail = Trail()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        with new_trail() as self._trail:
+            return (yield)
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_makereport")
+    def pytest_runtest_makereport_plainly(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> pytest.TestReport | None:
+        """The message says it all, and formatting a traceback takes longer than fifty checks."""
+        if not (call.excinfo and isinstance(call.excinfo.value, _OWN_ERRORS)):
+            return None
+        passing = copy(call)
+        passing.excinfo = None
+        report = pytest.TestReport.from_item_and_call(item, passing)
+        error = call.excinfo.value
+        if isinstance(error, NotApplicable):
+            report.outcome, report.longrepr = "skipped", (item.location[0], 0, f"Skipped: {error}")
+        else:
+            report.outcome = "failed"
+            report.longrepr = (
+                f"{'NotChecked' if isinstance(error, NotChecked) else 'AssertionError'}: {error}"
+            )
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> _Report:
+        report = yield
+        if report.passed and call.when != "call":
+            if call.when == "teardown":
+                report.user_properties = list(item.user_properties)
+            return report
+        check = self._check(item, report, call.excinfo.value if call.excinfo else None)
+        if check.outcome == "failed" and (waivers := waivers_for(check, self._inventory)):
+            check.outcome, report.outcome = "waived", "skipped"
+            report.wasxfail = "; ".join(f"{w.reason} ({w.owner}, until {w.expires})" for w in waivers)
+            check.notes.append(f"Waived: {report.wasxfail}")
+        if check.outcome in ("failed", "not_checked", "waived"):
+            check.attachments = _attachments(self._trail)
+            if isinstance(report.longrepr, str):
+                parts = [*check.notes, *(f"{each.title}\n{each.text}" for each in check.attachments)]
+                report.longrepr = "\n\n".join([report.longrepr, *parts])
+        values = {"measured": check.measured, "limit": check.limit, "unit": check.unit}
+        item.user_properties += [(name, value) for name, value in values.items() if value is not None]
+        distributed = hasattr(item.config, "workerinput")
+        report.railcheck = _for_xdist(check) if distributed else check  # type: ignore[attr-defined]
+        return report
+
+    def _check(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> Check:
+        test_id, trail = item.nodeid, self._trail
+        subjects = list(case_of(item).subjects)
+        check = Check(
+            id=test_id, suite=suite_of(test_id), name=name_of(test_id), outcome="passed", subjects=subjects
+        )
+        check.notes = list(trail.notes)
+        if reading := trail.reading:
+            check.measured, check.limit, check.unit = reading.measured, reading.limit, reading.unit or None
+            check.limit_source = reading.source or None
+        if report.passed:
+            return check
+        check.message = self._redactor.text(str(error).strip() or type(error).__name__)
+        if report.skipped and not hasattr(report, "wasxfail"):
+            check.outcome, check.out_of_scope = "not_applicable", check.message.startswith(OUT_OF_SCOPE)
+            return check
+        # A site's own xfail must not stand in for a waiver, which has an owner and an end.
+        report.outcome = "failed"
+        vars(report).pop("wasxfail", None)
+        check.outcome = (
+            "failed" if isinstance(error, AssertionError | pytest.fail.Exception) else "not_checked"
+        )
+        if isinstance(error, Failure | NotChecked):
+            check.cause, check.at, check.requests = error.cause, error.at, list(trail.requests)
+            check.suspected = isinstance(error, Failure) and error.suspected
+        else:
+            report.longrepr = self._redactor.text(report.longreprtext)
+            if check.outcome == "not_checked":
+                check.message = f"the check broke with {type(error).__name__}: {check.message}"
+        return check
+
+
+def _for_xdist(check: Check) -> dict[str, Any]:
+    requests = [{name: getattr(request, name) for name in request.__slots__} for request in check.requests]
+    return check.model_dump(mode="json") | {"requests": requests}
+
+
+def _attachments(trail: Trail) -> list[Attachment]:
+    outputs = {id(output): (node, output) for node, output in trail.outputs}
+    files: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for node, path, content in trail.files:
+        files[node][path] = content
+    listings = [
+        Attachment(
+            title=f"{node}: files", text=shortened("\n".join(f"{p}: {c}" for p, c in contents.items()))
+        )
+        for node, contents in files.items()
+    ]
+    return [*listings, *(attachment_of(node, output) for node, output in outputs.values())][
+        :_MOST_ATTACHMENTS
+    ]

@@ -1,0 +1,70 @@
+"""Steer pytest-html and JUnit into the run's folder, and give the page the verdict and the figures."""
+
+import shutil
+from html import escape
+from pathlib import Path
+
+import pytest
+
+from railcheck.judge.checking import quantity
+from railcheck.plugin.outcomes import check_in
+from railcheck.report.results import Results
+
+_FILES = {"htmlpath": "tests.html", "xmlpath": "junit.xml"}
+
+
+class TestsPage:
+    __test__ = False
+
+    def __init__(self, config: pytest.Config, folder: Path) -> None:
+        self.results: Results | None = None
+        self._config = config
+        self._folder = folder
+        config.option.self_contained_html = True
+        for option, name in _FILES.items():
+            if not getattr(config.option, option):
+                setattr(config.option, option, str(folder / name))
+
+    def copy_into_folder(self) -> None:
+        """For the reports that --html or --junitxml sent elsewhere."""
+        for option, name in _FILES.items():
+            written = Path(getattr(self._config.option, option)).expanduser()
+            if written.resolve() != self._folder / name:
+                shutil.copyfile(written, self._folder / name)
+
+    def discard(self) -> None:
+        """A run that broke leaves reports that list no failure, and would pass for good news."""
+        for name in (*_FILES.values(), "index.html", "results.json"):
+            (self._folder / name).unlink(missing_ok=True)
+
+    def pytest_html_report_title(self, report: object) -> None:
+        report.title = "railcheck tests"  # type: ignore[attr-defined]
+
+    def pytest_html_results_summary(self, prefix: list[str]) -> None:
+        if results := self.results:
+            marks = {
+                "SIMULATED": results.simulated,
+                "PARTIAL": results.partial,
+                "INTERRUPTED": results.interrupted,
+            }
+            marks["REJUDGED"] = results.rejudged_from
+            headline = " ".join([results.verdict.upper(), *(mark for mark, holds in marks.items() if holds)])
+            prefix.append(
+                f'<h2>{escape(results.cluster)}: {headline}</h2><p><a href="index.html">Sign-off page</a></p>'
+            )
+            prefix += [
+                f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}. {escape(found.advice)}</p>"
+                for found in results.findings
+            ]
+
+    def pytest_html_results_table_header(self, cells: list[str]) -> None:
+        cells[2:] = ["<th>Measured</th>", "<th>Limit</th>", "<th>Notes</th>"]
+
+    def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
+        check = check_in(report)
+        values = (check.measured, check.limit) if check else (None, None)
+        texts = ["" if value is None else quantity(value, (check and check.unit) or "") for value in values]
+        unmade = ["Not checked."] if check and check.outcome == "not_checked" else []
+        texts.append(" ".join([*unmade, *(check.notes if check else ())]))
+        test = f'<td class="col-testId">{escape(report.nodeid)}</td>'
+        cells[1:] = [test, *(f"<td>{escape(text)}</td>" for text in texts)]

@@ -1,0 +1,199 @@
+"""Choose what goes into a faulty part's RMA bundle: of other nodes, only its partners and one control."""
+
+import base64
+import shlex
+from collections.abc import Iterator
+
+from railcheck.diagnose.results import Attachment, Finding, Part
+from railcheck.inventory.ranges import fold
+from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.load import SAMPLES
+from railcheck.judge.records import Attempt, Collective, NodeRecord, Transfer
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.measurement import suspects_of
+from railcheck.measure.readiness import End, ends_of
+from railcheck.measure.schedule import nodes_of
+from railcheck.report.attachments import transcript
+from railcheck.report.measured import measured
+from railcheck.report.results import Dossier, Results
+
+_BUG_REPORT = "nvidia-bug-report"
+_NOTHING_TO_RETURN = ("miscabled-rail",)
+
+
+def deserves_bundle(finding: Finding) -> bool:
+    """A bundle accuses a part, so a suspicion gets none."""
+    proven = finding.kind == "hardware" and finding.certainty == "confirmed"
+    return proven and bool(finding.parts) and finding.cause not in _NOTHING_TO_RETURN
+
+
+def dossier_for(finding: Finding, results: Results, assessor: Assessor) -> Dossier:
+    part = finding.parts[0]
+    failures = _failures(finding, assessor)
+    partners = [name for attempt in failures for name in nodes_of(attempt.request)]
+    blamed = {each.node for found in results.findings for each in found.parts}
+    candidates = (
+        assessor.fleet.node(name) for name in (*partners, *assessor.scope.loadable) if name not in blamed
+    )
+    control = next((node for node in candidates if not node.lost), None) if part.node else None
+    passes = _healthy_counterparts(failures, control.name if control else None, assessor)
+    shown = [*failures, *_without_the_rail(failures, assessor), *passes]
+
+    faulty, healthy, logs, files, missing = _transcripts(failures), _transcripts(passes), [], {}, []
+    if part.node:
+        node = assessor.fleet.node(part.node)
+        faulty += _raw(node, node, finding.parts)
+        healthy += _raw(control, node, finding.parts) if control else []
+        logs, files, missing = _logs(node, assessor)
+    return Dossier(
+        finding=finding.model_copy(update={"checks": []}),
+        parts=finding.parts,
+        measurements=[measured(attempt, assessor) for attempt in shown],
+        faulty=faulty,
+        healthy=healthy,
+        control=control.name if control else None,
+        logs=logs,
+        files=files,
+        missing=missing,
+        reproduce=[*_reading_commands(part), *_benchmark_commands(failures)],
+    )
+
+
+def _failures(finding: Finding, assessor: Assessor) -> list[Attempt]:
+    """The part's failed transfers with two partners, and its smallest failed job."""
+    suspects, part = suspects_of(assessor), finding.parts[0]
+    if part.type == "switch":
+        proof = suspects.leaves.get(part.switch or "")
+        ends: list[End] = list(proof.ports[:1]) if proof else []
+    else:
+        ports = (assessor.fleet.node(p.node).port(p.hca) for p in finding.parts if p.node and p.hca)
+        ends = [(port.node.name, port.spec.rail) for port in ports if port.spec.rail is not None]
+    requests: list[Transfer | Collective] = []
+    for end in ends:
+        requests += next(filter(None, (suspects.failures_of(end, benchmark) for benchmark in TRANSFERS)), [])
+    jobs = [
+        job
+        for job in assessor.records.attempts
+        if isinstance(job, Collective) and job.without_rail is None and part.node in job.nodes
+        if len(job.nodes) <= 2 and assessor.latest_grade(job) == "bad"
+    ]
+    requests += sorted(jobs, key=lambda job: len(job.nodes))[:1]
+    return [attempt for request in requests for attempt in assessor.attempts(request)[:1]]
+
+
+def _without_the_rail(failures: list[Attempt], assessor: Assessor) -> list[Attempt]:
+    pairs = [attempt.request.nodes for attempt in failures if isinstance(attempt.request, Collective)]
+    jobs = (job for job in assessor.records.attempts if isinstance(job, Collective) and job.nodes in pairs)
+    return [attempt for job in jobs if job.without_rail is not None for attempt in assessor.attempts(job)]
+
+
+def _healthy_counterparts(failures: list[Attempt], control: str | None, assessor: Assessor) -> list[Attempt]:
+    """For each kind of failure, the control node's passing run of the same benchmark."""
+    kinds = {_kind(attempt): None for attempt in failures}
+    known = {name for attempt in failures for name in nodes_of(attempt.request)}
+    passes = [
+        attempt
+        for request in assessor.records.attempts
+        if control in nodes_of(request)
+        for attempt in assessor.attempts(request)
+        if _kind(attempt) in kinds and assessor.grade(attempt) == "good"
+    ]
+    passes.sort(key=lambda attempt: not known.issuperset(nodes_of(attempt.request)))
+    chosen: dict[object, Attempt] = {}
+    for attempt in passes:
+        # The control's own partner is the one further node that a bundle may name.
+        if not chosen or known.issuperset(nodes_of(attempt.request)):
+            chosen.setdefault(_kind(attempt), attempt)
+            known.update(nodes_of(attempt.request))
+    return list(chosen.values())
+
+
+def _kind(attempt: Attempt) -> tuple[str, int | None, int | None]:
+    request = attempt.request
+    if isinstance(request, Transfer):
+        return request.benchmark, ends_of(request)[0][1], None
+    return request.benchmark, len(request.nodes), request.without_rail
+
+
+def _transcripts(attempts: list[Attempt]) -> list[Attachment]:
+    texts: dict[str, list[str]] = {}
+    for attempt in attempts:
+        outputs = (ran for role, ran in attempt.outputs.items() if role != SAMPLES)
+        texts.setdefault(attempt.request.benchmark, []).extend(
+            f"# On {n}\n{transcript(out)}" for n, out in outputs
+        )
+    return [Attachment(title=title, text="\n\n".join(parts)) for title, parts in texts.items()]
+
+
+def _raw(node: Node, faulty: Node, parts: list[Part]) -> list[Attachment]:
+    """The parts' raw evidence on the faulty node, or that of the parts in the same places on another."""
+    pieces = []
+    for part in parts:
+        if part.hca:
+            port = node.ports[faulty.ports.index(faulty.port(part.hca))]
+            pieces += [(f"{part.hca} {title}", text) for title, text in port.raw_evidence()]
+        elif gpus := [gpu for gpu in if_known(lambda: node.gpus) or () if gpu.index == part.gpu]:
+            pieces += gpus[0].raw_evidence()
+        else:
+            pieces += [(key, node.evidence.transcript(key)) for key in (keys.NVIDIA_SMI, keys.NVLINK)]
+    return [
+        Attachment(title=title, text=text.partition("\n    Processes")[0]) for title, text in pieces if text
+    ]
+
+
+def _logs(node: Node, assessor: Assessor) -> tuple[list[Attachment], dict[str, bytes], list[str]]:
+    records = assessor.records.nodes
+    after, extra = (records[phase].get(node.name, NodeRecord()) for phase in ("after", "dossier"))
+    counters = "\n".join(
+        f"{path}:{text}" for path, text in sorted(after.files.items()) if "counters/" in path
+    )
+    logs = [Attachment(title="counters after load", text=counters)] if counters else []
+    kernel_log = Node(node.inventory, node.spec, after).evidence.transcript(keys.DMESG)
+    if kernel_log := kernel_log or node.evidence.transcript(keys.DMESG):
+        logs.append(Attachment(title="kernel log", text=_hardware_lines(kernel_log)))
+    files, missing = {}, [] if extra.outputs else ["The previous boot's log and the BMC's were not read."]
+    for key, output in extra.outputs.items():
+        if not output.ok:
+            missing.append(f"{key}: {output.problem or output.stderr.strip()[-200:] or 'failed'}")
+        elif key == _BUG_REPORT:
+            files[f"{key}.log.gz"] = base64.b64decode(output.stdout)
+        else:
+            text = transcript(output)
+            logs.append(
+                Attachment(title=key, text=_hardware_lines(text) if "journalctl" in output.argv else text)
+            )
+    return logs, files, missing
+
+
+def _hardware_lines(log: str) -> str:
+    """The rest of a kernel log tells of the site's network, file systems and users."""
+    command, *lines = log.splitlines()
+    words = ("mlx", "nvrm", "nvidia", "pci", "aer", "infiniband", "rdma", "mce", "edac", "hardware error")
+    return "\n".join([command, *(line for line in lines if any(word in line.lower() for word in words))])
+
+
+def _reading_commands(part: Part) -> Iterator[str]:
+    if part.pci:
+        yield f"# On {part.node}, as root:"
+        yield shlex.join(("lspci", "-vvv", "-s", part.pci))
+        tool = (
+            ("nvidia-smi", "-q", "-i", part.pci)
+            if part.type == "gpu"
+            else ("mlxlink", "-d", part.pci, "-m", "-c")
+        )
+        yield shlex.join(tool)
+    elif part.node:
+        yield f"# On {part.node}, as root:"
+        yield "lspci -tv"
+
+
+def _benchmark_commands(failures: list[Attempt]) -> Iterator[str]:
+    for attempt in {type(attempt.request): attempt for attempt in reversed(failures)}.values():
+        yield f"# {attempt.request.benchmark} on {fold(nodes_of(attempt.request))}"
+        for role in ("server", "client", "job"):
+            if role in attempt.outputs:
+                node, output = attempt.outputs[role]
+                yield f"# On {node}{', first' if role == 'server' else ''}:"
+                yield output.command_line

@@ -1,0 +1,17 @@
+"""Write a run's reports into its folder."""
+
+from pathlib import Path
+
+from railcheck.measure.assessor import Assessor
+from railcheck.report import allure_results, rma, signoff
+from railcheck.report.dossiers import deserves_bundle, dossier_for
+from railcheck.report.results import Results
+
+
+def write_reports(results: Results, assessor: Assessor, folder: Path) -> None:
+    for finding in filter(deserves_bundle, results.findings):
+        bundle = rma.write_bundle(dossier_for(finding, results, assessor), results, folder)
+        finding.bundles.append(bundle.relative_to(folder).as_posix())
+    (folder / "results.json").write_text(results.model_dump_json(indent=1), encoding="utf-8")
+    signoff.write(results, folder / "index.html")
+    allure_results.write(results, folder / "allure-results")

@@ -1,0 +1,17 @@
+"""What a node's own all_reduce did to its GPUs."""
+
+import pytest
+
+from railcheck import Load, Node
+
+
+@pytest.mark.loads("node")
+def test_gpus_under_nccl(node: Node, load: Load) -> None:
+    """While they worked, the GPUs' PCIe links ran at full speed, and none was throttled."""
+    load.expect_gpus_at_full_speed(node, "all_reduce")
+
+
+@pytest.mark.loads("node")
+def test_no_new_xids_under_nccl(node: Node, load: Load) -> None:
+    """The kernel logged no hardware error of a GPU or NVSwitch."""
+    load.expect_no_new_xids(node)

@@ -1,0 +1,36 @@
+"""What the load did to the hardware. Counters are cumulative, so only their rise is judged."""
+
+import pytest
+
+from railcheck import Load, Measurement, Node, Port
+
+
+@pytest.mark.loads("write")
+def test_error_counters(port: Port, load: Load) -> None:
+    """The link did not go down or count errors, and few packets had to be sent again."""
+    load.expect_no_errors(port)
+
+
+@pytest.mark.only("gpus")
+@pytest.mark.loads("write")
+def test_no_new_xids(node: Node, load: Load) -> None:
+    """The kernel logged no hardware error of a GPU or NVSwitch."""
+    load.expect_no_new_xids(node)
+
+
+@pytest.mark.loads("gpudirect")
+def test_gpus_under_gpudirect(node: Node, load: Load) -> None:
+    """While the HCAs read their memory, the GPUs' PCIe links ran at full speed, and none was throttled."""
+    load.expect_gpus_at_full_speed(node, "gpudirect")
+
+
+@pytest.mark.measures("soak")
+def test_soak(measurement: Measurement) -> None:
+    """Even the worst interval of the soak met the bandwidth limit."""
+    measurement.expect_within_limits()
+
+
+@pytest.mark.loads("soak")
+def test_soak_ber(port: Port, load: Load) -> None:
+    """The bit error rate after error correction stayed under its limit through the soak."""
+    load.expect_clean_signal(port)
