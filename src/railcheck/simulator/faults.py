@@ -3,8 +3,6 @@
 import re
 from difflib import get_close_matches
 
-from ClusterShell.NodeSet import NodeSetException
-
 from railcheck.inventory.ranges import expand, fold
 from railcheck.simulator.causes.fault import Cause, Fault, FaultError
 from railcheck.simulator.causes.table import CAUSES
@@ -44,8 +42,8 @@ def _nodes(model: Model, text: str, expression: str) -> tuple[str, ...]:
     known = model.inventory.nodes
     try:
         names = tuple(expand(expression))
-    except NodeSetException:
-        names = ()
+    except ValueError as error:
+        raise FaultError(f"fault {text!r}: {error}") from None
     if not names or not all(name in known for name in names):
         raise FaultError(f"fault {text!r}: {expression!r} is not among the inventory's nodes, {fold(known)}")
     return names

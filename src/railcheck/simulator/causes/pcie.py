@@ -42,14 +42,14 @@ def _iommu(fault: Fault) -> None:
 
 
 def _affinity(fault: Fault) -> None:
-    """Moves the card to a switch of its own on the other CPU."""
+    """Moves the card to a switch of its own on the other CPU. It keeps its address, to stay one fault."""
     fault.require(fault.node.fitted_gpus, "a GPU")
     card, tree = fault.port.hca.card, fault.node.tree
     old = card.functions[0]
     (new,) = tree.add_switch([("hca", old.link)], numa=1 - old.numa)
     tree.unplug([new, *old.chain[-2:-1]])
     for function in card.functions:
-        function.bdf, function.parent, function.numa = new.bdf[:-1] + function.bdf[-1], new.parent, new.numa
+        function.parent, function.numa = new.parent, new.numa
 
 
 _LINK_KEYS = ("width", "gen", "hop")

@@ -13,6 +13,7 @@ from railcheck.simulator.model.node import Node
 _VALUES_TAKEN = {
     **dict.fromkeys(("allow-run-as-root", "oversubscribe", "tag-output", "report-bindings", "q", "v"), 0),
     **dict.fromkeys(("np", "n", "N", "npernode", "host", "H", "x", "timeout", "prefix", "wdir"), 1),
+    **dict.fromkeys(("display-map", "use-hwthread-cpus", "noprefix"), 0),
     **dict.fromkeys(("bind-to", "map-by", "rank-by"), 1),
     **dict.fromkeys(("mca", "gmca"), 2),
 }

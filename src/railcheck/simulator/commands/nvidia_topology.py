@@ -2,7 +2,7 @@
 
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.node import Node
-from railcheck.simulator.model.pcie import PciDevice, distance
+from railcheck.simulator.model.pcie import distance
 
 _LEGEND = "\nLegend:\n\n  X    = Self\n  NV#  = Connection traversing a bonded set of # NVLinks\n"
 
@@ -27,7 +27,7 @@ def matrix(node: Node) -> str:
     devices = [gpu.pci for gpu in gpus] + [hca.pci for hca in hcas]
     lines = ["\t\x1b[4m" + "\t".join([*labels, "CPU Affinity", "NUMA Affinity", "GPU NUMA ID"]) + "\x1b[0m"]
     for row, device in enumerate(devices):
-        cells = [_pcie_relation(node, device, other) for other in devices]
+        cells = ["PHB" if node.virtual else distance(device, other) for other in devices]
         if row < len(gpus):
             for column in range(len(gpus)):
                 if count := _nvlinks_between(node, gpus, row, column):
@@ -39,11 +39,7 @@ def matrix(node: Node) -> str:
     return "\n".join(lines) + "\n" + _LEGEND + (f"\nNIC Legend:\n\n{names}\n" if hcas else "")
 
 
-def _pcie_relation(node: Node, one: PciDevice, other: PciDevice) -> str:
-    return "PHB" if node.virtual else distance(one, other)
-
-
 def _nvlinks_between(node: Node, gpus: list[Gpu], one: int, other: int) -> int:
     if not node.nvswitch and one // 2 != other // 2:
         return 0
-    return min(gpus[n].nvlinks - gpus[n].nvlinks_down for n in (one, other))
+    return min(gpus[one].nvlinks - gpus[one].nvlinks_down, gpus[other].nvlinks - gpus[other].nvlinks_down)

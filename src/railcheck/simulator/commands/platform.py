@@ -17,9 +17,10 @@ _FIRST_GPU_SLOT = 21
 def lspci(call: Call) -> Result:
     flags, _ = _LSPCI.parse(call.argv)
     records = []
-    for device in call.node.tree.devices:
+    address = flags.get("-s", "").lower()
+    for device in [device for device in call.node.tree.devices if device.bdf.endswith(address)]:
         identity = pci_identity(call.node, device)
-        if device.bdf.endswith(flags.get("-s", "").lower()) and _selected(identity, flags.get("-d", "")):
+        if "-d" not in flags or _selected(identity, flags["-d"]):
             record = f"{device.bdf if '-D' in flags else device.bdf[5:]} {identity.description}\n"
             if "-v" in flags:
                 record += f"{_capabilities(call, device)}\tKernel driver in use: {identity.driver}\n\n"

@@ -25,6 +25,8 @@ _Found: TypeAlias = tuple[str, str, "str | Folder | None"]
 class Tree:
     def __init__(self, root: Folder) -> None:
         self._by_real_path: dict[str, str | Folder | None] = {"": root}
+        self._by_pattern: dict[str, list[_Found]] = {"": [("", "", root)]}
+        """Most patterns of a batch differ from another only in their last part."""
 
     def read(self, pattern: str) -> dict[str, str]:
         return {path: entry for path, _, entry in self._glob(pattern) if isinstance(entry, str)}
@@ -33,10 +35,11 @@ class Tree:
         return {path: real for path, real, _ in self._glob(pattern)}
 
     def _glob(self, pattern: str) -> list[_Found]:
-        found: list[_Found] = [("", "", self._by_real_path[""])]
-        for segment in filter(None, pattern.split("/")):
-            found = list(self._descend(found, segment))
-        return found
+        if pattern not in self._by_pattern:
+            above, _, segment = pattern.rpartition("/")
+            parents = self._glob(above)
+            self._by_pattern[pattern] = list(self._descend(parents, segment)) if segment else parents
+        return self._by_pattern[pattern]
 
     def _descend(self, parents: list[_Found], segment: str) -> Iterator[_Found]:
         matches = _matcher(segment)

@@ -7,6 +7,7 @@ from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.network import Cable, Card, Hca, Leaf, Netdev, Port, Qos
 from railcheck.simulator.model.node import LLDPAD_TOOLS, MSTFLINT_TOOLS, FabricManager, Node
 from railcheck.simulator.model.pcie import Kind, Link, PciDevice, PciTree
+from railcheck.simulator.model.versions import Versions, version_like
 from railcheck.simulator.model.wiring import Wiring
 
 _FIRST_CARD_SLOT = 32
@@ -53,11 +54,11 @@ def fit_spare_card(node: Node, functions: int, leaf: Leaf) -> Card:
 
 
 def _install_software(node: Node, expect: Expect) -> None:
-    for name in vars(node.versions):
-        if version := getattr(expect, name):
-            setattr(node.versions, name, version.replace("*", "1"))
+    node.versions = Versions.meeting(expect)
     node.modules = _RDMA_MODULES | {name.replace("-", "_") for name in expect.modules}
     node.missing_tools = {*LLDPAD_TOOLS, *MSTFLINT_TOOLS}
+    if node.versions.ofed is None:
+        node.missing_tools.add("ofed_info")
     if expect.gpus:
         node.modules |= _GPU_MODULES
     else:
@@ -135,7 +136,7 @@ def _apply_expected_firmware(card: Card, expect: Expect) -> None:
     if expect.hca_firmware:
         if card.board_id not in expect.hca_firmware:
             card.board_id = next(iter(expect.hca_firmware))
-        card.firmware = expect.hca_firmware[card.board_id].replace("*", "1")
+        card.firmware = version_like(expect.hca_firmware[card.board_id], card.firmware)
 
 
 def _hca(node: Node, card: Card, name: str) -> Hca:
@@ -197,7 +198,7 @@ def _qos(fabric: Fabric, expect: Expect) -> Qos:
 def _fit_gpus(node: Node, expect: Expect, devices: list[PciDevice]) -> None:
     kind, name = products.gpu_kind(expect), products.gpu_name(expect)
     nvlinks = (kind.nvlinks if expect.nvswitch else 0) if expect.nvlinks is None else expect.nvlinks
-    vbios = (expect.vbios or "96.00.99.00.01").replace("*", "1")
+    vbios = version_like(expect.vbios, "96.00.99.00.01")
     node.fitted_gpus = [
         Gpu(f"gpu{index}", f"{node.name}/gpu{index}", kind, name, device, vbios, nvlinks)
         for index, device in enumerate(devices)

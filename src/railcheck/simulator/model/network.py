@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from ipaddress import IPv4Interface, IPv4Network, IPv6Address, IPv6Interface, IPv6Network
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -207,16 +208,23 @@ class Port:
         return self.netdev.addresses if self.netdev else ()
 
     @property
-    def gids(self) -> dict[int, Gid]:
+    def gids(self) -> Mapping[int, Gid]:
         """The slots in use."""
-        own = IPv6Address(_LINK_LOCAL | self.guid)
-        if self.link_layer == "infiniband":
-            return {0: Gid(own, "IB/RoCE v1")}
-        table = {0: Gid(own, "IB/RoCE v1"), 1: Gid(own, "RoCE v2")}
-        for position, address in enumerate(self.addresses):
-            gid = IPv6Address(int(address) | (_IPV4_MAPPED if address.version == 4 else 0))
-            index = self.first_address_gid + 2 * position
-            table[index] = Gid(gid, "IB/RoCE v1")
-            if self.offers_roce_v2:
-                table[index + 1] = Gid(gid, "RoCE v2")
-        return table
+        addresses = tuple([(int(address), address.version) for address in self.addresses])
+        return _gid_table(self.guid, self.link_layer, addresses, self.first_address_gid, self.offers_roce_v2)
+
+
+@lru_cache(maxsize=16384)
+def _gid_table(
+    guid: int, link_layer: LinkLayer, addresses: tuple[tuple[int, int], ...], first: int, roce_v2: bool
+) -> Mapping[int, Gid]:
+    own = IPv6Address(_LINK_LOCAL | guid)
+    if link_layer == "infiniband":
+        return {0: Gid(own, "IB/RoCE v1")}
+    table = {0: Gid(own, "IB/RoCE v1"), 1: Gid(own, "RoCE v2")}
+    for position, (number, version) in enumerate(addresses):
+        gid = IPv6Address(number | (_IPV4_MAPPED if version == 4 else 0))
+        table[first + 2 * position] = Gid(gid, "IB/RoCE v1")
+        if roce_v2:
+            table[first + 2 * position + 1] = Gid(gid, "RoCE v2")
+    return table

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from ipaddress import IPv4Interface
 
+from railcheck.inventory.schema import Expect
 from railcheck.simulator import chance
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.network import Card, Hca, Netdev, Port
 from railcheck.simulator.model.pcie import PciDevice, PciTree
+from railcheck.simulator.model.versions import Versions
 
 MFT_TOOLS = frozenset({"mlxconfig", "mlxlink"})
 MSTFLINT_TOOLS = frozenset({"mstconfig", "mstlink"})
@@ -21,18 +23,6 @@ _XID_TEXTS = {
     74: "NVLink: fatal error detected on link 3",
     79: "GPU has fallen off the bus.",
 }
-
-
-@dataclass
-class Versions:
-    kernel: str = "5.15.0-119-generic"
-    ofed: str | None = "24.10-1.1.4.0"
-    """None with the kernel's own RDMA driver."""
-    driver: str = "550.90.07"
-    cuda: str = "12.4"
-    nccl: str = "2.21.5"
-    perftest: str = "6.23"
-    mpi: str = "4.1.7"
 
 
 @dataclass
@@ -65,7 +55,7 @@ class Node:
     nvlink_gbs: float = 0
     virtual: bool = False
 
-    versions: Versions = field(default_factory=Versions)
+    versions: Versions = field(default_factory=lambda: Versions.meeting(Expect()))
     modules: set[str] = field(default_factory=set)
     missing_tools: set[str] = field(default_factory=set)
     sysctl: dict[str, str] = field(default_factory=dict)

@@ -36,7 +36,7 @@ class Wiring:
                 socket = Socket(leaf, switch_port, subnet, hosts[subnet], len(self._sockets) + 2)
                 self._sockets[node.name, spec.label] = socket
 
-    def leaf(self, name: str, link_layer: LinkLayer) -> Leaf:
+    def _leaf(self, name: str, link_layer: LinkLayer) -> Leaf:
         if name not in self.leaves:
             lid = _FIRST_LEAF_LID + len(self.leaves)
             self.leaves[name] = Leaf(name, link_layer, lid, self._oversubscription)
@@ -70,7 +70,7 @@ class Wiring:
             role = f"rail{column}" if spec.rail is not None else f"storage{column - rails}"
             name = f"leaf{group + 1:02d}-{role}"
             switch_port = f"swp{number + 1}" if spec.link_layer == "ethernet" else str(number + 1)
-        leaf = self.leaf(name, spec.link_layer)
+        leaf = self._leaf(name, spec.link_layer)
         leaf.port_rates.append(spec.rate_gbps)
         return leaf, switch_port
 

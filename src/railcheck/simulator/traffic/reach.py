@@ -12,10 +12,10 @@ def has_route(model: Model, port: Port) -> bool:
     if port.state != "ACTIVE" or port.cable is None:
         return False
     subnet = port.cable.subnet
-    return any(
-        (subnet is None or address in subnet) and model.owner(int(address)) is port
-        for address in port.addresses
-    )
+    for address in port.addresses:
+        if (subnet is None or address in subnet) and model.owner(int(address)) is port:
+            return True
+    return False
 
 
 def can_connect(model: Model, one: Port, other: Port, gids: tuple[Gid | None, Gid | None]) -> bool:
@@ -43,7 +43,8 @@ def path_mtu(one: Port, other: Port) -> int:
 def drops_packets(one: Port, other: Port, message_bytes: int, pkey_indexes: tuple[int, int]) -> bool:
     """Whether a connected queue pair gets no answers, and runs out of retries."""
     if one.link_layer == "ethernet":
-        return min(message_bytes, one.rdma_mtu, other.rdma_mtu) + _ROCE_HEADER_BYTES > path_mtu(one, other)
+        room = path_mtu(one, other) - _ROCE_HEADER_BYTES
+        return room < min(message_bytes, 4096) and room < min(one.rdma_mtu, other.rdma_mtu)
     ours, theirs = (
         port.pkeys[index] if index < len(port.pkeys) else 0
         for port, index in zip((one, other), pkey_indexes, strict=True)
