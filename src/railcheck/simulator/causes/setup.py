@@ -41,6 +41,10 @@ def _gpu_busy(fault: Fault) -> None:
     fault.gpu.processes[48213] = "python3"
 
 
+def _slurm_allocated(fault: Fault) -> None:
+    fault.node.slurm_jobs[4711] = "alice"
+
+
 CAUSES = {
     "node-unreachable": Cause(
         "node", "Dead from the start, or `after` so many exchanges", _unreachable, ("after",)
@@ -53,6 +57,7 @@ CAUSES = {
     ),
     "perftest-no-cuda": Cause("node", "perftest was built without CUDA", _set("perftest_has_cuda", False)),
     "gpu-busy": Cause("gpu", "Somebody else's process uses the GPU", _gpu_busy),
+    "slurm-allocated": Cause("node", "Slurm has given it to somebody else's job", _slurm_allocated),
     "socket-fallback-no-devices": Cause(
         "node", "NCCL finds no HCA, and uses TCP", _set("nccl_sees_hcas", False)
     ),

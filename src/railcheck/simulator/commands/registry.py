@@ -5,6 +5,7 @@ from railcheck.simulator.commands import (
     dcgmi,
     infiniband,
     ip,
+    kubectl,
     lldp,
     mellanox,
     mpirun,
@@ -13,6 +14,7 @@ from railcheck.simulator.commands import (
     perftest,
     platform,
     shell,
+    slurm,
     system,
     verbs,
 )
@@ -24,8 +26,12 @@ EVERYWHERE: dict[str, Emulator] = {
     "hostname": shell.hostname,
     "id": system.user_id,
     "ip": ip.ip,
+    "kubectl": kubectl.kubectl,
     "mpirun": mpirun.emulate,
     "sh": shell.wrapper,
+    "sleep": kubectl.sleep,
+    "squeue": slurm.squeue,
+    "srun": slurm.srun,
     "ssh": shell.ssh,
     "true": shell.true,
 }

@@ -8,6 +8,7 @@ from railcheck.inventory.model import Inventory
 from railcheck.remote.protocol import CONTROLLER
 from railcheck.simulator.model.build import equip
 from railcheck.simulator.model.impairment import Impairment
+from railcheck.simulator.model.mpijob import MpiJob
 from railcheck.simulator.model.network import Address, Netdev, Port
 from railcheck.simulator.model.node import Node, bare_node
 from railcheck.simulator.model.wiring import Wiring
@@ -23,6 +24,7 @@ class Model:
         self.wiring = Wiring(inventory)
         self.route_impairments: dict[tuple[str, str], list[Impairment]] = {}
         """By the names of the sending and the receiving node."""
+        self.mpijobs: dict[str, MpiJob] = {}
         self._booted = self.now - _UPTIME_S
         names = [*inventory.nodes, CONTROLLER, *filter(None, [inventory.document.nccl.login_node])]
         self._positions = {name: position for position, name in enumerate(dict.fromkeys(names))}

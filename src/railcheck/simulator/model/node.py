@@ -73,6 +73,8 @@ class Node:
     nccl_tests_have_mpi: bool = True
     corrupts_values: bool = False
 
+    slurm_jobs: dict[int, str] = field(default_factory=dict)
+    """The user of each job that holds the node, by id."""
     kernel_log: list[tuple[float, str]] = field(default_factory=list)
     nvlink_impairments: list[Impairment] = field(default_factory=list)
     nccl_network_impairments: list[Impairment] = field(default_factory=list)
