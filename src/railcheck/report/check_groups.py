@@ -14,14 +14,14 @@ _NAME_SLOT, _NUMBER_SLOT = "\0name", "\0number"
 
 @dataclass(frozen=True, slots=True)
 class CheckGroup:
-    """Checks of one test function, with one outcome, and one cause or message."""
+    """Checks with one outcome, and one cause or message."""
 
     checks: list[Check]
     said: Callable[[Check], str]
 
     @property
     def name(self) -> str:
-        return self.checks[0].name
+        return text.listed(list(dict.fromkeys(check.name for check in self.checks)), 4)
 
     @property
     def outcome(self) -> str:
@@ -53,8 +53,17 @@ class CheckGroup:
 
 
 def fold_checks(checks: Iterable[Check]) -> list[CheckGroup]:
-    """Failures first, then in the order of the run."""
+    """By test function. Failures first, then in the order of the run."""
     return sorted(_fold(checks, lambda check: check.message), key=lambda group: group.outcome != "failed")
+
+
+def fold_unmade(checks: Iterable[Check]) -> list[CheckGroup]:
+    """By reason alone, whichever the test function, so that a dead node takes one line."""
+    reasons: dict[object, list[Check]] = {}
+    for check in checks:
+        if check.outcome == "not_checked":
+            reasons.setdefault(_likeness(check, check.message), []).append(check)
+    return [CheckGroup(members, lambda check: check.message) for members in reasons.values()]
 
 
 def fold_flagged(checks: Iterable[Check]) -> list[CheckGroup]:
@@ -72,9 +81,13 @@ def finding_numbers(findings: Sequence[Finding]) -> dict[str, int]:
 def _fold(checks: Iterable[Check], said: Callable[[Check], str]) -> list[CheckGroup]:
     groups: dict[object, list[Check]] = {}
     for check in checks:
-        likeness = check.cause or _split(said(check), check)[0]
+        likeness = _likeness(check, said(check))
         groups.setdefault((check.suite, check.name, check.outcome, likeness), []).append(check)
     return [CheckGroup(members, said) for members in groups.values()]
+
+
+def _likeness(check: Check, message: str) -> object:
+    return check.cause or _split(message, check)[0]
 
 
 def _split(message: str, check: Check) -> tuple[tuple[str, ...], list[str]]:

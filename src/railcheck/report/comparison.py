@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from railcheck.judge.subject import Subject
 from railcheck.report import standing, text
-from railcheck.report.check_groups import CheckGroup, fold_checks
+from railcheck.report.check_groups import CheckGroup, fold_checks, fold_unmade
 from railcheck.report.compare.changes import Change, changes
 from railcheck.report.compare.checks import changed_checks
 from railcheck.report.compare.jobs import compare_jobs
@@ -67,10 +67,10 @@ def compare(old: Results, new: Results) -> Comparison:
         missing=_folded(speeds.missing),
         newly_failing=fold_checks(failing),
         newly_passing=fold_checks(passing),
-        no_longer_made=fold_checks(unmade),
+        no_longer_made=fold_unmade(unmade),
         changes=changes(old, new),
         warnings=_warnings(old, new),
-        notes=[_tolerances(new), *speeds.notes],
+        notes=[_tolerances(new, speeds.raised), *speeds.notes],
     )
 
 
@@ -113,7 +113,9 @@ def _warnings(old: Results, new: Results) -> list[str]:
     return warnings
 
 
-def _tolerances(new: Results) -> str:
+def _tolerances(new: Results, raised: dict[str, float]) -> str:
     tolerances = new.baseline_tolerance_pct
     words = [f"{family} {'off' if pct is None else f'{pct:g}%'}" for family, pct in tolerances.items()]
-    return f"Tolerances, from the new run: {', '.join(words) or 'none'}."
+    sentence = f"Tolerances, from the new run: {', '.join(words) or 'none'}."
+    thresholds = ", ".join(f"{what} {pct:.1f}%" for what, pct in raised.items())
+    return f"{sentence} For a single port, raised to clear the noise: {thresholds}." if raised else sentence

@@ -5,7 +5,7 @@ from pathlib import Path
 from railcheck.judge.subject import Subject
 from railcheck.report import equipment, pages, standing
 from railcheck.report.charts.gallery import gallery
-from railcheck.report.check_groups import fold_checks, fold_flagged
+from railcheck.report.check_groups import fold_checks, fold_flagged, fold_unmade
 from railcheck.report.results import Measured, Results
 from railcheck.report.work_list import work_list
 
@@ -23,7 +23,7 @@ def write(results: Results, path: Path) -> None:
         signature=standing.signature(results),
         work_list=work_list(results),
         gallery=gallery(results),
-        unmade=fold_checks(check for check in checks if check.outcome == "not_checked"),
+        unmade=fold_unmade(checks),
         waived=fold_checks(check for check in checks if check.outcome == "waived"),
         inapplicable=fold_checks(c for c in checks if c.outcome == "not_applicable" and not c.out_of_scope),
         flagged=fold_flagged(checks),

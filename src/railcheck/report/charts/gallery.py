@@ -7,7 +7,7 @@ from railcheck.judge.subject import Subject
 from railcheck.report.charts import collectives
 from railcheck.report.charts.cells import FAULTS, shade
 from railcheck.report.charts.drawing import Drawing
-from railcheck.report.charts.heat_map import heat_map
+from railcheck.report.charts.heat_map import HeatMap, heat_map
 from railcheck.report.charts.pair_matrix import pair_matrix
 from railcheck.report.charts.spread import spread
 from railcheck.report.port_values import current_transfers, port_values
@@ -17,9 +17,9 @@ from railcheck.report.text import benchmark_title
 
 @dataclass(slots=True)
 class Gallery:
-    heat_maps: list[Drawing] = field(default_factory=list)
+    heat_maps: list[HeatMap] = field(default_factory=list)
     """The first benchmark's, and each that shows a fault which those before it do not."""
-    further_heat_maps: list[Drawing] = field(default_factory=list)
+    further_heat_maps: list[HeatMap] = field(default_factory=list)
     pair_matrix: Drawing | None = None
     spreads: list[Drawing] = field(default_factory=list)
     collectives: list[Drawing] = field(default_factory=list)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from railcheck.report.charts.cells import WIDTH, shade, short_names
+from railcheck.report.charts.cells import WIDTH, paint, shade, short_names
 from railcheck.report.charts.drawing import Drawing, box, cross
 from railcheck.report.port_values import merit
 from railcheck.report.results import Measured
@@ -39,8 +39,7 @@ def pair_matrix(title: str, nodes: Sequence[str], attempts: Iterable[Measured]) 
             if style == "bad" and gap:
                 outlines["mark"].append(cross(x + size / 2 - 0.5, y + size / 2 - 0.5, 2.5))
             x += length * size
-    for style in sorted(outlines, key=lambda style: style == "mark"):
-        drawing.path(style, "".join(outlines[style]))
+    paint(drawing, outlines)
     return drawing
 
 

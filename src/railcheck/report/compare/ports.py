@@ -1,5 +1,6 @@
 """Bandwidth and latency by port, so that runs with different pairings compare."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -21,8 +22,10 @@ _Both = dict[Subject, tuple[PortAttempts, PortAttempts]]
 @dataclass(frozen=True, slots=True)
 class _Port:
     shift: Shift
-    partners: frozenset[Subject] = frozenset()
-    """Whom it met in the direction that moved. Empty when both directions moved."""
+    partner: Subject | None = None
+    """Whom it met in its worse direction."""
+    both_ways: float = 1
+    """The share of the shift that its better direction shows too."""
 
 
 def compare_ports(speeds: Speeds) -> None:
@@ -70,12 +73,17 @@ def _matched(
 def _outliers(speeds: Speeds, ports: dict[Subject, _Port], tolerance: float) -> list[Shift]:
     threshold = _threshold([port.shift.gain_pct for port in ports.values()], tolerance)
     if threshold >= tolerance + 0.5:
-        what = next(iter(ports.values())).shift.what
-        speeds.notes.append(f"Noise raised the threshold for {what} from {tolerance:g}% to {threshold:.1f}%.")
-    moved = {subject: port for subject, port in ports.items() if abs(port.shift.gain_pct) > threshold}
-    # Above its limit a slower port is not retested, and takes one direction of each partner with it.
-    causes = {subject for subject, port in moved.items() if not port.partners}
-    return [port.shift for port in moved.values() if not port.partners & causes]
+        speeds.raised[next(iter(ports.values())).shift.what] = threshold
+    moved = [port for port in ports.values() if abs(port.shift.gain_pct) > threshold]
+    return [port.shift for port in moved if not _follows(port, ports)]
+
+
+def _follows(port: _Port, ports: dict[Subject, _Port]) -> bool:
+    """Above its limit a slower port is not retested, and takes one direction of each partner with it."""
+    partner = ports.get(port.partner) if port.partner else None
+    if partner is None or partner.shift.gain_pct / port.shift.gain_pct < 0.5:
+        return False
+    return port.both_ways < min(0.75, partner.both_ways) and partner.both_ways > 0.5
 
 
 def _threshold(gains: list[float], tolerance: float) -> float:
@@ -84,6 +92,7 @@ def _threshold(gains: list[float], tolerance: float) -> float:
         return tolerance
     middle = median(gains)
     deviation = median(abs(gain - middle) for gain in gains) * _MAD_TO_DEVIATION
+    deviation *= 1 + 1.5 / math.sqrt(len(gains))  # From few ports, the estimate itself is rough.
     reach = -NormalDist().inv_cdf(_CHANCE_OF_A_FALSE_ALARM / len(gains)) * deviation
     return min(2 * tolerance, max(tolerance, reach))
 
@@ -93,12 +102,13 @@ def _bandwidth(benchmark: str, port: Subject, was: PortAttempts, now: PortAttemp
     overall = shift(benchmark, port, old, new)
     # The run in which the port was slower tells whether both of its directions were.
     slower = now if new < old else was
-    if len(slower.directions) < 2:
+    if len(slower.directions) < 2 or old == new:
         return _Port(overall)
     worse, better = sorted(slower.directions, key=typical)
-    if typical(better) < (old + new) / 2:
-        return _Port(overall)
-    return _Port(overall, frozenset(max(worse, key=merit).subjects) - {port})
+    sender, receiver = max(worse, key=merit).subjects
+    return _Port(
+        overall, receiver if sender == port else sender, (max(old, new) - typical(better)) / abs(new - old)
+    )
 
 
 def _mean(ports: list[_Port]) -> _Port:
@@ -107,8 +117,8 @@ def _mean(ports: list[_Port]) -> _Port:
     mean = Shift(
         "mean bandwidth", shifts[0].place, old, new, shifts[0].unit, fmean(s.gain_pct for s in shifts)
     )
-    one_way = [port.partners for port in ports if port.partners]
-    return _Port(mean, frozenset().union(*one_way) if len(one_way) > len(ports) / 2 else frozenset())
+    most_moved = max(ports, key=lambda port: abs(port.shift.gain_pct))
+    return _Port(mean, most_moved.partner, median(port.both_ways for port in ports))
 
 
 def _latencies(speeds: Speeds, both: _Both) -> dict[Subject, _Port]:

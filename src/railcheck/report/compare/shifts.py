@@ -33,6 +33,8 @@ class Speeds:
     medians: list[Shift] = field(default_factory=list)
     """One for each benchmark and scale, however little it moved."""
     missing: list[tuple[str, Place]] = field(default_factory=list)
+    raised: dict[str, float] = field(default_factory=dict)
+    """By what was compared: the threshold for one port, where noise put it above the tolerance."""
     notes: list[str] = field(default_factory=list)
 
     def left_out(self) -> set[str]:
