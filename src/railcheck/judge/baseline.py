@@ -23,7 +23,7 @@ class Baseline:
             kind = (benchmark, len(subjects), limit)
             by_kind[kind].append(value)
             if BENCHMARKS[benchmark].lower_is_better:
-                self._pairs[benchmark, *subjects] = value
+                self._pairs[benchmark, tuple(subjects)] = value
             for end in _ends(benchmark, subjects):
                 by_end[end].append(value)
                 self._kinds[end] = kind
@@ -39,7 +39,7 @@ class Baseline:
         kind = self._kinds[ends[0]]
         if BENCHMARKS[benchmark].lower_is_better:
             # Latency depends on the hops between the ends, so a new pair is held to the longest path.
-            return self._pairs.get((benchmark, *subjects), self._highest[kind])
+            return self._pairs.get((benchmark, tuple(subjects)), self._highest[kind])
         # A lucky value must not become the mark that a healthy port then misses.
         return min(self._typical[kind], *(self._ends[end] for end in ends))
 

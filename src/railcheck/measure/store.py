@@ -1,4 +1,4 @@
-"""The evidence folder: raw output as it arrives, in files that are only ever added, each with its checksum."""
+"""The evidence folder: raw output as it arrives, in checksummed files that are only ever added."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

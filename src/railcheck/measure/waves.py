@@ -28,7 +28,7 @@ class Waves:
         return [wave for wave, _ in waves]
 
     def _needs(self, transfer: Transfer) -> dict[Hashable, int]:
-        """The links that a transfer loads, each with the number of transfers that it can carry at full rate."""
+        """The links that a transfer loads, each with how many transfers it carries at full rate."""
         needs: dict[Hashable, int] = {}
         for name, rail in ends_of(transfer):
             spec = self._inventory.nodes[name].rails[rail]

@@ -48,6 +48,7 @@ class Cases:
         if fixture is None:
             return
         series = self._series(definition)
+        reasons: dict[Case, str | None]
         if reason := (series and self._schedule.why_not(series)):
             reasons = {_NO_CASE: reason}
         else:

@@ -4,6 +4,7 @@ import shutil
 import signal
 from collections.abc import Generator
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ class Controller:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                 previous = signal.signal(number, self._interrupt)
-                self._config.add_cleanup(lambda n=number, p=previous: signal.signal(n, p) and None)  # type: ignore[misc]
+                self._config.add_cleanup(partial(_restore, number, previous))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed or report.skipped:  # A file that skips itself would vanish from the verdict.
@@ -221,6 +222,10 @@ class Controller:
         results = assemble(run, checks, findings, assessor)
         write_reports(results, assessor, self.folder)
         return results
+
+
+def _restore(number: int, handler: Any) -> None:
+    signal.signal(number, handler)
 
 
 def _name(run: Path | None) -> str | None:

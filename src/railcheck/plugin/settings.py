@@ -1,8 +1,9 @@
-"""What the options and the inventory make of a run. Every mistake in them is found here, before any connection."""
+"""What the options and the inventory make of a run. Mistakes are found here, before any connection."""
 
 from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -56,7 +57,7 @@ def scope_from(inventory: Inventory, option: Namespace) -> Scope:
     if partners and option.nodes is None:
         raise pytest.UsageError("--partners needs --nodes, which names the nodes under test")
     partners = tuple(name for name in partners if name not in nodes)
-    pairing = option.pairs or "ring"
+    pairing: Literal["ring", "all"] = option.pairs or "ring"
     return Scope(nodes, partners, pairing, option.soak, option.load_busy_nodes, own_job_id(inventory))
 
 

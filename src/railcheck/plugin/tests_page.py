@@ -53,7 +53,7 @@ class TestsPage:
                 f'<h2>{escape(results.cluster)}: {headline}</h2><p><a href="index.html">Sign-off page</a></p>'
             )
             prefix += [
-                f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}. {escape(found.advice)}</p>"
+                f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}</p>"
                 for found in results.findings
             ]
 

@@ -104,7 +104,7 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
 
 
 def _usable(checks: Sequence[Check], findings: Sequence[Finding], assessor: Assessor) -> set[str]:
-    """Nodes that passed something, that no finding names, and that have no failed or unmade check of their own."""
+    """Nodes that passed something, that no finding names, and that have no unmade check of their own."""
     parts = [part for finding in findings for part in finding.parts]
     if any(part.type == "rail" for part in parts):
         return set()

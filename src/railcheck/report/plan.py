@@ -76,7 +76,8 @@ def _commands(assessor: Assessor, step: Step) -> Iterator[str]:
             if isinstance(request, Transfer):
                 yield from _perftest(assessor, request)
             else:
-                yield f"  {fold(request.nodes)}: {describe(assessor.inventory, job_for(assessor.inventory, request))}"
+                job = job_for(assessor.inventory, request)
+                yield f"  {fold(request.nodes)}: {describe(assessor.inventory, job)}"
 
 
 def _perftest(assessor: Assessor, transfer: Transfer) -> Iterator[str]:
