@@ -3,7 +3,7 @@
 import pytest
 
 from railcheck import Fleet, Limits, Node, Port, expect_that
-from railcheck.judge.static import pcie
+from railcheck.judge.static import pcie, placement
 
 
 @pytest.mark.other_hcas
@@ -48,12 +48,12 @@ def test_iommu(node: Node) -> None:
 
 
 @pytest.mark.only("gpu-distance")
-def test_gpu_distance(port: Port) -> None:
+def test_gpu_distance(port: Port, fleet: Fleet) -> None:
     """The HCA is as near its rail's GPU as the profile says."""
-    pcie.expect_near_its_gpus(port)
+    placement.expect_near_its_gpus(port, fleet)
 
 
 @pytest.mark.only("rails")
 def test_hca_names(node: Node, fleet: Fleet) -> None:
     """Each HCA name stands for the same PCI position as on the other nodes of this model."""
-    pcie.expect_usual_positions(node, fleet)
+    placement.expect_usual_positions(node, fleet)

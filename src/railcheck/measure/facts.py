@@ -73,6 +73,7 @@ def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
     run = {
         keys.USER: Command(("id", "-un")),
         keys.VIRTUALISATION: Command(("systemd-detect-virt", "--vm")),
+        keys.HYPERVISOR_FLAG: Command(("grep", "-qw", "hypervisor", "/proc/cpuinfo")),
         keys.DMESG: Command(kernel_log.ARGV),
         keys.DMIDECODE: Command(dmidecode.ARGV, sudo=True),
         keys.OFED: Command(ofed_info.ARGV),
@@ -119,9 +120,9 @@ def second_batch(node: Node) -> Batch:
             run[keys.as_root(key)] = Command(argv, sudo=True)
     for port in node.ports:
         run |= _mlxconfig(port) | _mlxlink(port)
-    for port in filter(_has_ethernet_interface, node.rails):
+    for port in filter(_has_ethernet_interface, node.ports):
         reads += _interface_files(port)
-        run |= _interface_commands(port)
+        run |= _interface_commands(port) if port in node.rails else {}
     return Batch(reads=_unique(reads), links=_unique(links), run=run)
 
 
@@ -205,9 +206,10 @@ def _has_ethernet_interface(port: Port) -> bool:
 
 
 def _was_refused(node: Node, key: str) -> bool:
-    """Whether a command that some systems keep for root ran and failed without it."""
+    """Whether a command that some systems keep for root failed without it."""
+    # Debian's lldpctl cannot even be started by most users, so it counts as missing.
     output = node.evidence.record.outputs.get(key)
-    return output is not None and not output.ok and not output.problem
+    return output is not None and not output.ok and output.problem != "timeout"
 
 
 def _mellanox_program(port: Port, programs: tuple[str, str]) -> str | None:

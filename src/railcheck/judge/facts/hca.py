@@ -142,7 +142,7 @@ class Hca:
 
     @property
     def firmware(self) -> str | None:
-        return self._optional("fw_ver") if self.pci else None
+        return self._optional("fw_ver") if if_known(lambda: not self.is_software) else None
 
     @property
     def guid(self) -> str | None:

@@ -18,6 +18,7 @@ PEERMEM = ("/sys/module/nvidia_peermem/version", "/sys/kernel/mm/memory_peers/nv
 
 USER = "id"
 VIRTUALISATION = "systemd-detect-virt"
+HYPERVISOR_FLAG = "hypervisor-flag"
 DMESG = "dmesg"
 DMIDECODE = "dmidecode"
 INTERFACES = "ip-addr"

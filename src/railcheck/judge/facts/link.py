@@ -57,6 +57,8 @@ class Link(Hca):
     @fact
     def rdma_mtu(self) -> int:
         self.require_active()
+        if not if_known(lambda: self.node.network.verbs_ports) and "ib_uverbs" not in self.node.modules:
+            raise NotChecked("the kernel module ib_uverbs is not loaded", cause="module-missing")
         port = self.node.network.verbs_ports.get((self.spec.hca, self.spec.number))
         if port is None or port.active_mtu is None:
             raise unreadable("ibv_devinfo gives no active MTU for the port")

@@ -91,6 +91,8 @@ class Node:
 
     @fact
     def is_virtual(self) -> bool:
+        if (flag := self.evidence.attempt(keys.HYPERVISOR_FLAG)) and flag.ok:
+            return True
         answer = self.evidence.attempt(keys.VIRTUALISATION)
         if answer and (answer.ok or answer.stdout.strip() == "none"):
             return answer.ok

@@ -65,17 +65,14 @@ class PciDevice:
 
     @fact
     def hops(self) -> list[Hop]:
-        # A guest's bridges are emulated, so even plausible values say nothing of the real links.
-        if self._node.is_virtual or len(self.path) % 2:
-            raise hidden_by_vm("the physical PCIe links")
+        self._require_physical("the physical PCIe links")
         # A switch shows as two bridges with no link between them, so links join alternate pairs.
         return [self._hop(*ends) for ends in zip(self.path[::2], self.path[1::2], strict=True)]
 
     @fact
     def errors(self) -> dict[str, AerErrors]:
         """Since boot, for the device and for each bridge above it that counts them."""
-        if self._node.is_virtual:
-            raise hidden_by_vm("PCIe errors")
+        self._require_physical("PCIe errors")
         files = self._node.evidence.record.files
         counting = [pci for pci in self.path if f"{keys.PCI_DEVICES}/{pci}/aer_dev_fatal" in files]
         if self.address not in counting:
@@ -119,6 +116,11 @@ class PciDevice:
             ("lspci", evidence.transcript(keys.lspci(self.address))),
             ("kernel-log", "\n".join(lines or ())),
         ]
+
+    def _require_physical(self, what: str) -> None:
+        # A guest's bridges are emulated or absent, so even plausible values say nothing of the real links.
+        if self._node.is_virtual or len(self.path) % 2:
+            raise hidden_by_vm(what)
 
     def _hop(self, upper: str, lower: str) -> Hop:
         ends = self._training(upper, "max"), self._training(lower, "max")

@@ -28,6 +28,16 @@ class Port(Link):
             raise NotChecked(reason, cause="ip-address-wrong", at=self.subject)
         return next((netdev for netdev in candidates if self._rail_addresses(netdev)), candidates[0])
 
+    def require_own_netdev(self) -> None:
+        """Not checked if the declared interface belongs to another declared HCA."""
+        if self.spec.netdev in self._own_netdevs:
+            return
+        for other in self.node.spec.ports:
+            owned = self._evidence.links_in(f"{keys.RDMA_DEVICES}/{other.hca}/device/net")
+            if other.hca != self.spec.hca and self.spec.netdev in owned:
+                reason = f"{self.spec.netdev} belongs to {other.hca}, not to {self.spec.hca}"
+                raise NotChecked(reason, cause="hca-names-differ", at=self.subject)
+
     @fact
     def wires(self) -> list[Interface]:
         """The physical interfaces: a bond's members, or what lies under a VLAN."""
@@ -81,6 +91,7 @@ class Port(Link):
                 and self._gid_netdevs.get(slot) == self.netdev.name
             ):
                 return slot
+        self.require_own_netdev()
         reason = f"the port has no RoCE v2 GID for its address on {self.netdev.name}"
         raise NotChecked(reason, cause="gid-index-wrong", at=self.subject)
 

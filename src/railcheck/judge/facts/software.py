@@ -11,7 +11,6 @@ from railcheck.tools import Unreadable, ofed_info, perftest, versions
 if TYPE_CHECKING:
     from railcheck.judge.facts.node import Node
 
-IN_BOX = "in-box"
 GPU_COMPONENTS = ("driver", "cuda", "nccl", "vbios")
 
 
@@ -24,10 +23,12 @@ def nccl_candidates(node: "Node") -> list[str]:
 
 
 def _ofed(node: "Node") -> str:
-    output = node.evidence.attempt(keys.OFED)
-    return (
-        IN_BOX if output and output.problem == "missing" else node.evidence.parse(keys.OFED, ofed_info.parse)
-    )
+    try:
+        return node.evidence.parse(keys.OFED, ofed_info.parse)
+    except NotChecked as refusal:
+        if refusal.cause == "tool-missing":
+            return "in-box"
+        raise
 
 
 def _nccl(node: "Node") -> str:

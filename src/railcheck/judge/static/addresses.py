@@ -45,7 +45,9 @@ def expect_unique_address(port: Port, fleet: Fleet) -> None:
         message = f"{address} is also held by {' and '.join(map(str, others))}"
         if port.spec.cable and port.spec.cable.address and port.spec.cable.address.ip == address:
             raise NotChecked(f"{message}, against the plan", cause="duplicate-ip", at=others[0])
-        raise Failure(message, cause="duplicate-ip")
+        # Without a plan, nothing says whose address it is.
+        is_planned = bool(port.spec.cable and port.spec.cable.address)
+        raise Failure(message, cause="duplicate-ip", suspected=not is_planned)
     _ = port.address  # A port without its address has nothing to be unique.
 
 

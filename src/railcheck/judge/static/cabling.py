@@ -1,12 +1,16 @@
 """Where the cables go: against the plan, against the rail pattern, and between switches."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
+from railcheck.inventory.model import Cable
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
 from railcheck.judge.facts import Fleet, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.discovery import switch_name
 from railcheck.judge.facts.evidence import OR_OUT_OF_SCOPE, unreadable
+from railcheck.judge.static.blame import unless_explained_by
+from railcheck.judge.static.placement import expect_own_name
 from railcheck.judge.static.uniformity import Tally, expect_usual
 from railcheck.tools.ib_fabric import End, Link
 
@@ -21,17 +25,18 @@ def leaf_of(port: Port) -> str | None:
 
 def expect_cabling(port: Port, fleet: Fleet) -> None:
     __tracebackhide__ = True
-    if port.spec.cable:
-        expect_planned_neighbour(port)
-    else:
-        _expect_rail_pattern(port, fleet)
+    with unless_explained_by(partial(expect_own_name, fleet=fleet), port):
+        if port.spec.cable:
+            _expect_planned_neighbour(port, port.spec.cable)
+        elif fleet.inventory.document.fabric.rail_optimised:
+            _expect_rail_pattern(port, fleet)
+        else:
+            raise NotApplicable("the port is in no cabling plan")
 
 
-def expect_planned_neighbour(port: Port) -> None:
+def _expect_planned_neighbour(port: Port, cable: Cable) -> None:
     __tracebackhide__ = True
-    cable, neighbour = port.spec.cable, port.neighbour
-    if cable is None:
-        raise NotApplicable("the port is in no cabling plan")
+    neighbour = port.neighbour
     seen = f"{neighbour.switch or neighbour.chassis_id} port {neighbour.port}"
     planned = f"{cable.switch} port {cable.port}"
     record(Reading("switch port", seen, planned, source="cabling plan"))

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Hashable, Iterator
 
-from railcheck.judge.checking import Failure, NotApplicable, Reading, record
+from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
 from railcheck.judge.facts import Fleet, Gpu, Node
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.facts.kernel import OFF_BUS_XID
-from railcheck.judge.static.blame import expect_no_gpu, unless_explained_by
+from railcheck.judge.static.blame import expect_no_gpu, failure_of, unless_explained_by
 from railcheck.judge.static.software import expect_fabric_manager
 from railcheck.judge.static.uniformity import expect_usual, tallies
 from railcheck.tools.kernel_log import Xid
@@ -87,14 +87,15 @@ def expect_nvlinks(node: Node) -> None:
 
 def expect_usual_nvlink_pattern(node: Node, fleet: Fleet) -> None:
     __tracebackhide__ = True
-    pairs, groups = node.nvidia.topology.nvlinks, tallies(fleet, _nvlink_votes)
-    platform = _platform(node)
+    pairs, platform = node.nvidia.topology.nvlinks, _platform(node)
     if not pairs:
         raise NotApplicable("the node has one GPU")
-    with unless_explained_by(expect_nvlinks, node), unless_explained_by(expect_fabric_manager, node):
-        for pair, links in pairs.items():
-            what = f"the number of NVLinks between GPUs {pair[0]} and {pair[1]}"
-            expect_usual(what, str(links), groups[platform, pair], cause="nvlink-down")
+    if known := _known_nvlink_fault(node):
+        raise NotChecked(str(known), cause=known.cause, at=known.at)
+    groups = tallies(fleet, _nvlink_votes)
+    for pair, links in pairs.items():
+        what = f"the number of NVLinks between GPUs {pair[0]} and {pair[1]}"
+        expect_usual(what, str(links), groups[platform, pair], cause="nvlink-down")
 
 
 def expect_dcgm_to_pass(node: Node) -> None:
@@ -143,4 +144,9 @@ def _platform(node: Node) -> Hashable:
 
 def _nvlink_votes(node: Node) -> Iterator[tuple[Hashable, str]]:
     platform = _platform(node)
-    return (((platform, pair), str(links)) for pair, links in node.nvidia.topology.nvlinks.items())
+    if not _known_nvlink_fault(node):
+        yield from (((platform, pair), str(links)) for pair, links in node.nvidia.topology.nvlinks.items())
+
+
+def _known_nvlink_fault(node: Node) -> Failure | None:
+    return failure_of(expect_nvlinks, node) or failure_of(expect_fabric_manager, node)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from functools import partial
 from typing import TypeVar
 
+from railcheck.inventory.ranges import fold
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, note
 from railcheck.judge.facts import Fleet, Port, keys
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.static.addresses import other_holders
 from railcheck.judge.static.blame import failure_of
-from railcheck.judge.static.cabling import expect_planned_neighbour, leaf_of
+from railcheck.judge.static.cabling import expect_cabling, leaf_of
 from railcheck.judge.subject import Subject
 from railcheck.tools import ping
 
@@ -35,12 +36,13 @@ def expect_full_size_replies(port: Port, fleet: Fleet) -> None:
         peer for peer in silent if any(if_known(partial(_replied, peer, p)) for p in peers_of(peer, fleet))
     ]
     if len(silent) == len(peers):
-        raise _failure(port, silent, suspected=not proven)
+        raise _failure(port, silent, "the rail's other ports", suspected=not proven)
     far = [peer for peer in peers if leaf_of(peer) != leaf_of(port)]
     if set(far) <= set(silent) and set(far) & set(proven):
-        raise _failure(port, far, suspected=True, though="; the path between the leaves is suspect")
+        raise _failure(port, far, "the ports on other leaves", suspected=True)
     if proven:
-        note(f"full-size pings to {_names(proven)} are lost, though both ends reach others")
+        names = fold(peer.node.name for peer in proven)
+        note(f"full-size pings to {names} are lost, though both ends reach others")
 
 
 def _require_sound(port: Port, fleet: Fleet) -> None:
@@ -51,7 +53,7 @@ def _require_sound(port: Port, fleet: Fleet) -> None:
         raise NotChecked(reason, cause="mtu-mismatch-hosts", at=port.subject)
     if other_holders(port, fleet):
         raise NotChecked("the port's address is held twice", cause="duplicate-ip", at=port.subject)
-    if miscabled := failure_of(expect_planned_neighbour, port):
+    if miscabled := failure_of(partial(expect_cabling, fleet=fleet), port):
         raise NotChecked(str(miscabled), cause=miscabled.cause, at=port.subject)
 
 
@@ -68,16 +70,11 @@ def _replied(port: Port, peer: Port, *, full_size: bool = True) -> bool:
     return port.node.evidence.parse(key, ping.parse, any_exit=True) == "replied"
 
 
-def _failure(port: Port, silent: list[Port], *, suspected: bool, though: str = "") -> Failure:
+def _failure(port: Port, silent: list[Port], who: str, *, suspected: bool) -> Failure:
     if any(_replied(port, peer, full_size=False) for peer in silent):
-        message = f"pings of {port.netdev.mtu} bytes to {_names(silent)} are not answered, but small ones are"
-        return Failure(message + though, cause="mtu-path-too-small", suspected=suspected)
-    message = f"pings to {_names(silent)} are not answered{though}"
-    return Failure(message, cause="rail-unreachable", suspected=suspected)
-
-
-def _names(ports: list[Port]) -> str:
-    return ", ".join(port.node.name for port in ports)
+        message = f"{who} answer small pings, but none of {port.netdev.mtu} bytes"
+        return Failure(message, cause="mtu-path-too-small", suspected=suspected)
+    return Failure(f"{who} answer no ping", cause="rail-unreachable", suspected=suspected)
 
 
 def _peers(fleet: Fleet) -> dict[Subject, list[Port]]:

@@ -1,15 +1,12 @@
 """The PCIe paths of a node's HCAs and GPUs."""
 
-from collections.abc import Hashable, Iterator
-
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
-from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.facts import Node, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
 from railcheck.judge.facts.pcie import PciDevice
 from railcheck.judge.static.blame import expect_no_gpu
-from railcheck.judge.static.uniformity import expect_usual, tallies
-from railcheck.tools import sysfs, topology
+from railcheck.tools import sysfs
 
 _SPEEDS_GTS = {generation: speed for speed, generation in sysfs.PCIE_GENERATIONS.items()}
 
@@ -91,48 +88,6 @@ def translated_devices(node: Node) -> list[str]:
         raise hidden_by_vm("the host's IOMMU mode")
     devices = [gpu.pcie for gpu in node.gpus] + [port.pcie for port in node.rails if port.pci]
     return [device.address for device in devices if device.iommu_translates]
-
-
-def expect_near_its_gpus(port: Port) -> None:
-    __tracebackhide__ = True
-    node, hca, limit = port.node, port.spec.hca, port.node.expect.gpu_hca_distance or "SYS"
-    if port.is_software:
-        raise NotApplicable("Soft-RoCE has no PCI device")
-    table = node.nvidia.topology
-    if hca not in table.nics or not set(port.spec.gpus) <= set(table.gpus):
-        raise unreadable("nvidia-smi's topology does not list the HCA and its GPU")
-    gpu = max(port.spec.gpus, key=lambda index: topology.distance(table.relation(index, hca)))
-    relation = table.relation(gpu, hca)
-    record(Reading(f"distance to GPU {gpu}", relation, limit, source="expect.gpu_hca_distance"))
-    if topology.distance(relation) > topology.distance(limit):
-        if node.is_virtual:
-            raise hidden_by_vm("the PCIe switches between GPU and HCA")
-        message = f"the path to GPU {gpu} is {relation}, expected {limit} or nearer"
-        raise Failure(message, cause="gpu-nic-affinity-wrong")
-
-
-def expect_usual_positions(node: Node, fleet: Fleet) -> None:
-    __tracebackhide__ = True
-    if node.is_virtual:
-        raise hidden_by_vm("the cards' real PCI addresses")
-    present = [port for port in node.ports if port.exists and not port.is_software]
-    groups = tallies(fleet, _position_votes)
-    for port in present:
-        tally, what = groups[_position_group(port)], f"the PCI address of {port.label}"
-        expect_usual(what, port.pcie.address, tally, cause="hca-names-differ", at=port.subject)
-    for port in node.ports:
-        port.require_present()
-    if not present:
-        raise NotApplicable("Soft-RoCE has no PCI device")
-
-
-def _position_group(port: Port) -> Hashable:
-    """Servers of another model have their cards elsewhere."""
-    return port.node.product, port.node.ports.index(port)
-
-
-def _position_votes(node: Node) -> Iterator[tuple[Hashable, str]]:
-    return ((_position_group(port), port.pci) for port in node.ports if port.pci and not node.is_virtual)
 
 
 def _path(port: Port) -> list[str]:
