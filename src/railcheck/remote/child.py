@@ -8,8 +8,6 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from railcheck.remote.transport import TICK_S
-
 END_WAIT_S = 6
 """Long enough for a runner on this machine to end its own children."""
 
@@ -31,7 +29,9 @@ class Child:
                     start_new_session=True,
                 )
             on_failure.pop_all()
-        self.socket.settimeout(TICK_S)
+
+    def settimeout(self, seconds: float) -> None:
+        self.socket.settimeout(seconds)
 
     def send(self, data: bytes) -> int:
         return self.socket.send(data)

@@ -1,5 +1,6 @@
 """The Cluster protocol for real nodes."""
 
+import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import wait
@@ -9,7 +10,11 @@ from railcheck.remote.pipes import LocalTransport
 from railcheck.remote.protocol import CONTROLLER, Batch, Lost, Reply
 from railcheck.remote.session import CLOSED, Session
 from railcheck.remote.settings import Periods, Target
-from railcheck.remote.transport import TICK_S, LostError, Transport
+from railcheck.remote.transport import LostError, Transport
+
+MANY_NODES = 128
+SWITCH_INTERVAL_S = 0.1
+"""Each thread that waits for the GIL wakes once an interval. With thousands, the default 5 ms stalls all."""
 
 
 class RemoteCluster:
@@ -38,7 +43,7 @@ class RemoteCluster:
         self._connect(batches)
         futures = {name: self._sessions[name].submit(batch) for name, batch in batches.items()}
         # In steps, because Ctrl-C does not wake this thread if the kernel hands it to another.
-        while wait(futures.values(), timeout=TICK_S).not_done:
+        while wait(futures.values(), timeout=1).not_done:
             pass
         return {name: future.result() for name, future in futures.items()}
 
@@ -59,6 +64,8 @@ class RemoteCluster:
                 if name not in self._sessions
             }
             self._sessions.update(new)
+            if len(self._sessions) > MANY_NODES:
+                sys.setswitchinterval(SWITCH_INTERVAL_S)
             obstacle = self._obstacle() if new else None
             for session in new.values():
                 if obstacle:

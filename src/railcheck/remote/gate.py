@@ -1,7 +1,6 @@
 """A limit on how many logins are under way at once."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,12 +9,15 @@ LOGINS_PER_SERVER = 8
 
 
 class Gate:
-    """A turn stops counting after `lease_s`, so that dead nodes do not hold up the others."""
+    """When no turn has ended for `patience_s`, those under way are taken for dead and stop counting.
 
-    def __init__(self, width: int, lease_s: float = 3) -> None:
+    Slow turns alone do not open the gate, or a busy controller would take on ever more logins.
+    """
+
+    def __init__(self, width: int, patience_s: float = 3) -> None:
         self._width = width
-        self._lease_s = lease_s
-        self._expiries: dict[object, float] = {}
+        self._patience_s = patience_s
+        self._counted: set[object] = set()
         self._changed = threading.Condition()
         self._head_of_line = threading.Lock()  # Spares a thousand threads from waking at each change.
 
@@ -23,14 +25,13 @@ class Gate:
     def turn(self) -> Iterator[None]:
         ticket = object()
         with self._head_of_line, self._changed:
-            while len(self._expiries) >= self._width:
-                oldest, expiry = next(iter(self._expiries.items()))
-                if not self._changed.wait(expiry - time.monotonic()):
-                    self._expiries.pop(oldest, None)
-            self._expiries[ticket] = time.monotonic() + self._lease_s
+            while len(self._counted) >= self._width:
+                if not self._changed.wait(self._patience_s):
+                    self._counted.clear()
+            self._counted.add(ticket)
         try:
             yield
         finally:
             with self._changed:
-                self._expiries.pop(ticket, None)
+                self._counted.discard(ticket)
                 self._changed.notify()

@@ -208,18 +208,19 @@ class Family:
         self.sessions.discard(os.getsid(0))
         return sorted(found)
 
-    def send(self, signal_number: signal.Signals) -> None:
-        roots = []
-        for pid in self.members():
-            try:
-                os.kill(pid, signal_number)
-            except PermissionError:
-                roots.append(str(pid))
-            except ProcessLookupError:
-                continue
-        if roots and find_program("sudo", os.environ["PATH"]):
-            argv = ["sudo", "-n", "--", "kill", "-s", signal_number.name[3:], *roots]
-            subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+
+def send_signal(pids: "list[int]", signal_number: signal.Signals) -> None:
+    roots = []
+    for pid in pids:
+        try:
+            os.kill(pid, signal_number)
+        except PermissionError:
+            roots.append(str(pid))
+        except ProcessLookupError:
+            continue
+    if roots and find_program("sudo", os.environ["PATH"]):
+        argv = ["sudo", "-n", "--", "kill", "-s", signal_number.name[3:], *roots]
+        subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
 
 class Capture:
@@ -368,7 +369,10 @@ class Job:
                 self.stop("timeout")
         # SIGTERM comes first, so that mpirun and srun can end their ranks on other nodes.
         for signal_number, wait_s in (signal.SIGTERM, settings["grace_s"]), (signal.SIGKILL, KILL_WAIT_S):
-            family.send(signal_number)
+            members = family.members()
+            if not members:
+                break
+            send_signal(members, signal_number)
             until = time.monotonic() + wait_s
             while family.members() and time.monotonic() < until:
                 pipes.move_for(POLL_S)

@@ -12,11 +12,12 @@ from typing import Any
 from railcheck.remote import wire
 from railcheck.remote.protocol import Batch, Lost, Reply
 from railcheck.remote.settings import Periods, Target
-from railcheck.remote.transport import TICK_S, LostError, Pipe, Transport, quoting
+from railcheck.remote.transport import LostError, Pipe, Transport, quoting
 
 CLOSED = Lost("node-unreachable", "The run has closed its connections.")
 CLOSING_SILENCE_S = 3
 """A runner that is cleaning up speaks twice a second."""
+STARTING_TICK_S = 0.5
 CHUNK_BYTES = 256 * 1024
 
 
@@ -36,6 +37,7 @@ class Session:
         self._awaited: deque[Future[Reply | Lost]] = deque()
         self._lost: Lost | None = None
         self._pipe: Pipe | None = None
+        self._tick_s = STARTING_TICK_S
         self._reader = threading.Thread(target=self._run, name=f"railcheck {target.name}", daemon=True)
 
     def start(self) -> None:
@@ -72,6 +74,9 @@ class Session:
     def _run(self) -> None:
         try:
             pipe = self._connect()
+            # Longer than a heartbeat: a thousand threads that wake for nothing choke on the GIL.
+            self._tick_s = self._periods.silence_s / 4
+            pipe.settimeout(self._tick_s)
             threading.Thread(target=self._write, args=(pipe,), daemon=True).start()
             while True:
                 self._handle(*self._receive(pipe, self._periods.silence_s))
@@ -88,6 +93,7 @@ class Session:
             if self._lost:
                 raise LostError(self._lost.cause, self._lost.message)
             pipe = self._pipe = self._transport.open(self._target)
+            pipe.settimeout(self._tick_s)
             with suppress(OSError, EOFError):  # The read that follows finds out why.
                 self._send(pipe, self._bootstrap)
             self._receive(pipe, self._periods.start_s)
@@ -128,7 +134,7 @@ class Session:
     def _receive(self, pipe: Pipe, limit_s: float) -> tuple[str, Any]:
         silent_s = 0.0
         while not self._messages:
-            if silent_s > (min(limit_s, CLOSING_SILENCE_S) if self._lost else limit_s):
+            if silent_s >= (min(limit_s, CLOSING_SILENCE_S) if self._lost else limit_s):
                 raise LostError(
                     "node-unreachable",
                     f"No answer for {limit_s:g} s; check whether the node hangs or has lost its network.",
@@ -137,7 +143,7 @@ class Session:
             chunk = self._read(pipe)
             self._messages.extend(self._decoder.feed(chunk))
             # Capped, so that a pause of the controller is not blamed on the node.
-            waited_s = min(time.monotonic() - began, 2 * TICK_S)
+            waited_s = min(time.monotonic() - began, 2 * self._tick_s)
             silent_s = 0 if chunk and self._decoder.mid_message else silent_s + waited_s
         return self._messages.popleft()
 

@@ -16,7 +16,7 @@ from railcheck.remote.ssh_config import Route, Routes
 from railcheck.remote.ssh_link import Link
 from railcheck.remote.transport import LostError, Pipe
 
-LOGINS_AT_ONCE = 64
+LOGINS_AT_ONCE = 32
 """Handshakes share one core, so a thousand at once would all run into the time limit together."""
 
 # Paramiko logs a traceback for each failed connection, which Lost already explains.
@@ -29,6 +29,9 @@ class SshPipe:
         self._link = link
         self._channel = link.start_shell()
         self._errors = b""
+
+    def settimeout(self, seconds: float) -> None:
+        self._channel.settimeout(seconds)
 
     def send(self, data: bytes) -> int:
         return self._channel.send(data)

@@ -14,12 +14,9 @@ from railcheck.remote.child import Child
 from railcheck.remote.host_keys import HostKey, HostKeys
 from railcheck.remote.identities import Keyring, Login
 from railcheck.remote.ssh_config import Route
-from railcheck.remote.transport import TICK_S, LostError, quoting
+from railcheck.remote.transport import LostError, quoting
 
 T = TypeVar("T")
-
-# Routes has read ssh_config already, and a fabric.yaml lying about must change nothing.
-FABRIC_CONFIG = fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True)
 
 
 class VerifyHostKey(paramiko.MissingHostKeyPolicy):
@@ -79,6 +76,9 @@ class Link:
         return Tunnel(channel)
 
     def close(self) -> None:
+        if isinstance(self._socket, socket.socket):
+            with suppress(OSError):  # Closing alone would not wake the thread that reads from it.
+                self._socket.shutdown(socket.SHUT_RDWR)
         for part in self._transport, self._socket, self._proxy:
             if part is not None:
                 part.close()
@@ -129,7 +129,8 @@ class Link:
             route.hostname,
             user=route.user,
             port=route.port,
-            config=FABRIC_CONFIG,
+            # Empty, as Routes has read ssh_config. Not shared, as Fabric writes to it without a lock.
+            config=fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True),
             connect_kwargs={
                 "sock": self._socket,
                 "transport_factory": self._make_transport,
@@ -140,7 +141,7 @@ class Link:
         )
         connection.client.set_missing_host_key_policy(VerifyHostKey(route, self._host_keys))
         connection.open()
-        self._socket.settimeout(2)  # Paramiko's 0.1 s would wake a thousand idle threads ten times a second.
+        self._socket.settimeout(30)  # Paramiko's 0.1 s would wake a thousand idle threads ten times a second.
         if self._proxy:
             self._proxy.discard_errors()
 
@@ -169,5 +170,4 @@ class Link:
         assert self._transport
         channel = self._transport.open_session()
         channel.exec_command("sh")
-        channel.settimeout(TICK_S)
         return channel

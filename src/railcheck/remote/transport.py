@@ -6,9 +6,6 @@ from typing import Protocol
 from railcheck.remote.protocol import Lost, LostCause
 from railcheck.remote.settings import Target
 
-TICK_S = 0.5
-"""How long a pipe's `send` and `recv` block before they raise TimeoutError."""
-
 
 class LostError(Exception):
     def __init__(self, cause: LostCause, message: str) -> None:
@@ -17,6 +14,9 @@ class LostError(Exception):
 
 
 class Pipe(Protocol):
+    def settimeout(self, seconds: float) -> None:
+        """How long `send` and `recv` block before they raise TimeoutError."""
+
     def send(self, data: bytes) -> int:
         """Write to the shell's standard input, and return how much was taken."""
 
