@@ -132,7 +132,7 @@ class TransferRunner:
 def _rail_address(port: Port) -> str | None:
     with suppress(NotChecked):
         if port.address and port.address.version == 4:
-            return str(port.address)
+            return str(port.address.ip)
     return None
 
 
