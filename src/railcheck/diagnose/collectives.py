@@ -3,13 +3,15 @@
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.diagnose.transfers import TransferBlame
 from railcheck.inventory.ranges import fold
-from railcheck.judge.benchmarks import COLLECTIVES, is_mpi
+from railcheck.judge.benchmarks import COLLECTIVES
 from railcheck.judge.checking import quantity
 from railcheck.judge.records import Collective
 from railcheck.judge.result import Result
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.bisection import Bisection
+
+_CAUSE_BY_BENCHMARK = {"mpi_host": "mpi-slow", "mpi_gpu": "mpi-slow", "site_all_reduce": "nccl-site-settings"}
 
 
 class CollectiveBlame:
@@ -51,9 +53,11 @@ class CollectiveBlame:
 
     def _named(self, job: Collective) -> list[Lead]:
         """The output itself singles out nodes."""
-        problem, found = self._result(job).problem, []
-        for subject in problem.at if problem else ():
-            assert problem
+        problem = self._result(job).problem
+        if problem is None:
+            return []
+        found = []
+        for subject in problem.at:
             if self._known[subject.node]:
                 found += self._known[subject.node]
             else:
@@ -71,19 +75,13 @@ class CollectiveBlame:
         problem = self._result(job).problem
         guessed = bool(problem and problem.from_error_text)
         if len(job.nodes) == 1:
-            cause = problem.cause if problem else "nvlink-slow"
             sure = not guessed and len(self._assessor.attempts(job)) > 1
-            lead = self._leads.about(cause, Subject(job.nodes[0]), confirmed=sure)
+            lead = self._leads.about(
+                problem.cause if problem else "nvlink-slow", Subject(job.nodes[0]), confirmed=sure
+            )
             lead.observe(self._figure(job))
             return [lead]
-        usual = (
-            "mpi-slow"
-            if is_mpi(job)
-            else "nccl-site-settings"
-            if job.benchmark == "site_all_reduce"
-            else None
-        )
-        cause = problem.cause if problem else usual
+        cause = problem.cause if problem else _CAUSE_BY_BENCHMARK.get(job.benchmark)
         found = []
         for name in self._bisection.culprits.keys() & set(job.nodes):
             found.append(self._leads.about(cause or "nccl-node-slow", Subject(name), confirmed=not guessed))

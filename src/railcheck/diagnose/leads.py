@@ -12,6 +12,11 @@ from railcheck.judge.subject import Subject
 _SITE_ADVICE = "Read the check's message and its attached output."
 
 
+def cause_of(cause_id: str) -> Cause:
+    """A site's own check may name a cause that the catalogue lacks."""
+    return CAUSES.get(cause_id) or Cause(cause_id, "configuration", "node", _SITE_ADVICE)
+
+
 @dataclass(eq=False)
 class Lead:
     cause_id: str
@@ -26,8 +31,7 @@ class Lead:
 
     @property
     def cause(self) -> Cause:
-        """A site's own check may name a cause that the catalogue lacks."""
-        return CAUSES.get(self.cause_id) or Cause(self.cause_id, "configuration", "node", _SITE_ADVICE)
+        return cause_of(self.cause_id)
 
     def observe(self, text: str, node: str = "") -> None:
         self.seen[text].update({node: None} if node else {})
@@ -43,41 +47,48 @@ class Leads:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._by_key: dict[Hashable, Lead] = {}
-        self._by_subject: defaultdict[Subject, dict[Lead, None]] = defaultdict(dict)
+        self._by_node: defaultdict[str, dict[Lead, None]] = defaultdict(dict)
+        self._dropped: set[Lead] = set()
 
     def __iter__(self) -> Iterator[Lead]:
-        return iter(list(dict.fromkeys(self._by_key.values())))
+        return iter([lead for lead in self._by_key.values() if lead not in self._dropped])
 
     def about(self, cause_id: str, subject: Subject, *, confirmed: bool, topic: str = "") -> Lead:
         """Hardware has a lead for each part. A setting has one for all the places where it is wrong."""
-        cause = Lead(cause_id).cause
+        cause = cause_of(cause_id)
         key = self._part(cause, subject) if cause.kind == "hardware" else (cause_id, topic, confirmed)
         lead = self.keyed(key, cause_id, [subject])
         lead.confirmed |= confirmed
         return lead
 
     def keyed(self, key: Hashable, cause_id: str, subjects: Iterable[Subject] = ()) -> Lead:
-        lead = self._by_key.get(key) or self._by_key.setdefault(key, Lead(cause_id))
+        if key not in self._by_key or self._by_key[key] in self._dropped:
+            self._by_key[key] = Lead(cause_id)
+        lead = self._by_key[key]
         for subject in subjects:
             lead.subjects[subject] = None
-            self._by_subject[subject][lead] = None
+            self._by_node[subject.node][lead] = None
         return lead
 
     def breaking(self, effect: Effect, subject: Subject) -> list[Lead]:
         """The leads on exactly this subject whose cause is enough to fail such a benchmark."""
-        return [lead for lead in self._by_subject.get(subject, ()) if effect in lead.cause.breaks]
+        return [lead for lead in self.on(subject) if effect in lead.cause.breaks]
 
     def on(self, subject: Subject) -> list[Lead]:
-        return list(self._by_subject.get(subject, ()))
+        return [lead for lead in self.on_node(subject.node) if subject in lead.subjects]
+
+    def on_node(self, name: str) -> list[Lead]:
+        return [lead for lead in self._by_node.get(name, ()) if lead not in self._dropped]
 
     def merge(self, into: Lead, other: Lead) -> None:
-        if other is into:
-            return
-        into.absorb(other)
-        self._by_key = {key: into if lead is other else lead for key, lead in self._by_key.items()}
-        for subject in other.subjects:
-            self._by_subject[subject].pop(other, None)
-            self._by_subject[subject][into] = None
+        if other is not into:
+            into.absorb(other)
+            self.drop(other)
+            for subject in other.subjects:
+                self._by_node[subject.node][into] = None
+
+    def drop(self, lead: Lead) -> None:
+        self._dropped.add(lead)
 
     def _part(self, cause: Cause, subject: Subject) -> Hashable:
         if cause.part == "hca" and subject.hca:

@@ -27,6 +27,8 @@ class TransferBlame:
         self._readiness = suspects.assessor.readiness
         self._by_pair: dict[tuple[End, End], list[Lead]] = {}
         self._links: dict[End, Lead] = {}
+        self._undecided: set[Lead] = set()
+        """Leads that only list candidates, and so explain nothing else."""
         self._failing_nodes = {
             name: Counter(rail for _, rail in picture.failed) for name, picture in suspects.pictures.items()
         }
@@ -42,9 +44,10 @@ class TransferBlame:
     def leads_for(self, transfer: Transfer) -> list[Lead]:
         """Ask in the order of the benchmarks, since the first one's retests answer for the rest."""
         picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
-        found = (
-            self._proven(picture, transfer) or self._by_pair.get(pair) or [self._unproven(picture, transfer)]
-        )
+        found = self._proven(picture, transfer) or self._by_pair.get(pair)
+        if not found:
+            found = [self._unproven(picture, transfer)]
+            self._undecided.update(found)
         self._by_pair.setdefault(pair, found)
         return found
 
@@ -84,9 +87,9 @@ class TransferBlame:
         if not any(picture.is_good(other, role) for other in others for role in (0, 1)):
             subjects.append(Subject(name))
         for subject in subjects:
-            if found := self._leads.breaking("gpudirect" if benchmark == "gpudirect" else "rdma", subject):
-                if sure := [lead for lead in found if lead.confirmed and lead.cause_id != "link-slow"]:
-                    return sure[:1]
+            for lead in self._leads.breaking("gpudirect" if benchmark == "gpudirect" else "rdma", subject):
+                if lead not in self._undecided:
+                    return [lead]
         return self._from_facts(port, benchmark)
 
     def _from_facts(self, port: Port, benchmark: str) -> list[Lead]:
@@ -190,6 +193,7 @@ class TransferBlame:
         for other in known[1:]:
             self._leads.merge(lead, other)
             self._links = {end: lead if each is other else each for end, each in self._links.items()}
+            self._by_pair = {key: [lead] if each == [other] else each for key, each in self._by_pair.items()}
         for role, end in enumerate(pair):
             self._links[end] = lead
             if cleared or not self._is_sound(picture, end, role):

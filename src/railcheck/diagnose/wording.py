@@ -15,6 +15,7 @@ from railcheck.judge.subject import Subject
 
 _MOST_OBSERVATIONS = 8
 _MOST_PARTS_WITH_COMMANDS = 4
+_DISABLE_PORT = "ibportstate {lid} {port} disable"
 
 
 def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
@@ -62,29 +63,21 @@ def _evidence(lead: Lead) -> list[str]:
 
 def _commands(lead: Lead, parts: list[Part], fleet: Fleet) -> list[str]:
     commands = []
-    for part in parts:
-        if part.node is None:
-            continue
-        known = {
-            "pci": part.pci,
-            "netdev": part.netdev,
-            "gpu": part.gpu,
-            "mtu": fleet.inventory.document.fabric.mtu,
-        }
-        templates = list(lead.cause.commands)
-        if part.hca:
-            port = fleet.node(part.node).port(part.hca)
-            known |= {
-                "hca": port.spec.hca,
-                "port": port.spec.number,
-                "lid": if_known(lambda p=port: p.lid) or None,
-            }  # type: ignore[misc]
-            if lead.cause.kind == "hardware" and lead.confirmed and port.spec.link_layer == "infiniband":
-                templates.append(
-                    "ibportstate {lid} {port} disable  # keeps jobs off the port until it is reset"
-                )
-        values = {name: shlex.quote(str(value)) for name, value in known.items() if value is not None}
-        for template in templates:
+    for part in (part for part in parts if part.node):
+        values = _values(part, fleet)
+        isolate = [_DISABLE_PORT] if lead.cause.kind == "hardware" and lead.confirmed else []
+        for template in (*lead.cause.commands, *isolate):
             with suppress(KeyError):  # Half a command is worse than none.
-                commands.append(f"{part.node}# {template.format(**values)}")
+                commands.append(f"{template.format(**values)}  # on {part.node}, as root")
     return list(dict.fromkeys(commands))
+
+
+def _values(part: Part, fleet: Fleet) -> dict[str, str]:
+    mtu = fleet.inventory.document.fabric.mtu
+    known = {"pci": part.pci, "netdev": part.netdev, "gpu": part.gpu, "mtu": mtu}
+    if part.node and part.hca:
+        port = fleet.node(part.node).port(part.hca)
+        on_infiniband = port.spec.link_layer == "infiniband" and if_known(lambda: port.is_active)
+        lid = if_known(lambda: port.lid) if on_infiniband else None
+        known |= {"hca": port.spec.hca, "port": port.spec.number, "lid": lid}
+    return {name: shlex.quote(str(value)) for name, value in known.items() if value is not None}

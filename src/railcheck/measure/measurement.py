@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 
 from railcheck.judge.benchmarks import BENCHMARKS
 from railcheck.judge.checking import (
@@ -27,7 +27,9 @@ from railcheck.measure.suspects import Suspects
 
 _MOST_CITED = 4
 
-suspects_of = cache(Suspects)
+_Verdict = tuple[Reading | None, Failure | NotChecked | None]
+
+suspects_of = lru_cache(maxsize=1)(Suspects)
 """For use once all measuring has ended."""
 
 
@@ -76,9 +78,7 @@ class Measurement:
             error.args = (f"{error} (to {request.receiver}; {len(wrong)} of {len(judged)} partners)",)
         raise error
 
-    def _judge(
-        self, request: Request, bounds_of: Callable[[Request], list[Bound]]
-    ) -> tuple[Reading | None, Failure | NotChecked | None]:
+    def _judge(self, request: Request, bounds_of: Callable[[Request], list[Bound]]) -> _Verdict:
         attempts = self._assessor.attempts(request)
         if not attempts or attempts[-1].lost:
             return None, self._why_unmeasured(request, attempts)
@@ -95,9 +95,7 @@ class Measurement:
         note(f"Attempts: {shown}")
         return last if isinstance(last[1], Failure) and not isinstance(first[1], Failure) else first
 
-    def _judge_soak(
-        self, verdicts: list[tuple[Reading | None, Failure | NotChecked | None]]
-    ) -> tuple[Reading | None, Failure | NotChecked | None]:
+    def _judge_soak(self, verdicts: list[_Verdict]) -> _Verdict:
         wrong = [verdict for verdict in verdicts if verdict[1]]
         if wrong:
             return min(wrong, key=lambda v: (not isinstance(v[1], Failure), _number(v[0]) if v[0] else 0))
@@ -105,9 +103,7 @@ class Measurement:
             return None, NotChecked("the run ended during the soak", cause="not-run")
         return self._worst([reading for reading, _ in verdicts if reading]), None
 
-    def _judge_attempt(
-        self, attempt: Attempt, bounds_of: Callable[[Request], list[Bound]]
-    ) -> tuple[Reading | None, Failure | NotChecked | None]:
+    def _judge_attempt(self, attempt: Attempt, bounds_of: Callable[[Request], list[Bound]]) -> _Verdict:
         result, benchmark = self._assessor.result(attempt), BENCHMARKS[attempt.request.benchmark]
         if result.problem:
             return None, result.problem.error()

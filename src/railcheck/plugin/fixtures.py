@@ -1,4 +1,4 @@
-"""The public fixtures. They read stored evidence, and never touch a node."""
+"""The public fixtures. They read stored evidence, never a node. PYTEST_DONT_REWRITE"""
 
 from pathlib import Path
 

@@ -41,12 +41,12 @@ def dossier_for(finding: Finding, results: Results, assessor: Assessor) -> Dossi
     passes = _healthy_counterparts(failures, control.name if control else None, assessor)
     shown = [*failures, *_without_the_rail(failures, assessor), *passes]
 
-    faulty, healthy, logs, files, missing = _transcripts(failures), _transcripts(passes), [], {}, []
+    faulty, healthy = _transcripts(failures), _transcripts(passes)
     if part.node:
         node = assessor.fleet.node(part.node)
         faulty += _raw(node, node, finding.parts)
         healthy += _raw(control, node, finding.parts) if control else []
-        logs, files, missing = _logs(node, assessor)
+    logs, files, missing = _logs(assessor.fleet.node(part.node), assessor) if part.node else ([], {}, [])
     return Dossier(
         finding=finding.model_copy(update={"checks": []}),
         parts=finding.parts,
