@@ -75,6 +75,9 @@ class Lab(Faults):
             "fabric": {"link_layer": "ethernet", "rate_gbps": 2.5, "mtu": int(ports[0].mtu), "rails": rails},
             "nodes": [{"name": node} for node in NODES],
             "expect": {"gpus": 0},
+            # Several queue pairs queue more than this slow link drains within the ACK timeout, and
+            # retransmissions then swamp it. Shorter runs hold too few messages to be repeatable.
+            "rdma": {"queue_pairs": 1, "size_bytes": 65536, "duration_s": 4, "latency_iterations": 200},
         }
 
 

@@ -45,6 +45,8 @@ start_leaf() {
     { echo "configure system hostname $switch"; cat "$lab/image/files/etc/lldpd.d/lab.conf"; } >"$state/leaf.conf"
     # lldpd drops root before it reads its configuration.
     chmod 711 "$state"
-    # It also keeps files in /run, which two labs must not share.
-    start leaf unshare --mount sh -c 'mount -t tmpfs tmpfs /run && exec lldpd -d -I "swp*" -O "$0"' "$state/leaf.conf"
+    # Two labs must not share its files in /run. It also sheds the signal that would end it with this
+    # script, so it lives in a PID namespace that ends with the shell around it.
+    start leaf unshare --mount --pid --kill-child \
+        sh -c 'mount -t tmpfs tmpfs /run && lldpd -d -I "swp*" -O "$0"; exit' "$state/leaf.conf"
 }
