@@ -20,8 +20,7 @@ LOGINS_AT_ONCE = 32
 """Handshakes share one core, so a thousand at once would all run into the time limit together."""
 
 # Paramiko logs a traceback for each failed connection, which Lost already explains.
-logging.getLogger("paramiko").addHandler(logging.NullHandler())
-logging.getLogger("paramiko").propagate = False
+logging.getLogger("paramiko").setLevel(logging.CRITICAL)
 
 
 class SshPipe:
