@@ -1,6 +1,5 @@
 import base64
 import re
-import time
 from datetime import date
 
 import pytest
@@ -155,12 +154,10 @@ def test_128_nodes_with_thousands_of_failures_stay_small_and_quick(browser, tmp_
     signoff.write(results, tmp_path / "index.html")
     assert (tmp_path / "index.html").stat().st_size < 5_000_000
 
-    def seconds_to_open():
-        browser.get("about:blank")
-        start = time.monotonic()
-        browser.get((tmp_path / "index.html").as_uri())
-        assert browser.execute_script("return document.body.scrollHeight") > 0
-        return time.monotonic() - start
-
-    # Another try keeps a busy machine from failing the test.
-    assert any(seconds_to_open() < 2 for _ in range(3))
+    # The browser's processor time, since the clock would measure whatever else the machine is doing.
+    browser.get("about:blank")
+    browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+    browser.get((tmp_path / "index.html").as_uri())
+    assert browser.execute_script("return document.body.scrollHeight") > 0
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    assert 0.01 < next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration") < 2

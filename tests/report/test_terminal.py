@@ -25,7 +25,7 @@ def test_the_finding_leads_and_the_report_comes_last():
         "MT230002X004",
         "at x4",
         "Reseat",
-        "$ sudo lspci",
+        "sudo lspci",
         "run/rma/gpu03-mlx5_4.zip",
     ):
         assert fact in "\n".join(lines[2:8])

@@ -61,7 +61,7 @@ def _result(check: Check, explanation: tuple[str, str] | None) -> dict[str, Any]
     if explanation:
         # Allure groups a category by message, so a finding's checks share one, and keep their own below it.
         result["statusDetails"] = {"message": explanation[0], "trace": said}
-        result["descriptionHtml"] = f"{explanation[1]}<p><b>This check:</b> {escape(said)}</p>"
+        result["descriptionHtml"] = f"{explanation[1]}<br><br>This check: {escape(said)}"
     elif said:
         result["statusDetails"] = {"message": said, "flaky": check.outcome == "passed" and bool(check.notes)}
     return result
@@ -89,9 +89,8 @@ def _headline(finding: Finding) -> str:
 def _explanation(number: int, finding: Finding) -> tuple[str, str]:
     """A message and an HTML description. Allure would read a plain description as Markdown."""
     message = f"[{finding.kind}] Finding {number}. {_headline(finding)}"
-    evidence = "".join(f"<li>{escape(text.one_line(seen))}</li>" for seen in finding.evidence[:8])
-    advice = escape(text.one_line(finding.advice))
-    return message, f"<p><b>{escape(message)}</b></p><ul>{evidence}</ul><p>{advice}</p>"
+    paragraphs = (_headline(finding), *finding.evidence[:8], f"What to do: {finding.advice}")
+    return message, "<br><br>".join(escape(text.one_line(paragraph)) for paragraph in paragraphs)
 
 
 def _attach(attachment: Attachment, folder: Path) -> dict[str, str]:

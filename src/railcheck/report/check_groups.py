@@ -29,6 +29,11 @@ class CheckGroup:
 
     @property
     def where(self) -> str:
+        """For checks that were blocked, where the blocker is."""
+        if self.outcome == "not_checked":
+            return text.places(
+                s for check in self.checks for s in ([check.at] if check.at else check.subjects)
+            )
         return text.places(subject for check in self.checks for subject in check.subjects)
 
     @property

@@ -37,7 +37,7 @@ def _environment() -> Environment:
         places=text.places,
         quantity=text.quantity,
         thousands="{:,}".format,
-        upper_first=lambda words: words if "_" in words else words[:1].upper() + words[1:],
+        upper_first=lambda words: words if "busbw" in words else words[:1].upper() + words[1:],
         utc=text.utc,
     )
     environment.tests["identifiable"] = text.part_identity

@@ -60,7 +60,7 @@ def _finding_details(finding: Finding, folder: Path, lines: Lines) -> None:
     lines.some(parts, 3, lambda part: lines.say(_identity(part), lead="Part:", indent=3), 3)
     lines.some(finding.evidence, 6, lambda seen: lines.say(seen, lead="-", indent=3), 3)
     lines.say(finding.advice, lead="Do:", indent=3)
-    lines.some(finding.commands, 3, lambda command: lines.verbatim(command, lead="$", indent=5), 5)
+    lines.some(finding.commands, 3, lambda command: lines.verbatim(command, indent=5), 5)
     lines.some(finding.bundles, 3, lambda zip_: lines.verbatim(str(folder / zip_), lead="RMA:", indent=3), 3)
 
 
@@ -87,7 +87,8 @@ def _check_lines(results: Results) -> Iterator[tuple[str, str]]:
     for number, checks in sorted(explained.items()):
         failed = fold_checks(check for check in checks if check.outcome == "failed")
         for group in failed[:4]:
-            values = f"{group.measured}, limit {group.limit}" if group.measured and group.limit else ""
+            has_figures = group.checks[0].unit and group.measured and group.limit
+            values = f"{group.measured}, limit {group.limit}" if has_figures else ""
             yield "FAILED", f"{_subject(group)}: {values or text.clip(group.message, 80)} (finding {number})"
         if rest := sum(len(group.checks) for group in failed[4:]):
             yield "FAILED", f"{text.counted(rest, 'more check')} (finding {number})"

@@ -8,7 +8,7 @@ from railcheck.report import text
 from railcheck.report.charts.drawing import Drawing, Scale, cross, dot, line, value_axis
 from railcheck.report.results import Measured
 
-_WIDTH, _HEIGHT, _LEFT = 400, 230, 40
+_WIDTH, _HEIGHT, _LEFT = 400, 205, 40
 _LABEL_HEIGHT = 11
 
 Jobs = dict[int, list[Measured]]
@@ -21,20 +21,21 @@ def by_size(title: str, jobs: Jobs) -> Drawing | None:
         return None
     # One node, the smallest group and the largest tell the story; more lines would only overlap.
     counts = list(dict.fromkeys([*list(curves)[:2], max(curves)]))
-    ceiling = max((m.ceiling or 0 for m in jobs[counts[-1]]), default=0)
-    caption = "Median of the jobs of each size."
+    largest = jobs[counts[-1]][0]
+    levels = _levels(largest)
+    caption = f"Medians of the jobs. Ceiling and limit are for {text.counted(counts[-1], 'node')}."
     drawing, right = Drawing(title, _WIDTH, _HEIGHT, caption), _WIDTH - 72
-    highest = max(ceiling, *(value for count in counts for value in curves[count].values()))
-    y = value_axis(drawing, highest, jobs[counts[0]][0].unit, _LEFT, right)
+    highest = max([*levels.values(), *(value for count in counts for value in curves[count].values())])
+    y = value_axis(drawing, highest, largest.unit, _LEFT, right)
     sizes = sorted({size for count in counts for size in curves[count]})
     x = Scale(math.log2(sizes[0]), math.log2(sizes[-1]), _LEFT + 6, right - 4)
     for size in sizes[:: -math.ceil(len(sizes) / 6)]:
         drawing.label("middle", x(math.log2(size)), _HEIGHT - 22, _bytes(size))
     drawing.label("middle", (_LEFT + right) / 2, _HEIGHT - 6, "message size")
     ends = []
-    if ceiling:
-        drawing.path("ceiling", line([(_LEFT, y(ceiling)), (right, y(ceiling))]))
-        ends.append((y(ceiling), f"ceiling {text.number(ceiling)}"))
+    for style, level in levels.items():
+        drawing.path(style, line([(_LEFT, y(level)), (right, y(level))]))
+        ends.append((y(level), f"{style} {text.number(level)}"))
     for index, count in enumerate(reversed(counts)):
         points = [(x(math.log2(size)), y(value)) for size, value in curves[count].items()]
         drawing.path(f"series series-{index}", line(points))
@@ -50,9 +51,9 @@ def by_node_count(title: str, jobs: Jobs) -> Drawing | None:
         for count, attempts in sorted(jobs.items())
         if (found := [m.value for m in attempts if m.value is not None])
     }
-    if not values:
-        return None
-    caption = "Dots are medians, bars span all jobs, and a cross marks the lowest that failed."
+    if not values or (len(values) == 1 and any(m.curve for m in jobs[min(values)])):
+        return None  # A single point adds nothing to the curve by size.
+    caption = "Dot: median. Bar: all jobs. Cross: the lowest that failed."
     drawing, right = Drawing(title, _WIDTH, _HEIGHT, caption), _WIDTH - 46
     attempts = [m for count in values for m in jobs[count]]
     highest = max(max(m.value or 0, m.ceiling or 0, m.limit or 0) for m in attempts)
@@ -62,10 +63,9 @@ def by_node_count(title: str, jobs: Jobs) -> Drawing | None:
     for index, (count, found) in enumerate(values.items()):
         x, first = _LEFT + (index + 0.5) * step, jobs[count][0]
         drawing.label("middle", x, _HEIGHT - 22, f"{count:,}")
-        for style, level in (("ceiling", first.ceiling), ("limit", first.limit)):
-            if level:
-                drawing.path(style, line([(x - step / 2, y(level)), (x + step / 2, y(level))]))
-                ends[style] = y(level)
+        for style, level in _levels(first).items():
+            drawing.path(style, line([(x - step / 2, y(level)), (x + step / 2, y(level))]))
+            ends[style] = y(level)
         drawing.path("series", line([(x, y(min(found))), (x, y(max(found)))]))
         drawing.path("point", dot(x, y(median(found))), text.quantity(median(found), first.unit))
         drawing.label("start strong", x + 5, y(median(found)) + 11, f"{median(found):.0f}")
@@ -74,6 +74,10 @@ def by_node_count(title: str, jobs: Jobs) -> Drawing | None:
     drawing.label("middle", (_LEFT + right) / 2, _HEIGHT - 6, "nodes in the job")
     _name_lines(drawing, right + 4, [(level, style) for style, level in ends.items()])
     return drawing
+
+
+def _levels(job: Measured) -> dict[str, float]:
+    return {style: level for style, level in (("ceiling", job.ceiling), ("limit", job.limit)) if level}
 
 
 def _median_curve(attempts: list[Measured]) -> dict[int, float]:

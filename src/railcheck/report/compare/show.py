@@ -46,6 +46,9 @@ def summary(comparison: Comparison, page_path: Path, console: Console) -> None:
     def checks(group: CheckGroup) -> None:
         lines.say(group.message, lead=f"{group.name} {group.where}:", indent=2)
 
+    def mended(group: CheckGroup) -> None:
+        lines.say(group.where, lead=group.name, indent=2)
+
     def change(made: Change) -> None:
         lines.say(f"{made.old} -> {made.new} on {text.places(made.subjects)}", lead=f"{made.what}:", indent=2)
 
@@ -54,7 +57,7 @@ def summary(comparison: Comparison, page_path: Path, console: Console) -> None:
     lines.section("Checks that newly fail", comparison.newly_failing, _MOST_LINES, checks)
     lines.section("Checks that are no longer made", comparison.no_longer_made, _MOST_LINES, checks)
     lines.section("Better", comparison.better, _MOST_LINES, shift)
-    lines.section("Checks that newly pass, as they failed", comparison.newly_passing, _MOST_LINES, checks)
+    lines.section("Checks that newly pass", comparison.newly_passing, _MOST_LINES, mended)
     lines.section("What changed", comparison.changes, 2 * _MOST_LINES, change)
     lines.heading("Outcome")
     for note in comparison.notes:
