@@ -60,7 +60,9 @@ def carry_over(
 ) -> None:
     """Keep what still stands, given the facts just read. The rest is kept only to be shown."""
     then = Assessor(inventory, scope, earlier, None)
-    stale = {*redo, *_rebooted(then.fleet, Fleet(inventory, store.records.nodes["before"]))}
+    # The facts that the measurements began with: a run in between may have found the node down.
+    starts = earlier.nodes["before"] | earlier.nodes["carried"]
+    stale = {*redo, *_rebooted(Fleet(inventory, starts), Fleet(inventory, store.records.nodes["before"]))}
 
     def stands(request: Request) -> bool:
         cut_short = request.benchmark == "soak" and len(then.attempts(request)) < then.schedule.soak_intervals
@@ -69,7 +71,6 @@ def carry_over(
 
     standing = set(filter(stands, earlier.attempts))
     loaded = {name for request in standing for name in nodes_of(request)}
-    starts = earlier.nodes["before"] | earlier.nodes["carried"]
     store.add_records("carried", {name: record for name, record in starts.items() if name in loaded})
     _add(
         store,

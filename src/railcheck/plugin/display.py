@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import suppress
+from typing import Any, TextIO, cast
 
 import pytest
 from rich.console import Console
@@ -35,10 +35,15 @@ class Display:
         if option.reportchars == "fE":
             option.reportchars = "N"
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if self._config.pluginmanager.has_plugin("terminalreporter"):
+            writer = self._config.get_terminal_writer()
+            writer._file = cast(TextIO, _Dispensable(writer._file))
+
     def line(self, text: str) -> None:
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.write_line(text)
-            reporter.flush()
 
     def progress(self, progress: Progress) -> None:
         left = "" if progress.seconds_left is None else f" (about {spoken(progress.seconds_left)} left)"
@@ -58,17 +63,26 @@ class Display:
         writer = self._config.get_terminal_writer()
         return Console(file=writer._file, force_terminal=writer.hasmarkup, width=max(writer.fullwidth, 100))
 
-    def hang_up(self) -> None:
-        """The terminal is gone, and writing to it would stop the reports from being written."""
-        with suppress(OSError), open(os.devnull, "w", encoding="utf-8") as nowhere:
-            for descriptor in (self._config.get_terminal_writer()._file.fileno(), 1, 2):
-                if not os.path.isfile(f"/dev/fd/{descriptor}") and not _is_writable(descriptor):
-                    os.dup2(nowhere.fileno(), descriptor)
 
+class _Dispensable:
+    """A stream whose loss, as of a closed terminal or pipe, stops neither the measuring nor the reports."""
 
-def _is_writable(descriptor: int) -> bool:
-    try:
-        os.write(descriptor, b"\n")
-    except OSError:
-        return False
-    return True
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._lost = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            if not self._lost:
+                self._stream.write(text)
+                self._stream.flush()
+        except OSError:
+            self._lost = True
+            # Text left in the buffer would fail again when Python exits, and change the exit code.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+            self._stream.flush()
+        return len(text)

@@ -2,6 +2,8 @@
 
 import itertools
 import re
+import shutil
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -19,6 +21,14 @@ def claim_folder(given: Path | None, cluster: str, started: datetime) -> Path:
     except OSError as error:
         raise pytest.UsageError(f"cannot make the run's folder {error.filename}: {error.strerror}") from None
     return given.resolve()
+
+
+def discard_reports(folder: Path) -> None:
+    """Of a run that broke. Half-written, they could pass for good news. The evidence stays."""
+    for name in "index.html", "results.json":
+        with suppress(OSError):
+            (folder / name).unlink()
+    shutil.rmtree(folder / "allure-results", ignore_errors=True)
 
 
 def _new_folder(name: str) -> Path:

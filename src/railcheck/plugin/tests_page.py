@@ -1,6 +1,8 @@
 """Steer pytest-html and JUnit into the run's folder, and give the page the verdict and the figures."""
 
+import os
 import shutil
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 
@@ -18,24 +20,28 @@ class TestsPage:
 
     def __init__(self, config: pytest.Config, folder: Path) -> None:
         self.results: Results | None = None
-        self._config = config
         self._folder = folder
         config.option.self_contained_html = True
+        self._written: dict[str, Path] = {}
         for option, name in _FILES.items():
-            if not getattr(config.option, option):
-                setattr(config.option, option, str(folder / name))
+            given = getattr(config.option, option) or str(folder / name)
+            setattr(config.option, option, given)
+            self._written[name] = Path(os.path.expandvars(given)).expanduser().absolute()
+        self.discard()  # If this run is killed, an earlier one's report must not stand in for it.
 
     def copy_into_folder(self) -> None:
         """For the reports that --html or --junitxml sent elsewhere."""
-        for option, name in _FILES.items():
-            written = Path(getattr(self._config.option, option)).expanduser()
-            if written.resolve() != self._folder / name:
+        for name, written in self._written.items():
+            if written.is_file() and written.resolve() != self._folder / name:
                 shutil.copyfile(written, self._folder / name)
 
     def discard(self) -> None:
         """A run that broke leaves reports that list no failure, and would pass for good news."""
-        for name in (*_FILES.values(), "index.html", "results.json"):
-            (self._folder / name).unlink(missing_ok=True)
+        for name, written in self._written.items():
+            for path in written, self._folder / name:
+                with suppress(OSError):
+                    if path.is_file() and not path.is_symlink():  # Never /dev/null or /dev/stdout.
+                        path.unlink()
 
     def pytest_html_report_title(self, report: object) -> None:
         report.title = "railcheck tests"  # type: ignore[attr-defined]
