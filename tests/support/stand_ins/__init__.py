@@ -1,0 +1,1 @@
+"""Stand-ins for hardware and its tools. They measure nothing."""
