@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from lab.command import Run, railcheck_run
 from lab.faults import Faults
 from lab.guests import wait_until
 from lab.wiring import NODES, PORTS
@@ -19,6 +20,10 @@ _TEST_PROCESSES = r"ib_.*_(bw|lat)|mpirun|orte(d|run)|srun|slurmstepd|.*_perf|re
 
 
 class Lab(Faults):
+    def railcheck(self, *options: str, **overrides: Any) -> Run:
+        """`railcheck run` with these options, on `inventory(**overrides)`."""
+        return railcheck_run(self.inventory(**overrides), *options)
+
     def inventory(self, **overrides: Any) -> Path:
         """Writes an inventory of the guests to a new folder.
 
@@ -75,6 +80,14 @@ class Lab(Faults):
             "fabric": {"link_layer": "ethernet", "rate_gbps": 2.5, "mtu": int(ports[0].mtu), "rails": rails},
             "nodes": [{"name": node} for node in NODES],
             "expect": {"gpus": 0},
+            # 20 Mb/s, half of what the switch allows. Emulated guests share the host's CPUs, so their
+            # latency and retransmissions, and their distance from each other, say nothing about a port.
+            "limits": {
+                "rdma_line_rate_pct": 0.8,
+                "rdma_write_latency_us": 200_000,
+                "retransmissions": None,
+                "fleet_tolerance_pct": None,
+            },
             # Several queue pairs queue more than this slow link drains within the ACK timeout, and
             # retransmissions then swamp it. Shorter runs hold too few messages to be repeatable.
             "rdma": {"queue_pairs": 1, "size_bytes": 65536, "duration_s": 4, "latency_iterations": 200},
