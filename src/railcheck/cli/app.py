@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from railcheck.cli import compare, explain, run
+from railcheck.cli import compare, discover, explain, run, setup
 
 _CLICK_USAGE_ERROR = 2
 _USAGE_ERROR = 4
@@ -34,7 +34,7 @@ def _railcheck(
 
 for command in (run.run, run.demo, run.plan):
     app.command(context_settings=run.PASS_THROUGH, epilog=run.options_help(command.__name__))(command)
-for other in (explain.explain, compare.compare):
+for other in (discover.discover, setup.setup, explain.explain, compare.compare):
     app.command()(other)
 
 

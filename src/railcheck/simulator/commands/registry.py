@@ -3,8 +3,10 @@
 from railcheck.simulator.commands import (
     bug_report,
     dcgmi,
+    host_changes,
     infiniband,
     ip,
+    ip_changes,
     kubectl,
     lldp,
     mellanox,
@@ -25,7 +27,7 @@ EVERYWHERE: dict[str, Emulator] = {
     "env": shell.wrapper,
     "hostname": shell.hostname,
     "id": system.user_id,
-    "ip": ip.ip,
+    "ip": ip_changes.ip,
     "kubectl": kubectl.kubectl,
     "mpirun": mpirun.emulate,
     "sh": shell.wrapper,
@@ -48,26 +50,31 @@ ON_COMPUTE_NODES: dict[str, Emulator] = {
     "ipmitool": platform.ipmitool,
     "journalctl": system.journalctl,
     "ldconfig": system.ldconfig,
+    "lldpcli": host_changes.lldpcli,
     "lldpctl": lldp.lldpctl,
-    "lldptool": lldp.lldptool,
+    "lldptool": host_changes.lldptool,
     "lspci": platform.lspci,
     "mlnx_qos": mellanox.mlnx_qos,
-    "mlxconfig": mellanox.mlxconfig,
+    "mlxconfig": host_changes.mlxconfig,
     "mlxlink": mellanox.mlxlink,
-    "mstconfig": mellanox.mlxconfig,
+    "modprobe": host_changes.modprobe,
+    "mstconfig": host_changes.mlxconfig,
     "mstlink": mellanox.mlxlink,
     "nv-fabricmanager": system.nv_fabricmanager,
     bug_report.PROGRAM: bug_report.emulate,
     "nvidia-smi": nvidia_smi.emulate,
     "ofed_info": system.ofed_info,
     "ping": ip.ping,
-    "systemctl": system.systemctl,
+    "printenv": host_changes.printenv,
+    "sysctl": host_changes.sysctl,
+    "systemctl": host_changes.systemctl,
     "systemd-detect-virt": system.detect_virt,
 }
 
 
 def find(node: Node, program: str) -> Emulator | None:
-    if program in node.missing_tools:
+    # lldpd's two clients are one program.
+    if program in node.missing_tools or (program == "lldpcli" and "lldpctl" in node.missing_tools):
         return None
     if program in EVERYWHERE or not node.compute:
         return EVERYWHERE.get(program)

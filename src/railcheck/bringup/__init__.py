@@ -1,0 +1,1 @@
+"""From host names to an inventory, and from an inventory to a configured fabric."""

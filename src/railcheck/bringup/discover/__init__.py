@@ -1,0 +1,1 @@
+"""Drafts an inventory and a cabling plan from live nodes."""

@@ -1,0 +1,106 @@
+"""From the surveyed nodes to the text of an inventory that loads, and of its cabling plan."""
+
+from dataclasses import dataclass
+
+from railcheck.bringup.discover import platform
+from railcheck.bringup.discover.cabling import Cabling, find_cabling
+from railcheck.bringup.discover.draft import Comment, Entries, Remarks
+from railcheck.bringup.discover.fabric import FabricDraft
+from railcheck.bringup.discover.files import load_text
+from railcheck.bringup.discover.layout import find_layout
+from railcheck.bringup.discover.node_entries import NodeEntries
+from railcheck.bringup.discover.sighting import sightings
+from railcheck.bringup.discover.subnets import rail_addressing
+from railcheck.bringup.discover.yaml_text import render
+from railcheck.bringup.errors import BringupError
+from railcheck.bringup.text import folded, one_line
+from railcheck.inventory.profiles import PROFILES
+from railcheck.inventory.ranges import fold
+from railcheck.judge.facts import Fleet
+
+WARNING = (
+    "This draft shows what most nodes have, not what was ordered: a fault that they share would pass. "
+    "Check it against the purchase contract, and the cabling against the installer's plan."
+)
+
+_GAP = Comment("")
+
+
+@dataclass(frozen=True)
+class Draft:
+    inventory: str
+    cabling: str
+    """Empty when no port hears a switch."""
+    summary: str
+    remarks: list[str]
+    """Headings and their lines, as in the inventory's first comments."""
+
+
+def unanswered(fleet: Fleet) -> list[str]:
+    nodes = map(fleet.node, fleet.inventory.nodes)
+    return folded((node.name, node.lost.message) for node in nodes if node.lost)
+
+
+def compose(fleet: Fleet, head: Entries, cabling_name: str) -> Draft:
+    """`head` holds the keys that the user gave. At least one node must have answered."""
+    nodes, remarks = fleet.nodes, Remarks()
+    layout = find_layout({node.name: sightings(node) for node in nodes})
+    profile, of_gpus = platform.gpu_platform(nodes, layout, remarks)
+    expect = of_gpus + platform.versions(nodes, remarks) + platform.firmware(nodes, layout, remarks)
+    nccl = platform.nccl(nodes, remarks) if ("gpus", 0) not in of_gpus else []
+    addressing = rail_addressing(layout.rails, fleet, remarks)
+    fabric = FabricDraft(layout, addressing, remarks)
+    members = NodeEntries(fleet.inventory.nodes, layout, fabric.netdev, remarks)
+    cabling = find_cabling(layout.rails, addressing, members.rail_labels, remarks)
+    summary = (
+        f"{len(nodes)} of {len(fleet.inventory.nodes)} nodes answered. Profile: {profile or 'none'}. "
+        f"Rails: {len(layout.rails)}. Other HCAs: {len(layout.others)}."
+    )
+
+    def draft(without_plan: str | None) -> Draft:
+        checks = [*remarks.checks, *filter(None, [without_plan] if layout.rails else [])]
+        lines = _remark_lines(checks, folded(remarks.differences), unanswered(fleet))
+        of_fabric = fabric.entries(
+            PROFILES[profile].pcie if profile else None,
+            rail_optimised=cabling.is_rail_optimised,
+            addresses_in_plan=not without_plan and cabling.has_every_address,
+        )
+        entries: Entries = [Comment(WARNING), *map(Comment, lines), _GAP, *head]
+        entries += [("profile", profile)] if profile else []
+        entries += [_GAP, ("fabric", of_fabric), _GAP, ("nodes", members.entries())]
+        entries += [] if without_plan else [("cabling", cabling_name)]
+        text = render([*entries, _GAP, ("expect", expect), ("nccl", nccl)])
+        load_text(text, {cabling_name: cabling.text})
+        return Draft(text, cabling.text, summary, lines)
+
+    if reason := _why_no_plan(cabling, cabling_name):
+        return draft(reason)
+    try:
+        return draft(None)
+    except BringupError as refusal:  # Such as two ports that hear the same switch port.
+        first = str(refusal).partition("\n")[0]
+        return draft(f"{cabling_name} is not in use ({first}) {_how_to_use(cabling_name)}")
+
+
+def _why_no_plan(cabling: Cabling, name: str) -> str | None:
+    if not cabling.text:
+        return (
+            "No rail hears its switch, so there is no cabling plan. After `railcheck setup`, discover again."
+        )
+    if cabling.gaps:
+        return f"{name} is not in use, as it has empty cells for {fold(cabling.gaps)}. {_how_to_use(name)}"
+    return None
+
+
+def _how_to_use(name: str) -> str:
+    return f"Once it is right, add `cabling: {name}` to the inventory."
+
+
+def _remark_lines(checks: list[str], differences: list[str], silent: list[str]) -> list[str]:
+    sections = {"To settle:": checks, "Nodes that differ from most:": differences, "Did not answer:": silent}
+    return [
+        one_line(line)
+        for title, lines in sections.items()
+        if lines
+        for line in (title, *(f"  {each}" for each in lines))
+    ]

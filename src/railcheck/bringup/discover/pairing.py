@@ -1,0 +1,66 @@
+"""Which of a node's ports are rails, and which GPUs each one serves."""
+
+from collections.abc import Sequence
+
+from railcheck.bringup.discover.sighting import Sighting
+from railcheck.tools import topology
+
+_SAME_SWITCH = topology.distance("PXB")
+
+
+def rails_among(ports: Sequence[Sighting]) -> dict[int, tuple[int, ...]]:
+    """From a place in `ports` to its GPUs, in the order of the rails."""
+    free = {place: port for place, port in enumerate(ports) if not port.is_management}
+    if placed := {place: port for place, port in free.items() if port.distances}:
+        return _by_gpu(placed)
+    in_use = [place for place, port in free.items() if port.is_active or port.address]
+    # On nodes as delivered, nothing is in use yet.
+    return dict.fromkeys(in_use or free, ())
+
+
+def rivals(ports: Sequence[Sighting], rail: Sighting, gpus: tuple[int, ...]) -> list[Sighting]:
+    """The other ports that would do as well for this rail."""
+    return [
+        port
+        for port in ports
+        if gpus and port.distances and not port.is_management
+        if (_merit(port, gpus[0]), port.distances) == (_merit(rail, gpus[0]), rail.distances)
+    ]
+
+
+def _merit(port: Sighting, gpu: int) -> tuple[int, bool, float]:
+    """Lower is better. A storage card can share the GPU's switch, but is often slower."""
+    return (
+        max(port.distances[gpu], _SAME_SWITCH),
+        not port.is_active,
+        -(port.rate_gbps or port.idle_rate_gbps),
+    )
+
+
+def _by_gpu(ports: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
+    count = min(len(port.distances) for port in ports.values())
+    choices = {gpu: _best_for(gpu, ports) for gpu in range(count)}
+    served = {place: [gpu] for gpu, place in _one_each(choices, ports, taken=set()).items()}
+    for gpu in choices.keys() - {gpus[0] for gpus in served.values()}:
+        served[min(choices[gpu], key=lambda place: len(served[place]))].append(gpu)
+    # Further ports are rails only if every GPU has one. A few spare ones are for storage.
+    while len(more := _one_each(choices, ports, taken=set(served))) == count:
+        served |= {place: [gpu] for gpu, place in more.items()}
+    return {
+        place: tuple(sorted(served[place])) for place in sorted(served, key=lambda p: (min(served[p]), p))
+    }
+
+
+def _best_for(gpu: int, ports: dict[int, Sighting]) -> list[int]:
+    best = min(_merit(port, gpu) for port in ports.values())
+    return [place for place, port in ports.items() if _merit(port, gpu) == best]
+
+
+def _one_each(choices: dict[int, list[int]], ports: dict[int, Sighting], taken: set[int]) -> dict[int, int]:
+    """By GPU, nearest pairs first."""
+    pairs = [(ports[place].distances[gpu], gpu, place) for gpu, places in choices.items() for place in places]
+    chosen: dict[int, int] = {}
+    for _, gpu, place in sorted(pairs):
+        if gpu not in chosen and place not in taken and place not in chosen.values():
+            chosen[gpu] = place
+    return chosen

@@ -1,0 +1,87 @@
+"""Reads nodes of which nothing is known but their names. Nothing is changed, and no node is claimed."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from railcheck.bringup import routing
+from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
+from railcheck.inventory.names import check_name
+from railcheck.inventory.problems import Problems
+from railcheck.inventory.schema import Expect
+from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.facts.evidence import Evidence
+from railcheck.judge.records import NodeRecord
+from railcheck.measure.gathering import ask, read_facts
+from railcheck.measure.probes import probe_batches
+from railcheck.remote.protocol import Batch, Cluster, Command
+from railcheck.tools import nvidia_smi
+
+NCCL_TESTS = "all_reduce_perf"
+MPIRUN = "bin/mpirun"
+
+_LINK_LAYER = re.compile(rf"{keys.RDMA_DEVICES}/([^/]+)/ports/(\d+)/link_layer")
+_NVIDIA, _COMPUTE_GPU = "0x10de", "0x0302"
+_FIRST_LOOK = Batch(
+    reads=(
+        f"{keys.RDMA_DEVICES}/*/ports/*/link_layer",
+        *(f"{keys.PCI_DEVICES}/*/{name}" for name in ("vendor", "class")),
+    ),
+    links=(
+        f"{keys.RDMA_DEVICES}/*/device/physfn",
+        *(
+            f"{parent}/nccl*/{folder}{NCCL_TESTS}"
+            for parent in ("/opt", "/usr/local")
+            for folder in ("build/", "bin/", "")
+        ),
+        *(f"{home}/{MPIRUN}" for home in ("/opt/hpcx*/ompi", "/usr/mpi/gcc/openmpi*", "/usr/lib64/openmpi")),
+    ),
+    run={keys.NVIDIA_SMI: Command(nvidia_smi.ARGV, timeout_s=120), **routing.COMMANDS},
+)
+
+
+def survey(cluster: Cluster, hosts: Inventory) -> Fleet:
+    """Each node is viewed as if it declared, as rails, all the ports and GPUs that it shows."""
+    records = ask(cluster, dict.fromkeys(hosts.nodes, _FIRST_LOOK))
+    nodes = {name: _as_it_shows(spec, records[name]) for name, spec in hosts.nodes.items()}
+    inventory = replace(hosts, nodes=nodes)
+    for name, record in read_facts(cluster, inventory, dict.fromkeys(nodes, "")).items():
+        records[name].merge(record)
+    for name, record in ask(cluster, probe_batches(Fleet(inventory, records), {"ib-fabric": ()})).items():
+        records[name].merge(record)
+    return Fleet(inventory, records)
+
+
+def is_declarable(name: str) -> bool:
+    """Whether an inventory can hold this name of an HCA or an interface."""
+    return check_name(name, (), Problems(Path()))
+
+
+def _as_it_shows(spec: NodeSpec, record: NodeRecord) -> NodeSpec:
+    if record.lost:
+        return spec
+    found = [
+        (match[1], int(match[2]), layer)
+        for path, layer in record.files.items()
+        if (match := _LINK_LAYER.fullmatch(path))
+        and is_declarable(match[1])
+        and f"{keys.RDMA_DEVICES}/{match[1]}/device/physfn" not in record.links
+    ]
+    ports = tuple(
+        PortSpec(spec.name, hca, number, rail, "infiniband" if layer == "InfiniBand" else "ethernet", 0)
+        for rail, (hca, number, layer) in enumerate(sorted(found))
+    )
+    # Any number of NVLinks makes the survey count them.
+    return replace(spec, rails=ports, expect=Expect(gpus=_gpu_count(spec.name, record), nvlinks=1))
+
+
+def _gpu_count(name: str, record: NodeRecord) -> int:
+    """Without a working driver the bus still shows the GPUs, and the draft must not lose them."""
+    if report := if_known(lambda: Evidence(name, record).parse(keys.NVIDIA_SMI, nvidia_smi.parse)):
+        return len(report.gpus)
+    return sum(
+        kind.startswith(_COMPUTE_GPU) and record.files.get(path.removesuffix("class") + "vendor") == _NVIDIA
+        for path, kind in record.files.items()
+        if path.endswith("/class")
+    )

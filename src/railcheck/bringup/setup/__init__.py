@@ -1,0 +1,1 @@
+"""Brings the declared ports and their software to the state that the inventory describes."""

@@ -1,0 +1,56 @@
+"""`railcheck discover`: draft an inventory from live nodes."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_INTERRUPTED = 2
+_BAD_INPUT = 4
+
+
+def discover(
+    nodes: Annotated[str, typer.Argument(metavar="NODESET", help="Host names, such as 'gpu[01-64]'.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="The cabling CSV goes beside it.")
+    ] = Path("site.yaml"),
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the two files.")] = False,
+    user: Annotated[str | None, typer.Option(metavar="NAME", help="The SSH user.")] = None,
+    port: Annotated[int | None, typer.Option(metavar="N", min=1, max=65535, help="The SSH port.")] = None,
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="The private key.")] = None,
+    known_hosts: Annotated[Path | None, typer.Option(metavar="FILE", help="The trusted host keys.")] = None,
+    jump: Annotated[str | None, typer.Option(metavar="[USER@]HOST[:PORT]", help="A jump host.")] = None,
+    ssh_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="In place of ~/.ssh/config.")
+    ] = None,
+    accept_new_host_keys: Annotated[
+        bool, typer.Option("--accept-new-host-keys", help="Trust hosts that are not known yet.")
+    ] = False,
+) -> None:
+    """Draft an inventory and a cabling plan from what the nodes show. It only reads."""
+    from railcheck.bringup.discover import run
+    from railcheck.bringup.errors import BringupError
+    from railcheck.cli.run import Finished
+    from railcheck.measure.connect import open_cluster
+
+    ssh = {
+        "user": user,
+        "port": port,
+        "key": key,
+        "known_hosts": known_hosts,
+        "config": ssh_config,
+        "jump": jump,
+        "accept_new_host_keys": accept_new_host_keys,
+    }
+    try:
+        request = run.prepare(nodes, ssh, output, force=force)
+        with closing(open_cluster(request.hosts, simulated=False)) as cluster:
+            raise typer.Exit(run.discover(cluster, request, typer.echo))
+    except BringupError as error:
+        for line in str(error).splitlines():
+            typer.echo(f"railcheck discover: {line}", err=True)
+        raise typer.Exit(_BAD_INPUT) from None
+    except KeyboardInterrupt:
+        typer.echo("railcheck discover: interrupted.", err=True)
+        raise Finished(_INTERRUPTED) from None

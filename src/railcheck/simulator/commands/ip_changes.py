@@ -1,0 +1,80 @@
+"""The forms of `ip` that change links, addresses, routes and rules, or list the last two."""
+
+import json
+from ipaddress import ip_address, ip_interface
+
+from railcheck.simulator.commands import ip as listing
+from railcheck.simulator.commands.call import Call, Exit, Result, failure
+from railcheck.simulator.commands.host_state import require_root, state_of
+from railcheck.simulator.model.interfaces import interfaces
+from railcheck.simulator.model.network import Netdev
+
+_LARGEST_MTU = 9978
+
+
+def ip(call: Call) -> Result:
+    words = [word for word in call.args if not word.startswith("-")]
+    version = 6 if "-6" in call.args else 4
+    state = state_of(call.node)
+    if words[:2] == ["route", "show"]:
+        routes = [r for r in state.routes if (":" in r.get("gateway", r["dst"])) == (version == 6)]
+        return Result(json.dumps(routes) + "\n")
+    if words == ["rule"]:
+        own = [rule for rule in state.rules if (":" in rule["src"]) == (version == 6)]
+        return Result(json.dumps([*json.loads(listing.ip(call).stdout), *own]) + "\n")
+    if len(words) < 3 or words[1] == "show":
+        return listing.ip(call)
+    require_root(call, "RTNETLINK answers: Operation not permitted")
+    return _change(call, words)
+
+
+def _change(call: Call, words: list[str]) -> Result:
+    state = state_of(call.node)
+    match words:
+        case ["link", "set", "dev", name, "up" | "down" as direction]:
+            _netdev(call, name).up = direction == "up"
+        case ["link", "set", "dev", name, "mtu", mtu] if mtu.isdecimal():
+            if int(mtu) > _LARGEST_MTU:
+                return failure("Error: mtu greater than device maximum.", 2)
+            _netdev(call, name).mtu = int(mtu)
+        case ["address", "replace" | "del" as verb, address, "dev", name]:
+            return _readdress(call, _netdev(call, name), address, add=verb == "replace")
+        case ["route", "replace", destination, "dev", name, "table", table]:
+            return _add_route(call, {"dst": destination, "dev": name, "table": table})
+        case ["route", "replace", destination, "via", gateway, "dev", name, "table", table]:
+            if not any(ip_address(gateway) in held.network for held in _netdev(call, name).addresses):
+                return failure("Error: Nexthop has invalid gateway.", 2)
+            return _add_route(call, {"dst": destination, "gateway": gateway, "dev": name, "table": table})
+        case ["rule", "add", "from", source, "table", table]:
+            state.rules.append({"src": source, "table": table})
+        case _:
+            return failure(f'Command "{" ".join(words)}" is unknown, try "ip help".', 255)
+    return Result()
+
+
+def _netdev(call: Call, name: str) -> Netdev:
+    for interface in interfaces(call.node):
+        if interface.name == name:
+            return interface.netdev
+    raise Exit(failure(f'Cannot find device "{name}"'))
+
+
+def _readdress(call: Call, netdev: Netdev, text: str, *, add: bool) -> Result:
+    address = ip_interface(text)
+    if not add and address not in netdev.addresses:
+        return failure("RTNETLINK answers: Cannot assign requested address", 2)
+    others = tuple(held for held in netdev.addresses if held != address)
+    call.model.set_addresses(netdev, (*others, address) if add else others)
+    if not netdev.addresses:
+        state = state_of(call.node)
+        state.routes = [route for route in state.routes if route["dev"] != netdev.name]
+    return Result()
+
+
+def _add_route(call: Call, route: dict[str, str]) -> Result:
+    if not _netdev(call, route["dev"]).up:
+        return failure("Error: Device for nexthop is not up.", 2)
+    state = state_of(call.node)
+    others = [old for old in state.routes if (old["dst"], old.get("table")) != (route["dst"], route["table"])]
+    state.routes = [*others, route]
+    return Result()
