@@ -245,3 +245,12 @@ def test_nothing_is_written_when_no_node_answers(make_inventory, tmp_path):
     assert run.discover(cluster, request, lines.append) == 10
     assert "  gpu[01-03]: the connection timed out" in lines
     assert not (tmp_path / "site.yaml").exists()
+
+
+def test_two_ports_of_one_hca_keep_their_own_interfaces(make_inventory, discover):
+    rails = [{"hca": "mlx5_0", "port": n, "netdev": f"eth{n}", "subnet": f"10.{n}.0.0/24"} for n in (1, 2)]
+    cluster = SimulatedCluster(make_inventory(gpus=0, fabric={"rails": rails}))
+    for node in cluster.model.compute_nodes:
+        cluster.model.set_addresses(node.rails[0].netdev, ())
+    drafted = discover(cluster).inventory.nodes["gpu01"].rails
+    assert [(port.label, port.netdev) for port in drafted] == [("mlx5_0", "eth1"), ("mlx5_0:2", "eth2")]

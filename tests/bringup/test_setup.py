@@ -120,6 +120,7 @@ def test_a_fault_is_mended_once(make_inventory, setup, fault, command):
     [
         ("tool-missing@gpu02:tool=lldpctl", "Run: sudo apt-get install lldpd"),
         ("tool-missing@gpu02:tool=perftest", "Run: sudo apt-get install perftest"),
+        ("tool-missing@gpu02:tool=nvidia-smi", "Run: sudo apt-get install nvidia-open"),
         ("tool-missing@gpu02:tool=mlxconfig", "Run: sudo apt-get install mstflint"),
         ("fabric-manager-version-mismatch@gpu02", "install nvidia-fabricmanager-550=550.90.07-1"),
         ("hca-missing@gpu02/mlx5_1", "mlx5_1: the HCA is missing"),
@@ -312,3 +313,11 @@ def test_nothing_changes_unless_it_can_be_recorded(make_inventory, unconfigure, 
     with pytest.raises(BringupError, match="cannot write the record"):
         setup(cluster)
     assert state(cluster) == before
+
+
+def test_the_connections_address_is_not_given_to_another_node(routed_inventory, unconfigure, setup):
+    cluster = unconfigure(SimulatedCluster(routed_inventory))
+    give(cluster, "gpu01", "10.0.0.5/31")
+    state_of(cluster.model.node("gpu01")).login_address = "10.0.0.5"
+    with pytest.raises(BringupError, match=r"gpu02: needs 10\.0\.0\.5, which eth0 of gpu01 holds"):
+        setup(cluster)

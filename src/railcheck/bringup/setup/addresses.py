@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from ipaddress import IPv4Network, IPv6Network, ip_interface
 
@@ -21,7 +21,7 @@ _GIVE_ADDRESSES = "give the addresses in the cabling CSV's address column"
 class AddressPlan:
     """Raises BringupError unless every named port can have an address of its own."""
 
-    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+    def __init__(self, fleet: Fleet, names: Sequence[str], untouchable: Collection[Port]) -> None:
         specs = [port for node in fleet.inventory.nodes.values() for port in node.ports]
         self._routed_rails = {port.rail for port in specs if port.cable and port.cable.gateway}
         self._ports_in = Counter(port.subnet for port in specs if port.subnet)
@@ -36,7 +36,7 @@ class AddressPlan:
         self._takers = defaultdict(list)
         for port, target in self._targets.items():
             self._takers[target.ip].append(port)
-        self._configured = {_place(port): port for port in self._targets}
+        self._configured = {_place(port) for port in self._targets if port not in untouchable}
         self._errors += self._collisions()
         if self._errors:
             raise BringupError("\n".join(folded(self._errors)))
@@ -63,7 +63,7 @@ class AddressPlan:
     def strangers_holding(self, port: Port) -> list[tuple[str, str]]:
         """The nodes and interfaces that have the port's address, and that this run leaves alone."""
         holders = self._holders.get(self._targets[port].ip, ())
-        return [place for place in holders if place not in self._configured]
+        return [place for place in holders if place not in self._configured and place != _place(port)]
 
     def _choose(self, port: Port) -> Address | None:
         spec = port.spec
@@ -109,10 +109,16 @@ class AddressPlan:
             if len(ports) > 1 or (owner and owner != ports[0].spec):
                 names = {port.node.name for port in ports} | ({owner.node} if owner else set())
                 yield from ((name, f"would share the address {address}; {_GIVE_ADDRESSES}") for name in names)
-            elif self._targets[ports[0]] not in _held(ports[0]):
-                for node, interface in self.strangers_holding(ports[0]):
-                    held = f"needs {address}, which {interface} of {node} holds"
-                    yield ports[0].node.name, f"{held}; set up that interface too, or {_GIVE_ADDRESSES}"
+            else:
+                yield from self._held_elsewhere(ports[0])
+
+    def _held_elsewhere(self, port: Port) -> Iterator[tuple[str, str]]:
+        target = self._targets[port]
+        # A port without its interface gets no address in this run.
+        if if_known(lambda: port.netdev) and target not in _held(port):
+            for node, interface in self.strangers_holding(port):
+                held = f"needs {target.ip}, which {interface} of {node} holds"
+                yield port.node.name, f"{held}; move that address, or {_GIVE_ADDRESSES}"
 
 
 def _from_cabling(spec: PortSpec) -> Address | None:

@@ -30,13 +30,15 @@ class Plan:
 
 def make_plan(fleet: Fleet, names: Sequence[str]) -> Plan:
     """Raises BringupError when the addresses cannot be settled."""
-    addresses, plan, chosen = AddressPlan(fleet, names), Plan(), set(names)
+    routings = {node: Routing(node) for node in map(fleet.node, names) if not node.lost}
+    lifelines = {port for node in routings for port in node.ports if _is_lifeline(port, routings[node])}
+    addresses, plan, chosen = AddressPlan(fleet, names, lifelines), Plan(), set(names)
     plan.unread = [name for name in fleet.inventory.nodes if name not in chosen and fleet.node(name).lost]
     for node in map(fleet.node, names):
         if node.lost:
             plan.unanswered[node.name] = node.lost.message
             continue
-        for item in _items(node, addresses):
+        for item in _items(node, addresses, routings[node], lifelines):
             if isinstance(item, Setting):
                 plan.settings.append(item)
             else:
@@ -45,16 +47,15 @@ def make_plan(fleet: Fleet, names: Sequence[str]) -> Plan:
     return plan
 
 
-def _items(node: Node, addresses: AddressPlan) -> Iterator[Item]:
-    routing = Routing(node)
+def _items(node: Node, addresses: AddressPlan, routing: Routing, lifelines: set[Port]) -> Iterator[Item]:
     yield from packages.missing_tools(node)
     yield from _as_far_as_known(node, software.modules(node))
     yield from _as_far_as_known(node, software.gpu_stack(node))
     for port in node.ports:
         for items in (link_mode.settings(port), interfaces.settings(port, addresses, routing)):
             known = _as_far_as_known(node, items, port.label)
-            yield from _withheld(port, known) if _is_lifeline(port, routing) else known
-    free = [port for port in node.rails if not _is_lifeline(port, routing)]
+            yield from _withheld(port, known) if port in lifelines else known
+    free = [port for port in node.rails if port not in lifelines]
     yield from _as_far_as_known(node, lldp.settings(node, free))
 
 

@@ -23,8 +23,8 @@ def gpu_stack(node: Node) -> Iterator[Item]:
     if not node.expect.gpus:
         return
     driver = if_known(lambda: node.nvidia.driver)
-    if not driver and packages.is_missing(node, keys.NVIDIA_SMI):
-        yield packages.missing(node, "the NVIDIA driver", "nvidia-open")
+    if packages.is_missing(node, keys.NVIDIA_SMI):
+        yield packages.missing(node, "nvidia-smi" if driver else "the NVIDIA driver", "nvidia-open")
         return
     yield _module(node, "nvidia", is_loaded=bool(driver))
     if node.expect.gpudirect and node.rails:
