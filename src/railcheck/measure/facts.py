@@ -8,7 +8,7 @@ from railcheck.judge.facts import Gpu, Node, Port, keys
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.hca import rdma_modules
 from railcheck.judge.facts.pcie import PciDevice
-from railcheck.judge.facts.software import nccl_candidates
+from railcheck.judge.facts.software import nccl_candidates, nccl_library
 from railcheck.judge.traits import has_fabric_manager, has_qos
 from railcheck.remote.protocol import Batch, Command
 from railcheck.tools import (
@@ -115,6 +115,8 @@ def second_batch(node: Node) -> Batch:
         ),
     ]
     run = {keys.lspci(pci): Command(lspci.argv(pci), sudo=True, queue="lspci") for pci in described}
+    if nccl:
+        run |= _nccl_banner(nccl_library(node) or nccl[-1])
     for key, argv in ((keys.DMESG, kernel_log.ARGV), (keys.LLDPD, lldpd.ARGV)):
         if _was_refused(node, key):
             run[keys.as_root(key)] = Command(argv, sudo=True)
@@ -195,6 +197,12 @@ def _gpu_commands(spec: NodeSpec) -> dict[str, Command]:
         run[keys.FABRIC_MANAGER_STATE] = Command(systemctl.state_argv("nvidia-fabricmanager"))
         run[keys.FABRIC_MANAGER_VERSION] = Command(versions.FABRIC_MANAGER_ARGV)
     return run
+
+
+def _nccl_banner(library: str) -> dict[str, Command]:
+    if versions.names_nccl_version(library):
+        return {}
+    return {keys.NCCL_BANNER: Command(versions.nccl_banner_argv(library), _SLOW_TOOL_S)}
 
 
 def _pci_device(part: Port | Gpu) -> PciDevice | None:

@@ -12,6 +12,7 @@ MPI_ARGV: Argv = ("mpirun", "--version")
 # Debian leaves /sbin out of an ordinary user's PATH.
 LIBRARIES_ARGV: Argv = ("/sbin/ldconfig", "-p")
 
+_NCCL_FILE_NAME = r"libnccl\.so\.(\d+\.\d+\.\d+)$"
 _MPI_VERSIONS = {
     "Open MPI": r"\((?:Open MPI|OpenRTE)\) (\d\S*)\s",
     "Intel MPI": r"Intel\(R\) MPI Library.* Version (\d\S*)\s",
@@ -46,7 +47,21 @@ def parse_nccl_path(text: str) -> str | None:
 
 
 def parse_nccl(resolved_path: str) -> str:
-    return _find(r"libnccl\.so\.(\d+\.\d+\.\d+)$", resolved_path, "NCCL version")
+    return _find(_NCCL_FILE_NAME, resolved_path, "NCCL version")
+
+
+def names_nccl_version(resolved_path: str) -> bool:
+    """A distribution's libnccl.so.2 is a link to a name with the version. pip's is the file itself."""
+    return re.search(_NCCL_FILE_NAME, resolved_path) is not None
+
+
+def nccl_banner_argv(library: str) -> Argv:
+    # The library also holds format strings that begin with the same words.
+    return ("grep", "-a", "-o", "-m1", "-E", r"NCCL version [0-9]+\.[0-9]+\.[0-9]+", library)
+
+
+def parse_nccl_banner(text: str) -> str:
+    return _find(r"NCCL version (\d+\.\d+\.\d+)\n", text, "NCCL version")
 
 
 def parse_memlock_bytes(text: str) -> float:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.evidence import OR_OUT_OF_SCOPE, unreadable
-from railcheck.tools import Unreadable, ofed_info, perftest, versions
+from railcheck.tools import ofed_info, perftest, versions
 
 if TYPE_CHECKING:
     from railcheck.judge.facts.node import Node
 
 GPU_COMPONENTS = ("driver", "cuda", "nccl", "vbios")
+
+_GREP_FOUND_NOTHING = 1
 
 
 def nccl_candidates(node: "Node") -> list[str]:
@@ -20,6 +22,11 @@ def nccl_candidates(node: "Node") -> list[str]:
     if not any(map(node.evidence.link, paths)):
         paths += filter(None, [node.evidence.parse(keys.LIBRARIES, versions.parse_nccl_path)])
     return paths
+
+
+def nccl_library(node: "Node") -> str | None:
+    """The file behind the first candidate that exists, as far as their links have been read."""
+    return next(filter(None, map(node.evidence.link, nccl_candidates(node))), None)
 
 
 def _ofed(node: "Node") -> str:
@@ -32,14 +39,15 @@ def _ofed(node: "Node") -> str:
 
 
 def _nccl(node: "Node") -> str:
-    library = next(filter(None, map(node.evidence.link, nccl_candidates(node))), None)
+    library = nccl_library(node)
     if library is None:
         advice = f"give its folder under `nccl.library_path`, {OR_OUT_OF_SCOPE}"
         raise NotChecked(f"the loader finds no libnccl.so.2; {advice}", cause="tool-missing")
-    try:
+    if versions.names_nccl_version(library):
         return versions.parse_nccl(library)
-    except Unreadable as error:
-        raise unreadable(str(error)) from None
+    if node.evidence.output(keys.NCCL_BANNER).exit_code == _GREP_FOUND_NOTHING:
+        raise unreadable(f"neither the name nor the content of {library} gives NCCL's version")
+    return node.evidence.parse(keys.NCCL_BANNER, versions.parse_nccl_banner)
 
 
 def _cuda(node: "Node") -> str:
