@@ -29,12 +29,13 @@ def read_transfer(attempt: Attempt, transfer: Transfer, options: perftest.Option
     ports = client_and_server(fleet, transfer)
     if mistake := _wrong_ends(client, server, ports) or _wrong_load(client, options):
         return Result(problem=Problem(f"{options.tool} {mistake}", "benchmark-invalid"))
-    if problem := _small_mtu(client, ports):
+    if problem := _small_mtu(client, ports) or _untimed(client, server, options):
         return Result(problem=problem)
     if TRANSFERS[transfer.benchmark].lower_is_better:
         return Result(client.latency_us)
     directions = 2 if options.bidirectional else 1
-    curve = tuple((row.size_bytes, (row.gbps or 0) / directions) for row in client.rows)
+    timed = (row for row in client.rows if row.gbps or not client.clock_failed)
+    curve = tuple((row.size_bytes, (row.gbps or 0) / directions) for row in timed)
     return Result(curve[-1][1], curve=curve if options.all_sizes else ())
 
 
@@ -62,6 +63,16 @@ def _wrong_load(client: perftest.Report, options: perftest.Options) -> str | Non
     if client.mtu is None:
         return "did not print its MTU"
     return None
+
+
+def _untimed(client: perftest.Report, server: perftest.Report, options: perftest.Options) -> Problem | None:
+    """A row of 0 would accuse a healthy link. So would a bidirectional sum with one half of 0."""
+    if options.bidirectional:
+        spoilt = client.clock_failed or server.clock_failed
+    else:
+        spoilt = client.clock_failed and client.gbps == 0
+    message = f"{options.tool} could not time the CPU's clock, as happens on a busy node"
+    return Problem(message, "benchmark-failed") if spoilt else None
 
 
 def _small_mtu(client: perftest.Report, ports: tuple[Port, Port]) -> Problem | None:

@@ -150,6 +150,8 @@ class Report:
     rows: tuple[Row, ...]
     complete: bool
     """Every row is whole, the closing rule follows the last one, and no work request failed."""
+    clock_failed: bool
+    """perftest times the CPU's clock for each row. If that is disturbed, the row reads 0 and it exits 0."""
 
     @property
     def verb(self) -> str | None:
@@ -184,6 +186,7 @@ _ADDRESS = (
 _LOCAL = re.compile("local" + _ADDRESS)
 _REMOTE = re.compile("remote" + _ADDRESS)
 _FAILURE = re.compile(r"Completion with error|Failed status|Failed to complete")
+_CLOCK_FAILURE = "Correlation coefficient r^2"
 _ROW_START = re.compile(r"[ \t]*[0-9]+(?:[ \t]|$)")
 _UNIT = re.compile(r"BW average\[(Gb|MB|MiB)/sec\]")
 _GBPS_PER_MIB = 2**20 * 8 / 1e9  # `MB/sec` is binary too: only the label changed.
@@ -231,6 +234,7 @@ def parse(text: str) -> Report:
         tables=tables,
         rows=rows,
         complete=closed and not _FAILURE.search(text),
+        clock_failed=_CLOCK_FAILURE in text,
     )
 
 
