@@ -172,8 +172,8 @@ def holds_socket(pid: int, sockets: "set[str]") -> bool:
 
 
 def find_program(name: str, path: str, as_root: bool = False) -> "str | None":
-    for candidate in [name] if "/" in name else [os.path.join(folder, name) for folder in path.split(":")]:
-        if os.path.isfile(candidate) and (as_root or os.access(candidate, os.X_OK)):
+    for candidate in [name] if "/" in name else (f"{folder or '.'}/{name}" for folder in path.split(":")):
+        if (as_root or os.access(candidate, os.X_OK)) and os.path.isfile(candidate):
             return os.path.abspath(candidate)
     return None
 
@@ -355,6 +355,7 @@ class Job:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            bufsize=0,
             start_new_session=True,
         )
 
@@ -469,14 +470,21 @@ class Jobs:
         def run_repeatedly(key: str) -> None:
             outputs[key] = self.repeat(commands[key], others_ended)
 
-        queues: "dict[tuple[str, str], list[str]]" = {}
+        queues: "dict[str, list[str]]" = {}
+        alone = {}
         repeaters = []
         for key, command in commands.items():
             if command["every_s"] is not None:
                 repeaters.append(spawn(run_repeatedly, key))
+            elif command["queue"]:
+                queues.setdefault(command["queue"], []).append(key)
             else:
-                queues.setdefault((command["queue"], "" if command["queue"] else key), []).append(key)
-        for thread in [spawn(run_in_order, keys) for keys in queues.values()]:
+                alone[key] = self.start(Job(command))
+        in_order = [spawn(run_in_order, keys) for keys in queues.values()]
+        for key, job in alone.items():
+            job.wait()
+            outputs[key] = job.output()
+        for thread in in_order:
             thread.join()
         others_ended.set()
         for thread in repeaters:
