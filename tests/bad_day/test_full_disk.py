@@ -19,7 +19,7 @@ def fill(cluster, disk, spare_bytes=0):
 
 @pytest.mark.parametrize(
     ("spare_bytes", "missing"),
-    [(0, {"ib_read_bw": 4}), (140_000, {})],
+    [(0, {"ib_read_bw": 4}), (80_000, {})],
     ids=["while-measuring", "while-reporting"],
 )
 def test_full_disk_and_resume(cluster, disk, start, start_to_mid_round, tmp_path, spare_bytes, missing):

@@ -128,12 +128,12 @@ class LoopbackNode:
 class LoopbackCluster:
     """Nodes `node1`, `node2`, ..., which are off until `boot`. `document` is their inventory."""
 
-    def __init__(self, folder, nodes, rails=1, seconds=1):
+    def __init__(self, folder: Path, nodes: int, rails: int = 1, seconds: int = 1) -> None:
         require(SSHD, "sshd is not installed (package openssh-server)")
         require(shutil.which("cc"), "the stand-in for perftest needs a C compiler")
         require(shutil.which("python3", path=os.defpath), f"the nodes need python3 in {os.defpath}")
         require(namespaces.possible(), "the loopback cluster needs root, iproute2 and Linux namespaces")
-        self.folder = Path(folder)
+        self.folder = folder
         (self.folder / "bin").mkdir(parents=True)
         self.folder.chmod(0o755)
         self._write_logins()
@@ -170,7 +170,7 @@ class LoopbackCluster:
         for node in self.nodes.values():
             node.boot()
 
-    def write_inventory(self):
+    def write_inventory(self) -> Path:
         (self.folder / "inventory.yaml").write_text(yaml.safe_dump(self.document))
         return self.folder / "inventory.yaml"
 
