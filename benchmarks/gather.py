@@ -86,7 +86,7 @@ def _clush(cluster: LoopbackCluster, facts: list[tuple[str, str]]) -> float:
 
 
 def _testinfra(cluster: LoopbackCluster, facts: list[tuple[str, str]]) -> float:
-    """Its ssh backend keeps one connection open to each node, which ends when the node does."""
+    """Its ssh backend shares one connection to each node."""
     folder = cluster.folder
     (folder / "facts.json").write_text(json.dumps(facts))
     (folder / "test_facts.py").write_text(TESTINFRA)
@@ -103,7 +103,11 @@ def _testinfra(cluster: LoopbackCluster, facts: list[tuple[str, str]]) -> float:
         "xdist",
     ]
     argv += ["-n", str(TESTINFRA_WORKERS), f"--hosts={hosts}", "--ssh-config=shared_config", "test_facts.py"]
-    return _timed(argv, folder)[0]
+    try:
+        return _timed(argv, folder)[0]
+    finally:
+        for shared in folder.glob("to-*"):  # They would stay for a minute.
+            subprocess.run(["ssh", "-F", "none", "-S", shared, "-O", "exit", "node"], capture_output=True)
 
 
 def _addresses(cluster: LoopbackCluster) -> list[str]:
