@@ -5,7 +5,7 @@ import pytest
 from railcheck import Load, Node
 
 
-@pytest.mark.loads("node")
+@pytest.mark.loads("node", gpus_working=True)
 def test_gpus_under_nccl(node: Node, load: Load) -> None:
     """While they worked, the GPUs' PCIe links ran at full speed, and none was throttled."""
     load.expect_gpus_at_full_speed(node, "all_reduce")

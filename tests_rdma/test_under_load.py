@@ -18,7 +18,7 @@ def test_no_new_xids(node: Node, load: Load) -> None:
     load.expect_no_new_xids(node)
 
 
-@pytest.mark.loads("gpudirect")
+@pytest.mark.loads("gpudirect", gpus_working=True)
 def test_gpus_under_gpudirect(node: Node, load: Load) -> None:
     """While the HCAs read their memory, the GPUs' PCIe links ran at full speed, and none was throttled."""
     load.expect_gpus_at_full_speed(node, "gpudirect")

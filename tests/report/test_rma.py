@@ -60,7 +60,7 @@ def test_a_simulated_bundle_says_so(tmp_path):
         (Part(type="hca", node="gpu03", hca="mlx5_4:2"), r"gpu03-mlx5_4-2-\w{6}"),
         (Part(type="cable", node="gpu03", hca="mlx5_4"), r"gpu03-mlx5_4-cable"),
         (Part(type="gpu", node="gpu03", gpu=0), r"gpu03-gpu0"),
-        (Part(type="node", node="../../etc"), r"etc-chassis-\w{6}"),
+        (Part(type="node", node="../../etc"), r"etc-pcie-downtrain-\w{6}"),
     ],
 )
 def test_bundle_names(part, name):

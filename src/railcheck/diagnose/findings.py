@@ -28,7 +28,7 @@ def diagnose(checks: Sequence[Check], assessor: Assessor) -> list[Finding]:
     measured: defaultdict[Request, list[Check]] = defaultdict(list)
     for check in wrong:
         for request in check.requests:
-            if check.outcome == "failed" and _can_localise(request, assessor):
+            if _can_localise(request, assessor):
                 measured[request].append(check)
             else:
                 static.append(_as_unmade(check, request, assessor))

@@ -66,9 +66,12 @@ class Leads:
             self._by_key[key] = Lead(cause_id)
         lead = self._by_key[key]
         for subject in subjects:
-            lead.subjects[subject] = None
-            self._by_node[subject.node][lead] = None
+            self.add_subject(lead, subject)
         return lead
+
+    def add_subject(self, lead: Lead, subject: Subject) -> None:
+        lead.subjects[subject] = None
+        self._by_node[subject.node][lead] = None
 
     def breaking(self, effect: Effect, subject: Subject) -> list[Lead]:
         """The leads on exactly this subject whose cause is enough to fail such a benchmark."""

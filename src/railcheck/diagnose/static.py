@@ -8,17 +8,22 @@ from railcheck.judge.subject import Subject
 
 _TOLD_APART_BY_CHECK = ("unexplained", "version-mismatch")
 _TOLD_APART_BY_MESSAGE = ("tool-missing", "output-unreadable")
+_ABOUT_THE_RUN = ("not-run", "limit-missing", "no-partner")
 _BREAK_TOOLS = ("module-missing", "fabric-manager-not-running", "fabric-manager-version-mismatch")
 
 
 def add_static(leads: Leads, checks: Sequence[Check]) -> None:
     # Failures first: they say what is wrong, where an unmade check only says what stood in its way.
-    for check in sorted(checks, key=lambda check: check.outcome != "failed"):
-        subjects = [check.at] if check.at else check.subjects
+    for check in sorted(checks, key=lambda check: (check.outcome != "failed", len(_subjects(check)))):
+        subjects = _subjects(check)
         lead = _lead_for(leads, check, subjects)
         if check.outcome == "failed" or lead.cause.kind == "setup" or not lead.seen:
             lead.observe(check.message, subjects[0].node if len(subjects) == 1 else "")
         lead.checks[check.id] = None
+
+
+def _subjects(check: Check) -> list[Subject]:
+    return [check.at] if check.at else check.subjects
 
 
 def _lead_for(leads: Leads, check: Check, subjects: Sequence[Subject]) -> Lead:
@@ -26,10 +31,12 @@ def _lead_for(leads: Leads, check: Check, subjects: Sequence[Subject]) -> Lead:
     topic = check.name if cause in _TOLD_APART_BY_CHECK else ""
     topic = check.message if cause in _TOLD_APART_BY_MESSAGE else topic
     sure = not check.suspected and cause != "unexplained"
-    if len(subjects) != 1:  # About the whole cluster, or about a pair or group of which no member stands out.
-        lead = leads.keyed((cause, topic, "shared"), cause, subjects)
-        lead.confirmed = sure and cause_of(cause).kind == "setup"
+    if cause in _ABOUT_THE_RUN or not subjects:
+        lead = leads.keyed((cause, topic), cause)
+        lead.confirmed = sure
         return lead
+    if len(subjects) > 1:
+        return _shared(leads, cause, topic, subjects)
     subject = subjects[0]
     if check.outcome != "failed":
         if known := _blocker(leads, cause, subject):
@@ -37,6 +44,15 @@ def _lead_for(leads: Leads, check: Check, subjects: Sequence[Subject]) -> Lead:
         if cause_of(cause).part in ("node", "gpu"):  # It is the node's, whichever port's check met it.
             subject = Subject(subject.node, gpu=subject.gpu)
     return leads.about(cause, subject, confirmed=sure, topic=topic)
+
+
+def _shared(leads: Leads, cause: str, topic: str, subjects: Sequence[Subject]) -> Lead:
+    """A pair or group of which the check singles out no member. It adds nothing once one of them is named."""
+    named = (lead for each in subjects for lead in (leads.on(each) if each.hca else leads.on_node(each.node)))
+    known = next((lead for lead in named if lead.cause_id == cause), None)
+    if known and (known.confirmed or not subjects[0].hca):
+        return known
+    return leads.keyed((cause, topic, "shared"), cause, subjects)
 
 
 def _blocker(leads: Leads, cause: str, subject: Subject) -> Lead | None:

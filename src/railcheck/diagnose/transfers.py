@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from railcheck.diagnose.causes.cause import Effect
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.judge.benchmarks import TRANSFERS
 from railcheck.judge.checking import quantity
@@ -40,6 +41,12 @@ class TransferBlame:
             for end in ends_of(request)
         }
         """Leaves on which a failed pair passed once it had the uplinks to itself."""
+        self._failing_within = {
+            picture.leaf(ends_of(failure)[0])
+            for picture in suspects.pictures.values()
+            for failure in picture.failures
+            if not picture.crosses_leaves(failure) and not suspects.explains(failure)
+        }
 
     def leads_for(self, transfer: Transfer) -> list[Lead]:
         """Ask in the order of the benchmarks, since the first one's retests answer for the rest."""
@@ -80,16 +87,20 @@ class TransferBlame:
     def _static(self, end: End, benchmark: str) -> list[Lead]:
         """What the checks, or failing them the facts, say is wrong with this port, its GPU or its node."""
         port, picture = self._readiness.port(end), self._suspects.pictures[benchmark]
-        name = port.node.name
+        name, on_gpu = port.node.name, benchmark == "gpudirect"
+        effect: Effect = "gpudirect" if on_gpu else "rdma"
         subjects = [port.subject, *(Subject(name, gpu=gpu) for gpu in port.spec.gpus[:1])]
-        # A fault of the whole node would fail its other ports too.
+        # ACS is found for the node, yet may lie on one GPU's path only.
+        subjects += [Subject(name)] if on_gpu else []
+        known = [lead for subject in subjects for lead in self._leads.breaking(effect, subject)]
+        # Any other fault of the whole node would fail its other ports too.
         others = ((name, rail) for rail in range(len(port.node.rails)) if rail != end[1])
         if not any(picture.is_good(other, role) for other in others for role in (0, 1)):
-            subjects.append(Subject(name))
-        for subject in subjects:
-            for lead in self._leads.breaking("gpudirect" if benchmark == "gpudirect" else "rdma", subject):
-                if lead not in self._undecided:
-                    return [lead]
+            on_node = self._leads.on_node(name)
+            known += [lead for lead in on_node if lead.cause.part == "node" and effect in lead.cause.breaks]
+        for lead in known:
+            if lead not in self._undecided:
+                return [lead]
         return self._from_facts(port, benchmark)
 
     def _from_facts(self, port: Port, benchmark: str) -> list[Lead]:
@@ -143,8 +154,8 @@ class TransferBlame:
         if transfer.sender_rail not in picture.working_rails and failing >= _FEWEST_FOR_A_PATTERN:
             return self._rail(picture, transfer, failing)
         cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
-        if cleared and picture.crosses_leaves(transfer) and (lead := self._uplinks(picture, transfer)):
-            return lead
+        if self._suspects.restless_leaves.intersection(map(picture.leaf, pair)):
+            return self._restless(picture, transfer)
         return self._link(picture, transfer, cleared=cleared)
 
     def _rail(self, picture: Picture, transfer: Transfer, failing: int) -> Lead:
@@ -167,26 +178,36 @@ class TransferBlame:
             lead.observe(f"For example, {self._figure(transfer)}")
         return lead
 
-    def _uplinks(self, picture: Picture, transfer: Transfer) -> Lead | None:
-        """Both ends are good, and the path runs between leaves."""
-        leaves = [picture.leaf(end) or "" for end in ends_of(transfer)]
-        closed = [leaf for role, leaf in enumerate(leaves) if (leaf, role) not in picture.crossed]
-        if closed:
-            lead = self._leads.keyed(("uplinks", frozenset(closed)), "leaf-slow")
-            lead.observe("The ports pass within their leaves, but no transfer passes between these leaves")
+    def _restless(self, picture: Picture, transfer: Transfer) -> Lead:
+        """Many ports of a leaf fail, yet the leaf itself was not proved faulty."""
+        pair = ends_of(transfer)
+        leaves = [
+            leaf for end in pair if (leaf := picture.leaf(end)) in self._suspects.restless_leaves and leaf
+        ]
+        if within := [leaf for leaf in leaves if leaf in self._failing_within]:
+            key, cause, leaves = "within", "leaf-slow", within
+            seen = "Many ports fail, some within the leaf, and others pass: the leaf wavers, or has several bad ports"
         elif self._retried_leaves.issuperset(leaves):
-            lead = self._leads.keyed("congestion", "congestion")
-            lead.observe("Pairs fail while they share the uplinks, and pass when they run alone")
+            key, cause = "shared", "congestion"
+            seen = "Pairs fail while they share the uplinks, and pass within a leaf or when they run alone"
         else:
-            return None
-        lead.switches |= dict.fromkeys(closed or leaves)
+            key, cause = "between", "leaf-slow"
+            seen = "Transfers between these leaves fail, and no third leaf or quiet moment tells which is at fault"
+        doubtful = (end for end in pair if picture.leaf(end) in leaves and self._stands_out(end, key))
+        lead = self._leads.keyed(("restless", key), cause, map(self._subject, doubtful))
+        lead.switches |= dict.fromkeys(leaves)
+        lead.observe(seen)
         return lead
+
+    def _stands_out(self, end: End, pattern: str) -> bool:
+        """A port that could be the cause instead of its leaf."""
+        return pattern == "within" or end in self._suspects.doubtful_ports
 
     def _link(self, picture: Picture, transfer: Transfer, *, cleared: bool) -> Lead:
         pair, problem = ends_of(transfer), self._result(transfer).problem
-        cause = problem.cause if problem else "fabric-routing-collision" if cleared else "link-slow"
-        if cleared and not all(len({partner for _, partner in picture.failed[end]}) == 1 for end in pair):
-            cause = problem.cause if problem else "link-slow"
+        only_each_other = all(len({partner for _, partner in picture.failed[end]}) == 1 for end in pair)
+        cause = "fabric-routing-collision" if cleared and only_each_other else "link-slow"
+        cause = problem.cause if problem else cause
         # Failures that share a port may share their cause, so they stay together.
         known = [self._links[end] for end in pair if end in self._links]
         lead = known[0] if known else self._leads.keyed(("link", pair), cause)
@@ -197,7 +218,7 @@ class TransferBlame:
         for role, end in enumerate(pair):
             self._links[end] = lead
             if cleared or not self._is_sound(picture, end, role):
-                lead.subjects[self._subject(end)] = None
+                self._leads.add_subject(lead, self._subject(end))
         lead.observe(self._figure(transfer))
         lead.observe(self._why_undecided(cleared=cleared))
         return lead

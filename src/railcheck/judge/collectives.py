@@ -34,7 +34,7 @@ def read_collective(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     try:
         return _read_osu(attempt, job) if is_mpi(job) else _read_nccl(attempt, job, fleet)
     except Unreadable:
-        return Result(problem=why_it_failed(COLLECTIVES[job.benchmark].program, [ran]))
+        return Result(problem=why_it_failed(COLLECTIVES[job.benchmark].program, [ran], launched=True))
 
 
 def _read_osu(attempt: Attempt, job: Collective) -> Result:

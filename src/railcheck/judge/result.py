@@ -40,8 +40,11 @@ def lost_node(attempt: Attempt) -> Problem | None:
     return None
 
 
-def why_it_failed(program: str, outputs: list[tuple[str, Output]]) -> Problem:
-    """Explain a run that gave no whole table. One end's error is often only an echo of the other's."""
+def why_it_failed(program: str, outputs: list[tuple[str, Output]], *, launched: bool = False) -> Problem:
+    """Explain a run that gave no whole table. One end's error is often only an echo of the other's.
+
+    A launcher's output comes from all of a job's nodes, and so points at none of them.
+    """
     for node, output in outputs:
         if output.problem == "missing":
             return Problem(f"{output.argv[0]} is not installed", "tool-missing", at=(Subject(node),))
@@ -53,9 +56,12 @@ def why_it_failed(program: str, outputs: list[tuple[str, Output]]) -> Problem:
         if signature.causes:
             message = f'{program} failed with "{match.line}". {signature.meaning}'
             return Problem(message, signature.causes[0], fault=not signature.setup, from_error_text=True)
-    for _, output in outputs:
-        if output.problem == "timeout":
-            return Problem(f"{program} hung, and was stopped at its time limit", "benchmark-failed")
+    # A server that never listened is the only one to have run, and cannot have been held up by a peer.
+    alone = (Subject(outputs[0][0]),) if len(outputs) == 1 and not launched else ()
+    for node, output in outputs:
         if output.problem == "flood":
-            return Problem(f"{program} flooded its output, and was stopped", "benchmark-failed")
-    return Problem(f"{program} ended without a whole result table", "benchmark-failed")
+            message = f"{program} flooded its output, and was stopped"
+            return Problem(message, "benchmark-failed", at=() if launched else (Subject(node),))
+    if any(output.problem == "timeout" for _, output in outputs):
+        return Problem(f"{program} hung, and was stopped at its time limit", "benchmark-failed", at=alone)
+    return Problem(f"{program} ended without a whole result table", "benchmark-failed", at=alone)

@@ -68,6 +68,9 @@ class Assessor:
             self._results[id(attempt)] = result
         return self._results[id(attempt)]
 
+    def has_value(self, request: Request) -> bool:
+        return any(self.result(attempt).value is not None for attempt in self.attempts(request))
+
     def bounds(self, request: Request) -> list[Bound]:
         """The absolute limit and the baseline's, where each is on."""
         if request not in self._bounds:

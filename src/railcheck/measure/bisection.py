@@ -1,7 +1,7 @@
 """Which nodes the collectives so far prove to be faulty, and the next round that narrows the rest down."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
@@ -79,11 +79,10 @@ class Bisection:
 
     def _wishes(self, wanted: Collection[Request]) -> Iterator[Iterator[Collective]]:
         """Each wish is a series of jobs, of which any one would do."""
-        for job in wanted:
-            attempts = self._assessor.attempts(job) if isinstance(job, Collective) else []
-            hung = len(attempts) == 1 and (problem := self._assessor.result(attempts[0]).problem)
-            if isinstance(job, Collective) and hung and problem and problem.cause == "benchmark-failed":
-                yield iter([job])
+        broken = [job for job in wanted if isinstance(job, Collective) and self._broke_off(job)]
+        # A node in several such jobs would only cost the time limit again.
+        counts = Counter(name for job in broken for name in job.nodes)
+        yield from (iter([job]) for job in broken if all(counts[name] == 1 for name in job.nodes))
         for job in self.failures:
             attempts = self._assessor.attempts(job)
             if (job in wanted or attempts[0].purpose == "retest") and not self._is_explained(job):
@@ -91,6 +90,11 @@ class Bisection:
         for end in self.bad_ports:
             if jobs := self.without_port(end):
                 yield from (self._unmeasured([job]) for job in (jobs[1], self.control(end[1])) if job)
+
+    def _broke_off(self, job: Collective) -> bool:
+        """Its one attempt hung or ended, with no error that says why."""
+        problems = [self._assessor.result(attempt).problem for attempt in self._assessor.attempts(job)]
+        return [problem and problem.cause for problem in problems] == ["benchmark-failed"]
 
     def _narrow(self, job: Collective) -> Iterator[Iterator[Collective]]:
         attempts, group = self._assessor.attempts(job), self._assessor.schedule.group

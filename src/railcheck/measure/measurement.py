@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 from railcheck.judge.benchmarks import BENCHMARKS
@@ -53,6 +54,20 @@ class Measurement:
             if self._assessor.latest_grade(request) in ("good", "bad"):
                 return
         self._expect(lambda _: [])
+
+    def require_working_gpus(self, node: str) -> None:
+        """Not checked unless each of the node's GPUs carried its load, as an idle one looks like a slow one."""
+        for request in self._requests:
+            stand_ins = [request]
+            if isinstance(request, Transfer):
+                if request.sender != node:
+                    continue
+                partners = self._assessor.scope.loadable if not self._assessor.has_value(request) else ()
+                stand_ins += [replace(request, receiver=partner) for partner in partners]
+            if not any(map(self._assessor.has_value, stand_ins)):
+                cite_request(request)
+                error = self._judge(request, lambda _: [])[1]
+                raise NotChecked(f"the GPUs were not all loaded: {error}", at=error.at if error else None)
 
     def _expect(self, bounds_of: Callable[[Request], list[Bound]]) -> None:
         __tracebackhide__ = True

@@ -47,14 +47,15 @@ class _Round:
         order = list(TRANSFERS)
         self._open.sort(key=lambda transfer: order.index(transfer.benchmark))
         failures = Counter(ends_of(transfer) for transfer in self._open)
-        led: set[tuple[End, End]] = set()
+        led: set[tuple[tuple[End, End], bool]] = set()
         for transfer in self._open:
             pair = ends_of(transfer)
-            if pair not in led:  # What one benchmark shows about a pair answers for the others.
-                led.add(pair)
+            # What one benchmark shows about a pair answers for the others. But a GPU whose transfer
+            # never ran has not been seen under load, and needs a turn of its own.
+            key = (pair, transfer.benchmark == "gpudirect" and not self._assessor.has_value(transfer))
+            if key not in led:
+                led.add(key)
                 self._follow_up(transfer, alone=failures[pair] == 1)
-            elif self._assessor.latest_grade(transfer) == "void":
-                self._repeat(transfer)
         return self._planned
 
     def _follow_up(self, transfer: Transfer, *, alone: bool) -> None:
@@ -100,7 +101,11 @@ class _Round:
         everyone, by_leaf = self._candidates_on(picture, benchmark, rail, 1 - role)
         near = by_leaf.get(picture.leaf(end), [])
         witnesses = picture.witnesses(end)
-        for partners in (near, everyone):
+        # A latency within the leaf is lower, and would hide what failed against the fleet across leaves.
+        first = (
+            [p for p in everyone if picture.leaf(p) != picture.leaf(end)] if benchmark == "latency" else near
+        )
+        for partners in (first, everyone):
             yield from (p for p in partners if picture.is_good(p, 1 - role) and p not in witnesses)
         blind = sum(not picture.is_good(partner, 1 - r) for r, partner in picture.failed.get(end, ()))
         if blind <= _MOST_TRIES_WITHOUT_GOOD_PARTNER:

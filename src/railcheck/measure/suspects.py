@@ -10,7 +10,9 @@ from railcheck.measure.picture import RECEIVER, SENDER, Picture
 from railcheck.measure.readiness import End, ends_of
 
 WITNESSES_TO_CONFIRM = 2
-_PORTS_TO_BLAME_A_LEAF = 4
+_NODES_TO_BLAME_A_LEAF = 4
+_FEWEST_RESTLESS_NODES = 3
+_RESTLESS_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +31,16 @@ class Suspects:
         self.ports: dict[End, Proof] = {}
         self.leaves: dict[str, Proof] = {}
         for benchmark, picture in self.pictures.items():
-            if (
-                benchmark != "soak"
-            ):  # Its failures may be one bad interval, which proves nothing about a port.
+            # A soak's failure may be one bad interval, which proves nothing about a port.
+            if benchmark != "soak":
                 self._find_leaves(benchmark, picture)
                 self._find_ports(benchmark, picture)
+        self.restless_leaves = self._restless_leaves()
+        """So many of their ports fail that the leaf may be behind it, and none of them counts as proved."""
+        self.doubtful_ports = {
+            end for end in self.ports if assessor.readiness.leaf(end) in self.restless_leaves
+        }
+        self.ports = {end: proof for end, proof in self.ports.items() if end not in self.doubtful_ports}
 
     def is_culprit(self, end: End) -> bool:
         return end in self.ports or self.assessor.readiness.leaf(end) in self.leaves
@@ -58,7 +65,8 @@ class Suspects:
             if self.is_culprit(end) or len(witnesses) < WITNESSES_TO_CONFIRM:
                 continue
             # Congested uplinks fail a healthy port with any partner beyond them, so ask within the leaf.
-            if leaf and good_on_leaf[leaf] > 2 and leaf not in map(picture.leaf, witnesses):
+            can_congest = benchmark != "latency" and leaf and good_on_leaf[leaf] > 2
+            if can_congest and leaf not in map(picture.leaf, witnesses):
                 continue
             self.ports[end] = Proof(benchmark, frozenset(witnesses))
 
@@ -74,15 +82,33 @@ class Suspects:
             fails_within = leaf not in picture.working_leaves and leaf in map(picture.leaf, partners)
             witnessed = {end: seen for end in ends if (seen := picture.leaf_witnesses(end, fails_within))}
             witnesses = frozenset().union(*witnessed.values())
-            enough = max(2, min(sizes[leaf], _PORTS_TO_BLAME_A_LEAF))
+            enough = max(2, min(sizes[leaf], _NODES_TO_BLAME_A_LEAF))
             proven_ports = sum(end in self.ports for end in witnessed)
-            if len(witnessed) >= enough and len(witnesses) >= WITNESSES_TO_CONFIRM and not proven_ports:
+            nodes = {name for name, _ in witnessed}
+            if len(nodes) >= enough and len(witnesses) >= WITNESSES_TO_CONFIRM and not proven_ports:
                 self.leaves.setdefault(leaf, Proof(benchmark, witnesses, tuple(ends)))
 
+    def _restless_leaves(self) -> set[str]:
+        assessor, troubled = self.assessor, set(self.ports)
+        for request in assessor.records.attempts:
+            if isinstance(request, Transfer) and not self.explains(request):
+                grades = map(assessor.grade, assessor.attempts(request))
+                troubled.update(ends_of(request) if "bad" in grades else ())
+        # A node that is slow on every rail says nothing about its leaves.
+        counts = Counter(leaf for leaf, _ in {(assessor.readiness.leaf(end), end[0]) for end in troubled})
+        sizes = self._leaf_sizes("write") if counts else Counter()
+        return {
+            leaf
+            for leaf, count in counts.items()
+            if leaf and count >= max(_FEWEST_RESTLESS_NODES, sizes[leaf] * _RESTLESS_SHARE)
+        }
+
     def _leaf_sizes(self, benchmark: str) -> Counter[str | None]:
+        """In nodes."""
         readiness, rails = self.assessor.readiness, range(len(self.assessor.inventory.document.fabric.rails))
         ends = ((name, rail) for name in self.assessor.scope.loadable for rail in rails)
-        return Counter(readiness.leaf(end) for end in ends if not readiness.port_blocker(end, benchmark))
+        usable = {(readiness.leaf(end), end[0]) for end in ends if not readiness.port_blocker(end, benchmark)}
+        return Counter(leaf for leaf, _ in usable)
 
 
 def _pictures(assessor: Assessor) -> dict[str, Picture]:

@@ -78,8 +78,13 @@ def measurement(request: pytest.FixtureRequest) -> Measurement:
 @pytest.fixture
 def load(request: pytest.FixtureRequest) -> Load:
     """What changed on the node or port under the series that `@pytest.mark.loads` names."""
-    _answering_node(request)
-    Measurement(_assessor(request), case_of(request.node).requests).require_load()
+    name, measured = (
+        _answering_node(request).name,
+        Measurement(_assessor(request), case_of(request.node).requests),
+    )
+    measured.require_load()
+    if request.node.get_closest_marker("loads").kwargs.get("gpus_working"):
+        measured.require_working_gpus(name)
     return _assessor(request).load
 
 

@@ -23,7 +23,7 @@ _MARKERS = (
     "other_hcas: `port` also takes the ports under other_hcas",
     "probe(name): needs a ping, the InfiniBand fabric's discovery, or DCGM's diagnostics",
     "measures(series, fleet=False): `measurement` holds this series' results",
-    "loads(series): `load` tells what this series did to the node or port",
+    "loads(series, gpus_working=False): `load` tells what this series did to the node or port",
     "command(*argv, sudo=False, timeout_s=30): `output` holds what this printed on the node",
 )
 

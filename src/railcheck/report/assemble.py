@@ -77,7 +77,7 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
         partial=run.header.selected is not None or len(scope.nodes) < len(inventory.nodes),
         interrupted=run.interrupted,
         started=run.started,
-        ended=datetime.now(timezone.utc),
+        ended=_ended(measurements, simulated=run.header.simulated),
         inventory_sha256=inventory.sha256,
         resumed_from=run.resumed_from,
         rejudged_from=run.rejudged_from,
@@ -101,6 +101,12 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
         checks=checks,
         measurements=measurements,
     )
+
+
+def _ended(measurements: Sequence[Measured], *, simulated: bool) -> datetime:
+    """The simulator's clock runs ahead by the time that the benchmarks would have taken."""
+    starts = [each.started for each in measurements if each.started and simulated]
+    return max([datetime.now(timezone.utc), *starts])
 
 
 def _usable(checks: Sequence[Check], findings: Sequence[Finding], assessor: Assessor) -> set[str]:

@@ -32,7 +32,7 @@ def bundle_name(dossier: Dossier) -> str:
         "hca": [part.node, part.hca],
         "gpu": [part.node, gpu],
         "cable": [part.node, part.hca, "cable"],
-        "node": [part.node, "chassis"],
+        "node": [part.node, dossier.finding.cause],
     }.get(part.type, [part.type, part.switch or part.hca])
     return f"rma/{text.file_name('-'.join(filter(None, words)))}.zip"
 

@@ -381,6 +381,7 @@ _LINKS = {
         "configuration",
         "switch",
         "Review the fabric's routing, and enable adaptive routing.",
+        ("nccl",),
     ),
 }
 
