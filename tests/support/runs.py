@@ -1,0 +1,68 @@
+"""Run the `railcheck` command as a user does, and read what it left."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+RAILCHECK = str(Path(sys.executable).with_name("railcheck"))
+_numbers = count(1)
+
+
+@dataclass
+class Run:
+    exit_code: int
+    output: str
+    folder: Path
+
+    @cached_property
+    def results(self):
+        assert (self.folder / "results.json").exists(), self.output
+        return json.loads((self.folder / "results.json").read_text())
+
+    @property
+    def outcomes(self):
+        return {check["id"]: check["outcome"] for check in self.results["checks"]}
+
+    @property
+    def findings(self):
+        return [(found["cause"], found["certainty"], found["where"]) for found in self.results["findings"]]
+
+    def checks(self, fragment="", outcome=None):
+        named = (check for check in self.results["checks"] if fragment in check["id"])
+        return [check for check in named if outcome in (None, check["outcome"])]
+
+    def measured(self, purpose):
+        """How many attempts of each benchmark."""
+        return Counter(
+            each["benchmark"] for each in self.results["measurements"] if each["purpose"] == purpose
+        )
+
+
+def command(*arguments, cwd, env=None, program=(RAILCHECK,)):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return subprocess.run(
+        [*program, *map(str, arguments)],
+        cwd=cwd,
+        env=inherited | {"COLUMNS": "200"} | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+    )
+
+
+def run(inventory, *arguments, env=None):
+    folder = inventory.parent / f"run-{next(_numbers)}"
+    done = command("run", inventory, f"--report-dir={folder}", *arguments, cwd=inventory.parent, env=env)
+    return Run(done.returncode, done.stdout, folder)
+
+
+def demo(folder, *arguments):
+    done = command("demo", f"--report-dir={folder / 'run'}", *arguments, cwd=folder)
+    return Run(done.returncode, done.stdout, folder / "run")
