@@ -35,7 +35,7 @@ def test_tools_that_hang_flood_or_print_rubbish(new_cluster, start):
     run = start(cluster, "-k", "test_bandwidth and test_write").expect_exit(10)
 
     broken = ["node1", "node4", "node7"]
-    assert run.causes().keys() >= set(broken)
+    assert run.causes().keys() == set(broken)
     for reason in "did not finish (timeout)", "flooded its output", "without a whole result table":
         assert reason in run.output
     assert run.outcomes(of=broken) == {"not_checked": 6}

@@ -38,6 +38,7 @@ class Collector:
         self._cases = Cases(Schedule(settings.inventory, settings.scope))
         self._site = [path.resolve() for path in settings.inventory.document.site_checks]
         self._defined = 0
+        self._uncollected = False
         # Paths and ids select rather than collect, so that the run knows how much it leaves out.
         given = config.args if config.args_source == config.ArgsSource.ARGS else []
         self.wanted_ids = [self._as_id(argument) for argument in given]
@@ -56,13 +57,16 @@ class Collector:
         module.add_marker(suite_of(module.nodeid))
         return module
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._uncollected |= not report.passed  # The controller says why.
+
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         self._cases.parametrize(metafunc)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self._defined = len(items)
-        self._require_site_checks(items, session)
+        self._require_site_checks(items)
         for item in items:
             if not hasattr(item, "callspec") and (reason := self._cases.why_not_once(item)):
                 item.add_marker(pytest.mark.skip(reason))
@@ -94,10 +98,10 @@ class Collector:
                 raise pytest.UsageError(f"no test matches {wanted}; --collect-only lists them")
         return [item for item in items if any(matches(item, wanted) for wanted in self.wanted_ids)]
 
-    def _require_site_checks(self, items: list[pytest.Item], session: pytest.Session) -> None:
+    def _require_site_checks(self, items: list[pytest.Item]) -> None:
         files = {item.path.resolve() for item in items if item.nodeid.startswith(f"{SITE}/")}
         for path in self._site:
-            if not session.testsfailed and not any(file.is_relative_to(path) for file in files):
+            if not self._uncollected and not any(file.is_relative_to(path) for file in files):
                 raise pytest.UsageError(f"site_checks: {path} holds no test; name the files test_*.py")
 
     def _as_id(self, argument: str) -> str:

@@ -22,6 +22,7 @@ from railcheck.plugin.run_header import header_for
 from railcheck.plugin.settings import EVIDENCE as EVIDENCE_FOLDER
 from railcheck.plugin.settings import Settings
 from railcheck.plugin.tests_page import TestsPage
+from railcheck.plugin.thrift import Thrift
 from railcheck.plugin.unrun import report_interruption, report_unrun
 from railcheck.plugin.waivers import waiver_uses
 from railcheck.report import terminal
@@ -49,7 +50,7 @@ class Controller:
         )
         self._page = TestsPage(config, self.folder)
         self._interruptions = Interruptions(config)
-        for plugin in self._display, self._page, self._interruptions:
+        for plugin in self._display, self._page, self._interruptions, Thrift(config):
             config.pluginmanager.register(plugin)
         self._plan: Plan | None = None
         self._header: Header

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic_core import to_json
+
 from railcheck.measure.assessor import Assessor
 from railcheck.report import allure_results, rma, signoff
 from railcheck.report.dossiers import deserves_bundle, dossier_for
@@ -12,6 +14,6 @@ def write_reports(results: Results, assessor: Assessor, folder: Path) -> None:
     for finding in filter(deserves_bundle, results.findings):
         bundle = rma.write_bundle(dossier_for(finding, results, assessor), results, folder)
         finding.bundles.append(bundle.relative_to(folder).as_posix())
-    (folder / "results.json").write_text(results.model_dump_json(indent=1), encoding="utf-8")
+    (folder / "results.json").write_bytes(to_json(results, indent=1))
     signoff.write(results, folder / "index.html")
     allure_results.write(results, folder / "allure-results")

@@ -1,0 +1,40 @@
+"""Let go of what pytest keeps for each test and nobody reads again. A thousand nodes make 250,000 tests."""
+
+import gc
+from collections.abc import Generator
+
+import pytest
+from pytest_html.basereport import BaseReport
+
+from railcheck.plugin.outcomes import check_in
+
+
+class Thrift:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._pages: list[BaseReport] = []
+
+    def pytest_plugin_registered(self, plugin: object) -> None:
+        if isinstance(plugin, BaseReport):
+            self._pages.append(plugin)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        report.keywords = {}
+        if check := check_in(report):
+            check.model_fields_set.clear()
+        if report.when != "teardown" or self._config.option.durations is not None:
+            return
+        # Both hold on to the report of every set-up and tear-down that passed.
+        for page in self._pages:
+            page._reports.pop(report.nodeid, None)
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            terminal.stats.pop("", None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            session.items.clear()
+            gc.collect()  # Items refer to themselves, and the reports that come next need the room.
