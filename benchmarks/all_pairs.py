@@ -14,8 +14,8 @@ def measure(nodes=128):
     with tempfile.TemporaryDirectory() as folder:
         cost, results = simulated_run(folder, nodes, "--pairs=all")
         parts = [
-            f"{len(results['measurements']):,} measurements in {cost.seconds:.0f} s and {cost.gigabytes:.1f} GB, "
-            f"{results['verdict']}"
+            f"{len(results['measurements']):,} measurements in {cost.seconds:.0f} s "
+            f"and {cost.gigabytes:.1f} GB, {results['verdict']}"
         ]
         for name in ("index.html", "tests.html"):
             page = Path(folder, "run", name)

@@ -1,4 +1,4 @@
-"""How often diagnosis names the faulty part, on seeded simulated clusters. Only bandwidth shows these faults."""
+"""How often diagnosis names the faulty part, on seeded clusters whose faults only bandwidth shows."""
 
 import random
 import tempfile
@@ -98,8 +98,8 @@ def measure(steady=500, harder=100):
         total = tally(kind, steady if kind == "steady" else harder)
         result = (
             f"{total['named']} of {total['faults']} faults named ({total['named'] / total['faults']:.1%}); "
-            f"{total['among suspects']} of the {total['failed a check']} that failed a check among the suspects; "
-            f"{total['healthy confirmed']} healthy parts confirmed"
+            f"{total['among suspects']} of the {total['failed a check']} that failed a check among the "
+            f"suspects; {total['healthy confirmed']} healthy parts confirmed"
         )
         if kind == "steady":
             result += (

@@ -18,7 +18,7 @@ def measure(nodes=128):
         ours, results = simulated_run(folder, nodes)
         tests = len(results["checks"])
         Path(folder, "test_empty.py").write_text(
-            f"import pytest\n@pytest.mark.parametrize('number', range({tests}))\ndef test_empty(number): pass\n"
+            f"import pytest\n@pytest.mark.parametrize('n', range({tests}))\ndef test_empty(n): pass\n"
         )
         empty = cost_of([PYTEST, "-q", "test_empty.py", *WITHOUT_RIVALS[2:], *REPORTERS], folder)
     assert (ours.exit_code, empty.exit_code) == (0, 0)

@@ -12,11 +12,12 @@ def measure(sizes=(102, 1024)):
             cost, results = simulated_run(folder, nodes)
         costs.append(cost)
         described.append(
-            f"{nodes:,} nodes: {len(results['checks']):,} checks, {cost.seconds:.0f} s, {cost.gigabytes:.2f} GB, "
-            f"{results['rounds']['rdma']} RDMA rounds, {results['verdict']}"
+            f"{nodes:,} nodes: {len(results['checks']):,} checks, {cost.seconds:.0f} s, "
+            f"{cost.gigabytes:.2f} GB, {results['rounds']['rdma']} RDMA rounds, {results['verdict']}"
         )
         del results
     small, large = costs
-    ratios = f"{large.seconds / small.seconds:.1f} times the time, {large.gigabytes / small.gigabytes:.1f} the memory"
+    time, memory = large.seconds / small.seconds, large.gigabytes / small.gigabytes
+    ratios = f"{time:.1f} times the time, and {memory:.1f} times the memory"
     target = "at most 12 times; under 4 GB; equal rounds; accepted"
     return [("Simulated runs at two sizes", ". ".join([*described, ratios]), target)]

@@ -52,7 +52,7 @@ def write_inventory(folder, nodes=4, rails=2, *, leaves=0, gpus=True, fabric=Non
         document |= {"profile": "hgx-h100", "nccl": {"bin_dir": "/opt/nccl-tests/build"}}
     if leaves:
         rows = [
-            f"{node_name(number, nodes)},mlx5_{rail},{leaf_name(number, rail, nodes, leaves)},Ethernet1/{number}"
+            f"{node_name(number, nodes)},mlx5_{rail},{leaf_name(number, rail, nodes, leaves)},Eth1/{number}"
             for number in range(1, nodes + 1)
             for rail in range(rails)
         ]
@@ -85,7 +85,7 @@ class Rehearsal:
 
 
 def rehearse(path, *faults, series=("write", "read"), seed=0, **scope):
-    """Each case of each series is held to its limit and to the fleet, as the suites do. No static check runs."""
+    """Each case is held to its limit and to the fleet, as in the suites. No static check runs."""
     inventory = load(path)
     scope = Scope(**{"nodes": tuple(inventory.nodes)} | scope)
     header = Header(scope=scope, simulated=True, selected=None, selection="", inventory={})

@@ -186,13 +186,13 @@ class TransferBlame:
         ]
         if within := [leaf for leaf in leaves if leaf in self._failing_within]:
             key, cause, leaves = "within", "leaf-slow", within
-            seen = "Many ports fail, some within the leaf, and others pass: the leaf wavers, or has several bad ports"
+            seen = "Many ports fail, some within the leaf: it wavers, or has several bad ports"
         elif self._retried_leaves.issuperset(leaves):
             key, cause = "shared", "congestion"
             seen = "Pairs fail while they share the uplinks, and pass within a leaf or when they run alone"
         else:
             key, cause = "between", "leaf-slow"
-            seen = "Transfers between these leaves fail, and no third leaf or quiet moment tells which is at fault"
+            seen = "Transfers between these leaves fail, and no third leaf tells which is at fault"
         doubtful = (end for end in pair if picture.leaf(end) in leaves and self._stands_out(end, key))
         lead = self._leads.keyed(("restless", key), cause, map(self._subject, doubtful))
         lead.switches |= dict.fromkeys(leaves)

@@ -56,7 +56,7 @@ class Measurement:
         self._expect(lambda _: [])
 
     def require_working_gpus(self, node: str) -> None:
-        """Not checked unless each of the node's GPUs carried its load, as an idle one looks like a slow one."""
+        """Not checked unless each of the node's GPUs was loaded, as an idle one looks like a slow one."""
         for request in self._requests:
             stand_ins = [request]
             if isinstance(request, Transfer):
