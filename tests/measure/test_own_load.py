@@ -54,3 +54,4 @@ def test_a_soak_is_judged_on_its_worst_interval(tmp_path):
     )
     assert [check.id for check in done.failed] == ["soak-expect_within_limits[gpu01-gpu02-mlx5_0]"]
     assert len(done.assessor.attempts(done.failed[0].requests[0])) == 5
+    assert " -D 60 -f 1 " in done.attempts[0].outputs["client"][1].command_line

@@ -86,6 +86,7 @@ def perftest_options(benchmark: str, document: Document, soak_s: int | None = No
         duration_s=soak_interval_s(soak_s) if benchmark == "soak" and soak_s else rdma.duration_s,
         queue_pairs=rdma.queue_pairs,
         bidirectional=rdma.bidirectional,
+        margin_s=1 if benchmark == "soak" else None,  # A dip in the margins would go unseen.
         traffic_class=traffic_class,
     )
 

@@ -17,7 +17,9 @@ def benchmark_settings(inventory: Inventory, scope: Scope) -> dict[str, dict[str
     settings = {}
     for name in TRANSFERS:
         options = asdict(perftest_options(name, document, scope.soak_s))
-        settings[name] = {key: value for key, value in options.items() if value not in (None, False)}
+        settings[name] = {
+            key: value for key, value in options.items() if value is not None and value is not False
+        }
     env = {name: value for name, value in document.nccl.env.items() if not is_secret(name)}
     job = {"max_bytes": document.nccl.max_bytes, "traffic_class": document.fabric.traffic_class, "env": env}
     return settings | dict.fromkeys(COLLECTIVES, job)

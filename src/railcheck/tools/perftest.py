@@ -27,6 +27,8 @@ class Options:
     traffic_class: int | None = None
     cuda_bus_id: str | None = None
     dmabuf: bool = False
+    margin_s: int | None = None
+    """Left unmeasured at each end of the duration. perftest's own default is a quarter of it."""
 
     @property
     def latency(self) -> bool:
@@ -72,6 +74,7 @@ def _load_flags(options: Options) -> list[str]:
         words += ["-s", str(options.size_bytes)]
     if options.duration_s is not None and not options.all_sizes:
         words += ["-D", str(options.duration_s)]
+        words += ["-f", str(options.margin_s)] if options.margin_s else []
     elif options.iterations is not None:
         words += ["-n", str(max(options.iterations, _FEWEST_ITERATIONS))]
     if not options.latency:
