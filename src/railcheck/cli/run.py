@@ -74,9 +74,11 @@ def _pytest(inventory: Path, arguments: list[str]) -> None:
     import pytest
 
     root = suites_root()
+    ini = str(root / "pytest.ini")
     own = [
+        ini,  # Without any path, pytest would load the conftest.py of the working directory.
         "-c",
-        str(root / "pytest.ini"),
+        ini,
         f"--rootdir={root}",
         "-o",
         f"cache_dir={Path.cwd() / '.pytest_cache'}",

@@ -41,7 +41,7 @@ class Collector:
         self._uncollected = False
         # Paths and ids select rather than collect, so that the run knows how much it leaves out.
         given = config.args if config.args_source == config.ArgsSource.ARGS else []
-        self.wanted_ids = [self._as_id(argument) for argument in given]
+        self.wanted_ids = [self._as_id(argument) for argument in given if argument != str(config.inipath)]
         config.args = [str(path) for path in (*(config.rootpath / suite for suite in SUITES), *self._site)]
 
     def pytest_sessionstart(self) -> None:

@@ -61,9 +61,8 @@ class Outcomes:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> _Report:
         report = yield
+        report.sections = [(title, self._redactor.text(text)) for title, text in report.sections]
         if report.passed and call.when != "call":
-            if call.when == "teardown":
-                report.user_properties = list(item.user_properties)
             return report
         check = self._check(item, report, call.excinfo.value if call.excinfo else None)
         if check.outcome == "failed" and (waivers := waivers_for(check, self._inventory)):
@@ -72,9 +71,8 @@ class Outcomes:
             check.notes.append(f"Waived: {report.wasxfail}")
         if check.outcome in ("failed", "not_checked", "waived"):
             check.attachments = _attachments(self._trail)
-            if isinstance(report.longrepr, str):
-                parts = [*check.notes, *(f"{each.title}\n{each.text}" for each in check.attachments)]
-                report.longrepr = "\n\n".join([report.longrepr, *parts])
+            parts = [*check.notes, *(f"{each.title}\n{each.text}" for each in check.attachments)]
+            report.longrepr = "\n\n".join([self._redactor.text(report.longreprtext), *parts])
         values = {"measured": check.measured, "limit": check.limit, "unit": check.unit}
         item.user_properties += [(name, value) for name, value in values.items() if value is not None]
         distributed = hasattr(item.config, "workerinput")
@@ -89,8 +87,11 @@ class Outcomes:
         )
         check.notes = list(trail.notes)
         if reading := trail.reading:
-            check.measured, check.limit, check.unit = reading.measured, reading.limit, reading.unit or None
-            check.limit_source = reading.source or None
+            values = (reading.measured, reading.limit)
+            check.measured, check.limit = (
+                self._redactor.text(v) if isinstance(v, str) else v for v in values
+            )
+            check.unit, check.limit_source = reading.unit or None, reading.source or None
         if report.passed:
             return check
         check.message = self._redactor.text(str(error).strip() or type(error).__name__)
@@ -106,10 +107,8 @@ class Outcomes:
         if isinstance(error, Failure | NotChecked):
             check.cause, check.at, check.requests = error.cause, error.at, list(trail.requests)
             check.suspected = isinstance(error, Failure) and error.suspected
-        else:
-            report.longrepr = self._redactor.text(report.longreprtext)
-            if check.outcome == "not_checked":
-                check.message = f"the check broke with {type(error).__name__}: {check.message}"
+        elif check.outcome == "not_checked":
+            check.message = f"the check broke with {type(error).__name__}: {check.message}"
         return check
 
 

@@ -40,6 +40,9 @@ def marks(results: Results) -> dict[str, str]:
     if results.partial:
         checks, selection = results.coverage.checks, results.coverage.selection
         share = f"{checks.measured:,} of the inventory's {checks.declared:,} checks were selected"
+        if checks.measured == checks.declared:  # With --nodes, the other nodes' checks are never made up.
+            tested = sum(node.tested for node in results.nodes)
+            share = f"{tested:,} of the inventory's {len(results.nodes):,} nodes were tested"
         found["PARTIAL"] = f"{share} ({selection})." if selection else f"{share}."
     if results.interrupted:
         found["INTERRUPTED"] = f"The run ended early: {results.interrupted.rstrip('.')}."
