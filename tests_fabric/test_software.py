@@ -36,7 +36,7 @@ def test_nvidia_driver(node: Node) -> None:
 
 
 @pytest.mark.only("gpudirect", "rails")
-def test_gpudirect(node: Node) -> None:
+def test_gpudirect_driver(node: Node) -> None:
     """The HCAs can reach GPU memory, through nvidia-peermem or dma-buf."""
     software.expect_gpudirect(node)
 

@@ -20,7 +20,7 @@ def assert_accepted(result, *passed):
 @pytest.mark.parametrize(
     ("state", "check"),
     [
-        ("dmabuf-without-peermem@gpu02", "test_gpudirect[gpu02]"),
+        ("dmabuf-without-peermem@gpu02", "test_gpudirect_driver[gpu02]"),
         ("unused-port-down@gpu02", "test_hca_names[gpu02]"),
         ("undeclared-port-active@gpu02", "test_hca_names[gpu02]"),
         ("lldpad@gpu02", "test_lldp_cabling[gpu02-mlx5_0]"),

@@ -58,7 +58,7 @@ roce | driver-not-loaded@gpu02 | test_nvidia_driver[gpu02]
     the NVIDIA driver is not loaded
 roce | driver-library-mismatch@gpu02 | test_nvidia_driver[gpu02]
     the NVIDIA libraries do not match the loaded driver, 550.90.07
-roce | peermem-missing@gpu02 | test_gpudirect[gpu02]
+roce | peermem-missing@gpu02 | test_gpudirect_driver[gpu02]
     nvidia_peermem is not loaded, and dma-buf needs the open GPU kernel modules on Linux 5.12 or later
 roce | fabric-manager-not-running@gpu02 | test_fabric_manager[gpu02]
     nvidia-fabricmanager is inactive
