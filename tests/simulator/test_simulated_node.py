@@ -7,7 +7,7 @@ from railcheck.judge.facts import Fleet
 from railcheck.measure import facts
 from railcheck.measure.gathering import read_facts
 from railcheck.remote.protocol import CONTROLLER, Batch, Lost
-from railcheck.tools import dcgmi, iblinkinfo, ibnetdiscover, kernel_log, ping
+from railcheck.tools import dcgmi, ibnetdiscover, kernel_log, ping
 
 
 def node_facts(cluster, name="n1"):
@@ -61,10 +61,9 @@ def test_patterns_follow_links_and_skip_unreadable_files(simulate):
     assert list(files.values()) == ["IB/RoCE v1", "RoCE v2", "IB/RoCE v1", "RoCE v2", "0x060400"]
 
 
-@pytest.mark.parametrize("tool", [ibnetdiscover, iblinkinfo])
-def test_fabric_discovery_shows_a_narrow_uplink(simulate, run, tool):
+def test_fabric_discovery_shows_a_narrow_uplink(simulate, run):
     cluster = simulate("switch-link-degraded@n1", fabric={"link_layer": "infiniband", "mtu": 4096})
-    fabric = tool.parse(run(cluster, "n2", *tool.argv("mlx5_0"), sudo=True).stdout)
+    fabric = ibnetdiscover.parse(run(cluster, "n2", *ibnetdiscover.argv("mlx5_0"), sudo=True).stdout)
     assert fabric.complete
     assert sorted(link.gbps for link in fabric.links) == [200] + [400] * (4 * 8 + 15)
 

@@ -2,7 +2,6 @@ import pytest
 from support.node_samples import corpus
 
 from railcheck.tools import Unreadable, lspci
-from railcheck.tools.lspci import Link
 
 
 def devices(name):
@@ -15,28 +14,23 @@ def test_bridges_of_one_switch():
     assert len(found) == 13
     assert (upstream.acs_capable, upstream.acs_redirects) == (False, False)
     assert (downstream.acs_capable, downstream.acs_bits, downstream.slot) == (True, frozenset(), "40")
-    assert (downstream.link_capability, downstream.link_status) == (Link(32, 16), Link(16, 16))
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "pci", "part_number", "serial", "status"),
+    ("name", "count", "pci", "part_number", "serial"),
     [
-        ("connectx3-old-format-hex-dump", 1, "0000:82:00.0", "MCX354A-FCBT", "MT1604K06557", Link(8, 8)),
-        ("esc8000a-connectx7", 1, "0000:21:00.0", "MCX755106AS-HEAT", "MT24216006W0", Link(32, 16)),
-        ("esc8000a-gpu-speed-downgraded", 1, "0000:01:00.0", None, None, Link(2.5, 16)),
-        ("h100-all-mellanox", 12, "0000:1b:00.1", "MCX623106AN-CDAT", "MT2226J24976", Link(16, 16)),
-        ("h100-all-nvidia", 12, "0000:19:00.0", None, None, Link(32, 16)),
-        ("h100-width-downgraded-devices", 4, "0000:01:00.1", "BCM95720", None, Link(5, 1)),
+        ("connectx3-old-format-hex-dump", 1, "0000:82:00.0", "MCX354A-FCBT", "MT1604K06557"),
+        ("esc8000a-connectx7", 1, "0000:21:00.0", "MCX755106AS-HEAT", "MT24216006W0"),
+        ("esc8000a-gpu-speed-downgraded", 1, "0000:01:00.0", None, None),
+        ("h100-all-mellanox", 12, "0000:1b:00.1", "MCX623106AN-CDAT", "MT2226J24976"),
+        ("h100-all-nvidia", 12, "0000:19:00.0", None, None),
+        ("h100-width-downgraded-devices", 4, "0000:01:00.1", "BCM95720", None),
     ],
 )
-def test_identity_and_link(name, count, pci, part_number, serial, status):
+def test_identity(name, count, pci, part_number, serial):
     found = devices(name)
     assert len(found) == count
-    assert (found[pci].part_number, found[pci].serial, found[pci].link_status) == (
-        part_number,
-        serial,
-        status,
-    )
+    assert (found[pci].part_number, found[pci].serial) == (part_number, serial)
 
 
 def test_acs_control_is_read_and_not_the_capability():

@@ -7,16 +7,12 @@ from railcheck.tools import Unreadable, mlxlink
 def test_json_with_module_and_counters():
     assert mlxlink.parse(corpus("mlxlink/mft4.34-400g-dr4-module-counters.json")) == mlxlink.Link(
         state="Active",
-        recommendation="No issue was observed",
         raw_ber=5e-10,
         effective_ber=15e-255,
-        symbol_ber=None,
         effective_errors=0,
         raw_errors_by_lane=(3017647, 15132549, 7368641, 9233545),
         rx_power_dbm=(3.583, 3.253, 3.233, 2.658),
         rx_power_range_dbm=(-9.914, 6.999),
-        cable_vendor="EXAMPLE",
-        cable_part_number="OSFP-400G-DR4",
         cable_serial="S00XXX000000",
     )
 
@@ -24,13 +20,13 @@ def test_json_with_module_and_counters():
 @pytest.mark.parametrize("name", ["mft4.22-ethernet-100g", "mft4.24-ib-hdr-2x-option-error"])
 def test_text_without_counters_gives_no_error_rate(name):
     link = mlxlink.parse(corpus(f"mlxlink/unattributed-{name}.txt"))
-    assert (link.state, link.recommendation) == ("Active", "No issue was observed")
+    assert link.state == "Active"
     assert (link.raw_ber, link.effective_ber, link.effective_errors) == (None, None, None)
 
 
 def test_text_counters():
     link = mlxlink.parse(corpus("mlxlink/unattributed-mft4.24-ib-counters-grep-excerpt.txt"))
-    assert (link.state, link.raw_ber, link.symbol_ber) == (None, 1e-7, 15e-255)
+    assert (link.state, link.raw_ber) == (None, 1e-7)
     assert link.raw_errors_by_lane == (32379149, 224947)
 
 

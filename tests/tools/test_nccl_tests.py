@@ -71,7 +71,7 @@ def test_corpus(path):
 def test_captures(name, expected):
     report = nccl_tests.parse(capture(name))
     assert tuple(figures(report).values()) == expected
-    assert (report.collective, report.version, report.nccl_version) == ("all_reduce", "2.19.6", "2.28.9")
+    assert (report.collective, report.version) == ("all_reduce", "2.19.6")
     assert report.reduced_to_bytes == (26549594794 if name == "size-reduced" else None)
 
 

@@ -42,7 +42,7 @@ class Load:
         for name, count in before.items():
             if after.get(name, -1) < count:
                 raise unreadable(f"the counter {name} was reset during the run")
-            if count == after[name] == 2 ** sysfs.ERROR_COUNTER_BITS.get(name, 64) - 1:
+            if count == after[name] and sysfs.is_saturated(name, count):
                 raise unreadable(f"the counter {name} is stuck at its maximum, and needs `perfquery -R`")
         return {name: after[name] - count for name, count in before.items() if after[name] > count}
 

@@ -1,4 +1,4 @@
-"""An InfiniBand fabric as a list of cables, as either discovery tool reports it."""
+"""An InfiniBand fabric as a list of cables."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -25,11 +25,11 @@ _LANE_GBPS = {
 
 @dataclass(frozen=True, slots=True)
 class End:
-    guid: str | None
-    """Sixteen hex digits. None, like `kind`, for an end that a partial iblinkinfo listing only names."""
+    guid: str
+    """Sixteen hex digits."""
     description: str
     port: int
-    kind: Kind | None
+    kind: Kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,25 +6,13 @@ from dataclasses import dataclass
 from railcheck.tools import Argv, Unreadable
 from railcheck.tools.sysfs import pci_address
 
-# These need no address, so they can share a batch with the reads that find the addresses.
-BRIDGES_ARGV: Argv = ("lspci", "-D", "-vvv", "-d", "::0604")
-MELLANOX_ARGV: Argv = ("lspci", "-D", "-vvv", "-d", "15b3:")
-
 _REDIRECTING = frozenset({"SrcValid", "ReqRedir", "CmpltRedir"})
 
 _DEVICE = re.compile(r"\n((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) ")
 _ACS_CONTROL = re.compile(r"ACSCtl:\s+(SrcValid[+-] TransBlk[+-] ReqRedir[+-] CmpltRedir[+-](?: \w+[+-])*)")
-_LINK_CAPABILITY = re.compile(r"LnkCap:.*?Speed (\d+(?:\.\d)?)GT/s, Width x(\d\d?)\b")
-_LINK_STATUS = re.compile(r"LnkSta:\s+Speed (\d+(?:\.\d)?)GT/s[^,\n]*, Width x(\d\d?)\b")
 _SLOT = re.compile(r"Physical Slot: (.*)")
 _PART_NUMBER = re.compile(r"\[PN\] Part number: (.*)")
 _SERIAL = re.compile(r"\[SN\] Serial number: (.*)")
-
-
-@dataclass(frozen=True, slots=True)
-class Link:
-    speed_gts: float
-    width: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +22,6 @@ class Device:
     """None when the capabilities could not be read."""
     acs_bits: frozenset[str] | None
     """The control bits that are set: none on a device without ACS. None is unknown, not off."""
-    link_capability: Link | None
-    link_status: Link | None
     slot: str | None
     part_number: str | None
     serial: str | None
@@ -68,8 +54,6 @@ def _device(address: str, record: str) -> Device:
         pci=pci_address(address),
         acs_capable=acs_capable,
         acs_bits=acs_bits,
-        link_capability=_link(_LINK_CAPABILITY, record),
-        link_status=_link(_LINK_STATUS, record),
         slot=_text(_SLOT, record),
         part_number=_text(_PART_NUMBER, record),
         serial=_text(_SERIAL, record),
@@ -84,11 +68,6 @@ def _acs(record: str) -> tuple[bool | None, frozenset[str] | None]:
     if "Capabilities: [" not in record or "<access denied>" in record or "<chain " in record:
         return None, None
     return False, frozenset()
-
-
-def _link(pattern: re.Pattern[str], record: str) -> Link | None:
-    match = pattern.search(record)
-    return Link(float(match[1]), int(match[2])) if match else None
 
 
 def _text(pattern: re.Pattern[str], record: str) -> str | None:

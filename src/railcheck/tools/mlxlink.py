@@ -22,19 +22,15 @@ class Link:
 
     state: str | None
     """`Active` when healthy."""
-    recommendation: str | None
     raw_ber: float | None
     """Before error correction, so never zero on a fast link."""
     effective_ber: float | None
     """After error correction. A link without errors reports 15E-255."""
-    symbol_ber: float | None
     effective_errors: int | None
     raw_errors_by_lane: tuple[int, ...]
     rx_power_dbm: tuple[float, ...]
     rx_power_range_dbm: tuple[float, float] | None
     """The module's own low and high thresholds."""
-    cable_vendor: str | None
-    cable_part_number: str | None
     cable_serial: str | None
 
 
@@ -54,16 +50,12 @@ def parse(text: str) -> Link:
     power, power_range = _power(fields.get("Rx Power Current [dBm]"))
     return Link(
         state=fields.get("State"),
-        recommendation=fields.get("Recommendation"),
         raw_ber=_ber(fields.get("Raw Physical BER")),
         effective_ber=_ber(fields.get("Effective Physical BER")),
-        symbol_ber=_ber(fields.get("Symbol BER")),
         effective_errors=int(errors) if errors else None,
         raw_errors_by_lane=tuple(map(int, lanes.split(","))) if lanes else (),
         rx_power_dbm=power,
         rx_power_range_dbm=power_range,
-        cable_vendor=fields.get("Vendor Name"),
-        cable_part_number=fields.get("Vendor Part Number"),
         cable_serial=fields.get("Vendor Serial Number"),
     )
 

@@ -65,7 +65,6 @@ class Report:
     average_busbw: float | None
     """The footer's mean over all sizes, which says little about the fabric."""
     version: str | None
-    nccl_version: str | None
     complete: bool
     """Exactly one table, with its header, whole rows and footer, and no failure."""
 
@@ -97,8 +96,6 @@ _LONGEST_LINE = 2000
 # These see lines in which every run of blanks is one space.
 _START = re.compile(r"# ?(?:nccl-tests version|Collective test starting|nThread )")
 _VERSION = re.compile(r"nccl-tests version (\S+)")
-_LIBRARY = re.compile(r"nccl-library=([0-9]{1,2})([0-9]{2})([0-9]{2})\b")
-_NCCL_VERSION = re.compile(r"NCCL version ([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3})")
 _COLLECTIVE = re.compile(r"Collective test starting: (\w{1,40}?)_perf")
 _RANK = re.compile(r"Rank ([0-9]{1,7}) (?:Group [0-9]+ )?Pid [0-9]+ on (\S+) device ")
 _REDUCED = re.compile(r"Reducing maxBytes to ([0-9]{1,20}) ")
@@ -177,7 +174,6 @@ def _report(lines: list[str], *, cut: bool) -> Report:
         reduced_to_bytes=int(reduced) if reduced else None,
         average_busbw=_average(averages, cut and bool(_AVERAGE.search(lines[-1]))),
         version=_word(_VERSION, text),
-        nccl_version=_nccl_version(text),
         complete=bool(whole) and tables == 1 and not _FAILURE.search(text),
     )
 
@@ -249,12 +245,6 @@ def _average(printed: list[str], may_be_cut: bool) -> float | None:
     if may_be_cut and len(printed[0].replace(".", "").lstrip("0")) < _AVERAGE_DIGITS:
         return None
     return float(printed[0])
-
-
-def _nccl_version(text: str) -> str | None:
-    if code := _LIBRARY.search(text):
-        return ".".join(str(int(part)) for part in code.groups())
-    return _word(_NCCL_VERSION, text)
 
 
 def _word(pattern: re.Pattern[str], text: str) -> str | None:

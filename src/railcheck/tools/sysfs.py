@@ -32,10 +32,7 @@ LOSS_COUNTERS = (
     "req_cqe_error",
     "resp_cqe_error",
 )
-"""Under `hw_counters/`: packets that were lost, damaged or sent again."""
-
-CONGESTION_COUNTERS = ("np_cnp_sent", "np_ecn_marked_roce_packets", "rp_cnp_handled", "rp_cnp_ignored")
-"""Under `hw_counters/`. They rise when congestion control does its job, and are not errors."""
+"""Under `hw_counters/`: packets that were lost, damaged or sent again. Congestion notices are none."""
 
 PCIE_GENERATIONS = {2.5: 1, 5.0: 2, 8.0: 3, 16.0: 4, 32.0: 5, 64.0: 6}
 """By GT/s."""

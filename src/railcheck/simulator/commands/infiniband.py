@@ -1,4 +1,4 @@
-"""`ibnetdiscover` and `iblinkinfo`: the InfiniBand fabric as one port sees it."""
+"""`ibnetdiscover`: the InfiniBand fabric as one port sees it."""
 
 import re
 from collections import defaultdict
@@ -10,8 +10,6 @@ from railcheck.simulator.model.network import Leaf, Port
 from railcheck.simulator.model.products import lanes
 
 _OPTIONS = Options("-C|--Ca= -P|--Port=", exit_code=2)
-_SIGNALLING_GBPS = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR": 14.0625, "EDR": 25.78125}
-_SIGNALLING_GBPS |= {"HDR": 53.125, "NDR": 106.25, "XDR": 212.5}
 _FIRST_UPLINK = 201
 _UPLINKS = 2
 _LEAVES_PER_SPINE = 100
@@ -47,20 +45,6 @@ def ibnetdiscover(call: Call) -> Result:
         lines += [
             f'[{link.port}]\t"{link.far.name}"[{link.far_port}]\t\t# "{link.far.description}" '
             f"lid {link.far.lid} {link.width}x{link.speed}"
-            for link in links
-        ]
-    return Result("\n".join(lines) + "\n", duration_s=2)
-
-
-def iblinkinfo(call: Call) -> Result:
-    lines = []
-    for device, links in _discover(call).items():
-        guid = f"{device.guid:#018x}"
-        lines.append(f"{f'Switch: {guid}' if device.is_switch else 'CA:'} {device.description}:")
-        lines += [
-            f"      {'' if device.is_switch else guid} {device.lid:6} {link.port:4}[  ] "
-            f"==( {link.width}X {_SIGNALLING_GBPS[link.speed]:13} Gbps Active/  LinkUp)==>  "
-            f'{link.far.lid:6} {link.far_port:4}[  ] "{link.far.description}" ( )'
             for link in links
         ]
     return Result("\n".join(lines) + "\n", duration_s=2)

@@ -13,7 +13,6 @@ _HOST_FLAGS = {
     "-c|--connection=": "Connection type",
     "-d|--ib-dev=": "RDMA device",
     "-D|--duration=": "Run for this many seconds",
-    "-f|--margin=": "Leave this many seconds unmeasured at each end",
     "-f|--margin=": "Seconds left out at each end",
     "-F|--CPU-freq": "Do not warn about the CPU frequency",
     "-h|--help": "Show this help screen",

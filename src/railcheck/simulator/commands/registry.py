@@ -44,7 +44,6 @@ ON_COMPUTE_NODES: dict[str, Emulator] = {
     "dcgmi": dcgmi.dcgmi,
     "dmesg": system.dmesg,
     "dmidecode": platform.dmidecode,
-    "iblinkinfo": infiniband.iblinkinfo,
     "ibnetdiscover": infiniband.ibnetdiscover,
     "ibv_devinfo": verbs.ibv_devinfo,
     "ipmitool": platform.ipmitool,
