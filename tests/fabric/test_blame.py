@@ -135,6 +135,18 @@ def test_a_reply_within_the_leaf_does_not_clear_the_uplinks():
     assert suspected(result) == set(result.failed)
 
 
+@pytest.mark.parametrize("nodes", [3, 4])
+def test_fragmented_replies_do_not_clear_a_small_mtu_toward_a_port(nodes):
+    def small_toward_gpu03(records):
+        for node in records.keys() - {"gpu03"}:
+            lose_pings(records, node, ["gpu03"], [True])
+
+    result = run(roce(nodes), records=small_toward_gpu03)
+    message = "it answers small pings from the rail's other ports, but none of 4200 bytes"
+    assert result.failed == {"test_path_mtu[gpu03-mlx5_0]": ("mtu-path-too-small", message)}
+    assert not suspected(result)
+
+
 def test_no_reply_at_any_size_is_not_an_mtu_fault():
     result = run(
         roce(3), records=lambda records: lose_pings(records, "gpu01", ("gpu02", "gpu03"), [True, False])
@@ -208,7 +220,7 @@ def test_a_peer_memory_module_that_cannot_load():
     def log(model):
         model.node("gpu02").kernel_log.append((model.now - 60, line))
 
-    cause, message = run(roce(2), "peermem-missing@gpu02", model=log).failed["test_gpudirect[gpu02]"]
+    cause, message = run(roce(2), "peermem-missing@gpu02", model=log).failed["test_gpudirect_driver[gpu02]"]
     assert cause == "peermem-ofed-build-mismatch"
     assert message.endswith(line)
 

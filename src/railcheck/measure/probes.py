@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from railcheck.judge.facts import Fleet, Node, Port, keys
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.static.path_mtu import peers_of
+from railcheck.judge.static.path_mtu import peers_of, pingers_of
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Batch, Command
 from railcheck.tools import dcgmi, ibnetdiscover, ping
@@ -33,9 +33,10 @@ def _pings(fleet: Fleet, subjects: Collection[Subject]) -> Iterator[_Request]:
         for port in fleet.node(subject.node).rails
         if subject.hca in (None, port.label)
     ]
-    # A peer's own pings show whether its silence is its own fault.
-    witnesses = [peer for port in asked for peer in peers_of(port, fleet)]
-    for port in dict.fromkeys(asked + witnesses):
+    # The pings from and to a peer show whether its silence is its own fault.
+    judged = dict.fromkeys(asked + [peer for port in asked for peer in peers_of(port, fleet)])
+    pingers = [pinger for port in judged for pinger in pingers_of(port, fleet)]
+    for port in dict.fromkeys([*judged, *pingers]):
         for peer in peers_of(port, fleet):
             yield from _pings_between(port, peer)
 

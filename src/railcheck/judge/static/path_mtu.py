@@ -17,11 +17,17 @@ from railcheck.tools import ping
 T = TypeVar("T")
 
 _PEERS = 3
+_WITNESSES = 2
 
 
 def peers_of(port: Port, fleet: Fleet) -> list[Port]:
     """Sound ports of the same rail, on the port's own leaf and on others. None for an unsound port."""
     return fleet.once(_peers).get(port.subject, [])
+
+
+def pingers_of(port: Port, fleet: Fleet) -> list[Port]:
+    """The ports that have this one among their peers."""
+    return fleet.once(_pingers).get(port.subject, [])
 
 
 def expect_full_size_replies(port: Port, fleet: Fleet) -> None:
@@ -32,11 +38,12 @@ def expect_full_size_replies(port: Port, fleet: Fleet) -> None:
         raise NotApplicable("the rail has no other sound port to ping")
     silent = [peer for peer in peers if not _replied(port, peer)]
     # A peer that gets replies to its own pings cannot be the reason for its silence.
-    proven = [
-        peer for peer in silent if any(if_known(partial(_replied, peer, p)) for p in peers_of(peer, fleet))
-    ]
+    proven = [peer for peer in silent if _gets_replies(peer, fleet) and not _misses_full_size(peer, fleet)]
     if len(silent) == len(peers):
         raise _failure(port, silent, "the rail's other ports", suspected=not proven)
+    if _misses_full_size(port, fleet):
+        message = f"it answers small pings from the rail's other ports, but none of {port.netdev.mtu} bytes"
+        raise Failure(message, cause="mtu-path-too-small")
     far = [peer for peer in peers if leaf_of(peer) != leaf_of(port)]
     if set(far) <= set(silent) and set(far) & set(proven):
         raise _failure(port, far, "the ports on other leaves", suspected=True)
@@ -70,6 +77,23 @@ def _replied(port: Port, peer: Port, *, full_size: bool = True) -> bool:
     return port.node.evidence.parse(key, ping.parse, any_exit=True) == "replied"
 
 
+def _gets_replies(port: Port, fleet: Fleet) -> bool:
+    return any(if_known(partial(_replied, port, peer)) for peer in peers_of(port, fleet))
+
+
+def _misses_full_size(port: Port, fleet: Fleet) -> bool:
+    """A reply may be fragmented, so a small MTU toward a port can show only in the others' pings to it."""
+    pingers = pingers_of(port, fleet)
+    if any(if_known(partial(_replied, pinger, port)) is not False for pinger in pingers):
+        return False
+    witnesses = [
+        pinger
+        for pinger in pingers
+        if _gets_replies(pinger, fleet) and if_known(partial(_replied, pinger, port, full_size=False))
+    ]
+    return len(witnesses) >= _WITNESSES
+
+
 def _failure(port: Port, silent: list[Port], who: str, *, suspected: bool) -> Failure:
     if any(_replied(port, peer, full_size=False) for peer in silent):
         message = f"{who} answer small pings, but none of {port.netdev.mtu} bytes"
@@ -92,6 +116,14 @@ def _peers(fleet: Fleet) -> dict[Subject, list[Port]]:
                 far = [other[(place + turn) % len(other)] for turn in range(_PEERS) for other in other_leaves]
                 peers[port.subject] = list(dict.fromkeys(near[:1] + far + near[1:]))[:_PEERS]
     return peers
+
+
+def _pingers(fleet: Fleet) -> dict[Subject, list[Port]]:
+    pingers = defaultdict(list)
+    for port in (port for node in fleet.nodes for port in node.rails):
+        for peer in peers_of(port, fleet):
+            pingers[peer.subject].append(port)
+    return pingers
 
 
 def _following(ring: list[T], place: int) -> list[T]:
