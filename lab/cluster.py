@@ -2,6 +2,8 @@
 
 import csv
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ipaddress import ip_interface
 from pathlib import Path
 from typing import Any
@@ -52,15 +54,29 @@ class Lab(Faults):
         )
         self.ssh(NODES[0], "pgrep -x slurmctld || sudo slurmctld")
         self.ssh_all("pgrep -x slurmd || sudo slurmd")
-        wait_until(
-            lambda: self.ssh(NODES[0], "sinfo -h -o '%D %t'", check=False).strip() == f"{len(NODES)} idle",
-            "Slurm's nodes to be idle",
-        )
+        self._await_idle_slurm()
+
+    @contextmanager
+    def allocation(self, nodes: str, *, user: str) -> Iterator[int]:
+        """A Slurm job that holds the nodes and runs nothing. Gives its id."""
+        salloc = f"sudo -u {user} salloc --no-shell --exclusive --nodelist='{nodes}' 2>&1"
+        job_id = int(self.ssh(NODES[0], salloc).partition("Granted job allocation")[2].split()[0])
+        try:
+            yield job_id
+        finally:
+            self.ssh(NODES[0], f"sudo scancel {job_id}")
+            self._await_idle_slurm()
 
     def leftover_processes(self) -> list[str]:
         """Every live perftest, launcher, stand-in or Python process, as `node: pid command line`."""
         listings = self.ssh_all(f"pgrep -ax --runstates R,S,D,T '{_TEST_PROCESSES}' || [ $? = 1 ]")
         return [f"{node}: {line}" for node, listing in listings.items() for line in listing.splitlines()]
+
+    def _await_idle_slurm(self) -> None:
+        wait_until(
+            lambda: self.ssh(NODES[0], "sinfo -h -o '%D %t'", check=False).strip() == f"{len(NODES)} idle",
+            "Slurm's nodes to be idle",
+        )
 
     def _default_inventory(self) -> dict[str, Any]:
         ports = [port for port in PORTS.values() if port.node == NODES[0]]
@@ -80,17 +96,17 @@ class Lab(Faults):
             "fabric": {"link_layer": "ethernet", "rate_gbps": 2.5, "mtu": int(ports[0].mtu), "rails": rails},
             "nodes": [{"name": node} for node in NODES],
             "expect": {"gpus": 0},
-            # 20 Mb/s, half of what the switch allows. Emulated guests share the host's CPUs, so their
-            # latency and retransmissions, and their distance from each other, say nothing about a port.
+            # 12.5 Mb/s, between a healthy port's 40 and a throttled one's 5. The guests share the host's
+            # CPUs, so their latency, retransmissions and distance from each other say nothing of a port.
             "limits": {
-                "rdma_line_rate_pct": 0.8,
+                "rdma_line_rate_pct": 0.5,
                 "rdma_write_latency_us": 200_000,
                 "retransmissions": None,
                 "fleet_tolerance_pct": None,
             },
-            # Several queue pairs queue more than this slow link drains within the ACK timeout, and
-            # retransmissions then swamp it. Shorter runs hold too few messages to be repeatable.
-            "rdma": {"queue_pairs": 1, "size_bytes": 65536, "duration_s": 4, "latency_iterations": 200},
+            # Larger messages or several queue pairs take longer on this slow link than the ACK timeout,
+            # and retransmissions then swamp it. Below 4 s, perftest's results are erratic.
+            "rdma": {"queue_pairs": 1, "size_bytes": 16384, "duration_s": 4, "latency_iterations": 50},
         }
 
 

@@ -28,6 +28,10 @@ class Run:
     def outcomes(self, name: str) -> list[str]:
         return [check["outcome"] for check in self.checks(name)]
 
+    def scheduled(self) -> list[dict[str, Any]]:
+        """The measurements, without retests."""
+        return [each for each in self.results["measurements"] if each["purpose"] == "scheduled"]
+
     def findings(self) -> list[tuple[str, str, set[tuple[str | None, str | None]]]]:
         """Each as its cause, its certainty and the (node, hca) of its parts, in order of cause."""
         return [

@@ -28,7 +28,10 @@ class Faults(Guests):
 
     @contextmanager
     def small_path_mtu(self, node: str, hca: str, mtu: int = 1500) -> Iterator[None]:
-        """The switch port drops large frames toward this guest. Those from it still pass."""
+        """The switch port passes no large frames toward this guest. Those from it still pass.
+
+        On a host with bridge netfilter, packets that allow it are fragmented instead of dropped.
+        """
         port = PORTS[node, hca]
         run("ip", "link", "set", port.port, "mtu", str(mtu))
         try:
@@ -49,7 +52,7 @@ class Faults(Guests):
 
     @contextmanager
     def throttled_port(
-        self, node: str, hca: str, direction: Direction = "both", mbps: float = 10
+        self, node: str, hca: str, direction: Direction = "both", mbps: float = 5
     ) -> Iterator[None]:
         """Slows what the guest sends or receives. It happens in the switch, so only bandwidth shows it."""
         port = PORTS[node, hca]
@@ -60,7 +63,7 @@ class Faults(Guests):
             _set_rate(port, direction, float(port.mbps))
 
     @contextmanager
-    def throttled_rail(self, hca: str, direction: Direction = "both", mbps: float = 10) -> Iterator[None]:
+    def throttled_rail(self, hca: str, direction: Direction = "both", mbps: float = 5) -> Iterator[None]:
         with ExitStack() as ports:
             for node in NODES:
                 ports.enter_context(self.throttled_port(node, hca, direction, mbps))

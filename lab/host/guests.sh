@@ -23,10 +23,11 @@ start_guest() {
     add_nic eth0 "mgmt-$node"
     while IFS=, read -r _ _ netdev _ _ _ port _; do add_nic "$netdev" "$port"; done < <(wiring "$node")
 
+    # With norandmaps a program lands at the same addresses each time, and QEMU need not translate it again.
     TMPDIR=$state start "$node" "${QEMU[@]}" -accel "$accelerator" -cpu "$cpu" -m 1024 \
         -initrd "$image/initrd" \
         -append "root=/dev/vda rootfstype=ext4 rw init=/usr/local/sbin/lab-init console=ttyS0 quiet panic=-1
-                 net.ifnames=0 mitigations=off cryptomgr.notests tsc=reliable" \
+                 net.ifnames=0 mitigations=off cryptomgr.notests tsc=reliable norandmaps" \
         -drive "file=$image/disk,format=raw,if=none,id=root,snapshot=on" -device virtio-blk-pci,drive=root \
         -drive "file=$state/$node.tar,format=raw,if=none,id=identity,readonly=on" -device virtio-blk-pci,drive=identity \
         -qmp "unix:$state/$node.qmp,server=on,wait=off" \
