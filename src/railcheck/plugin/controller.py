@@ -1,5 +1,6 @@
 """The main process: measure after collection, gather the outcomes, then diagnose and report."""
 
+import gc
 import shutil
 from collections.abc import Generator
 from datetime import datetime, timezone
@@ -165,6 +166,8 @@ class Controller:
         except KeyboardInterrupt:
             self._display.line("Stopped. The bundles will lack those logs.")
         self._measuring.close()
+        # The reports need the room of pytest's items. Earlier, the pause would have starved the heartbeats.
+        gc.collect()
         run = RunFacts(
             started=self._started,
             header=self._header,

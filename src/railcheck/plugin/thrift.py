@@ -1,6 +1,5 @@
 """Let go of what pytest keeps for each test and nobody reads again. A thousand nodes make 250,000 tests."""
 
-import gc
 from collections.abc import Generator
 
 import pytest
@@ -37,4 +36,3 @@ class Thrift:
             return (yield)
         finally:
             session.items.clear()
-            gc.collect()  # Items refer to themselves, and the reports that come next need the room.
