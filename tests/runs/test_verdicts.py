@@ -1,6 +1,8 @@
 """Whole runs on the simulator: the verdict, the exit code, and the one finding."""
 
+import html
 import json
+import re
 import zipfile
 from xml.etree import ElementTree
 
@@ -40,6 +42,13 @@ def test_a_downtrained_card_is_one_finding_with_its_proof_and_bundle(tmp_path):
     [write] = done.checks("test_write[gpu03-gpu07-mlx5_4]")
     assert "$ ib_write_bw -d mlx5_4" in write["attachments"][0]["text"]
     assert "BW average" in (done.folder / "junit.xml").read_text()
+    page = (done.folder / "tests.html").read_text()
+    rows = json.loads(html.unescape(re.search(r'data-jsonblob="([^"]*)"', page)[1]))["tests"]
+    assert sum(map(len, rows.values())) == len(done.results["checks"])
+    [row] = rows[write["id"]]
+    assert (row["result"], "BW average" in row["log"]) == ("Failed", True)
+    assert "<td>360 Gb/s</td>" in row["resultsTableRow"]
+    assert "demo: REJECTED SIMULATED" in page
 
     with zipfile.ZipFile(done.folder / finding["bundles"][0]) as bundle:
         text = "\n".join(bundle.read(name).decode() for name in bundle.namelist())

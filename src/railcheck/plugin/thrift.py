@@ -17,8 +17,9 @@ class Thrift:
         if isinstance(plugin, BaseReport):
             self._pages.append(plugin)
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        yield  # Every reporter sees the report first.
         report.keywords = {}
         if check := check_in(report):
             check.model_fields_set.clear()
