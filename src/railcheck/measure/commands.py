@@ -40,7 +40,13 @@ class Endpoint:
                 dmabuf = port.node.gpudirect == "dmabuf"
         flags = port.node.perftest_flags
         return cls(
-            port.spec, port.gid_index, port.pkey_index, port.local_cpus, flags, gpu.pci if gpu else None, dmabuf
+            port.spec,
+            port.gid_index,
+            port.pkey_index,
+            port.local_cpus,
+            flags,
+            gpu.pci if gpu else None,
+            dmabuf,
         )
 
 
