@@ -104,7 +104,8 @@ class Measurement:
         if first[1] is None or len(verdicts) == 1:
             return first
         shown = "; then ".join(self._describe(attempt) for attempt in attempts)
-        if last[1] is None and not self._errors_may_have_risen(request):
+        # An attempt that never ran properly is no failure that the counters could bear out.
+        if last[1] is None and not (isinstance(first[1], Failure) and self._errors_may_have_risen(request)):
             note(f"Passed on retest: {shown}")
             return last
         note(f"Attempts: {shown}")
