@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/railcheck demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

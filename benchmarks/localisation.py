@@ -92,7 +92,7 @@ def tally(kind, clusters):
         return sum(pool.map(partial(score, kind), range(clusters)), Counter())
 
 
-def measure(steady=500, harder=100):
+def measure(steady=500, harder=50):
     rows = []
     for kind in CLASSES:
         total = tally(kind, steady if kind == "steady" else harder)

@@ -16,7 +16,7 @@ def discover(lab: Lab, folder: Path) -> Path:
     return folder / "site.yaml"
 
 
-def test_unconfigured_guests_go_through_setup_to_accepted(lab: Lab, tmp_path: Path) -> None:
+def test_unconfigured_guests_go_through_setup_and_discover_to_accepted(lab: Lab, tmp_path: Path) -> None:
     inventory = lab.inventory(cabling=lab.cabling())
     with lab.unconfigured():
         proposed = yaml.safe_load(discover(lab, tmp_path).read_text())["fabric"]
@@ -39,15 +39,17 @@ def test_unconfigured_guests_go_through_setup_to_accepted(lab: Lab, tmp_path: Pa
         }
         for port in PORTS.values():
             lab.await_neighbour(port)
-        assert railcheck_run(inventory).verdict == ("accepted", 0)
+        # One whole run proves both: the guests are as `setup` left them, and the inventory is `discover`'s.
+        expect_discovered_inventory_to_be_accepted(lab, tmp_path / "configured")
 
 
-def test_a_discovered_inventory_is_accepted_with_the_labs_limits(lab: Lab, tmp_path: Path) -> None:
-    draft = discover(lab, tmp_path)
+def expect_discovered_inventory_to_be_accepted(lab: Lab, folder: Path) -> None:
+    folder.mkdir()
+    draft = discover(lab, folder)
     own = yaml.safe_load(lab.inventory().read_text())
     draft.write_text(draft.read_text() + yaml.safe_dump({key: own[key] for key in ("limits", "rdma")}))
 
-    rows = (tmp_path / "site-cabling.csv").read_text().splitlines()
+    rows = (folder / "site-cabling.csv").read_text().splitlines()
     assert rows[1:] == [",".join(row.values()) for row in lab.cabling()]
     run = railcheck_run(draft)
     assert run.verdict == ("accepted", 0)

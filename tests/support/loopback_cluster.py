@@ -11,6 +11,7 @@ import subprocess
 import uuid
 from collections import Counter
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 
 import yaml
@@ -61,6 +62,7 @@ class LoopbackNode:
         self.name, self.address = name, address
         self.folder = cluster.folder / name
         self._hub = cluster.hub
+        self._wire = f"to-{name}"
         self.inside = None
         (self.folder / "bin").mkdir(parents=True)
         shutil.copy(cluster.folder / "host_key", self.folder)
@@ -85,10 +87,11 @@ class LoopbackNode:
         log = self.folder / "sshd.log"
         log.write_text("")
         self.inside = namespaces.Namespaces("--uts", "--pid", "--fork", "--mount-proc")
-        self._wire = f"to{self.inside.pid}"
-        self._hub.shell(
-            f"ip link add {self._wire} up master bridge0 type veth peer name eth0 netns {self.inside.pid}"
-        )
+        # The last boot's interface can outlive it, and the others' ARP caches remember its MAC address.
+        mac = "02:00:" + ip_address(self.address).packed.hex(":")
+        peer = f"peer name eth0 address {mac} netns {self.inside.pid}"
+        self._hub.shell(f"ip link delete {self._wire} 2>/dev/null || true")
+        self._hub.shell(f"ip link add {self._wire} up master bridge0 type veth {peer}")
         self.inside.shell(BOOT.format(name=self.name, folder=self.folder) + join_bridge("eth0", self.address))
         self.inside.shell(f"{SSHD} -4 -D -f /run/node/sshd_config -E /run/node/sshd.log &")
         wait_until(lambda: "Server listening" in log.read_text(), PATIENCE_S)

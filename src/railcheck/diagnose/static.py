@@ -48,7 +48,7 @@ def _lead_for(leads: Leads, check: Check, subjects: Sequence[Subject]) -> Lead:
 
 def _shared(leads: Leads, cause: str, topic: str, subjects: Sequence[Subject]) -> Lead:
     """A pair or group of which the check singles out no member. It adds nothing once one of them is named."""
-    named = (lead for each in subjects for lead in (leads.on(each) if each.hca else leads.on_node(each.node)))
+    named = (lead for each in subjects for lead in _near(leads, each))
     known = next((lead for lead in named if lead.cause_id == cause), None)
     if known and (known.confirmed or not subjects[0].hca):
         return known
@@ -65,6 +65,10 @@ def _blocker(leads: Leads, cause: str, subject: Subject) -> Lead | None:
         return next((lead for lead in broken if lead.cause_id in _BREAK_TOOLS), None)
     if cause_of(cause).kind == "setup":
         return None
-    anywhere = subject.hca is None or cause_of(cause).part in ("node", "gpu")
-    near = leads.on_node(subject.node) if anywhere else leads.on(subject) + leads.on(Subject(subject.node))
+    near = leads.on_node(subject.node) if cause_of(cause).part in ("node", "gpu") else _near(leads, subject)
     return next((lead for lead in near if lead.cause_id == cause), None)
+
+
+def _near(leads: Leads, subject: Subject) -> list[Lead]:
+    """The leads on a port and on its node as a whole; or, for a node, on any part of it."""
+    return leads.on(subject) + leads.on(Subject(subject.node)) if subject.hca else leads.on_node(subject.node)
