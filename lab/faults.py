@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Literal
 
-from lab.guests import Guests, run
+from lab.guests import Guests, run, wait_until
 from lab.wiring import NODES, PORTS, Port
 
 Direction = Literal["sending", "receiving", "both"]
@@ -117,6 +117,12 @@ class Faults(Guests):
 
     def _relearn_neighbours(self, far_ends: dict[Port, Port]) -> None:
         """lldpd would list the old neighbour beside the new one for two minutes; a restart forgets it."""
+        # The leaf announces a port's old name for a moment, so the restart waits for the new one.
+        for port, far in far_ends.items():
+            wait_until(
+                lambda port=port, far=far: self.lldp_neighbours(port).count((far.switch, far.port)),
+                f"{port.node} to hear {far.port}",
+            )
         nodes = {port.node for port in far_ends}
         for node in nodes:
             self.ssh(node, _RESTART_LLDPD)
