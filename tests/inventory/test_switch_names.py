@@ -31,3 +31,7 @@ def test_same_switch(a, b, same):
 )
 def test_same_port(a, b, same):
     assert same_port(a, b) is same
+
+
+def test_an_accent_matches_however_it_is_encoded():
+    assert same_switch("salle-\u00e9", "salle-e\u0301")

@@ -1,6 +1,7 @@
 """Switch and port names, which a plan and a switch often spell differently."""
 
 import re
+import unicodedata
 
 _ADDRESS = re.compile(r"\d+(\.\d+){3}|[0-9a-f]{4}(\.[0-9a-f]{4}){2}|.*:.*")
 _PORT = re.compile(r"([a-z-]*)(\d.*)")
@@ -19,7 +20,7 @@ _PORT_TYPES = (
 
 def switch_key(name: str) -> str:
     """The name in lower case, without its domain. An IP or MAC address is kept whole."""
-    name = " ".join(name.casefold().split())
+    name = " ".join(unicodedata.normalize("NFC", name).casefold().split())
     return name if _ADDRESS.fullmatch(name) else name.partition(".")[0]
 
 
