@@ -11,13 +11,13 @@ _UNQUOTED_RANGE = (
 )
 # The parser may only notice these on the next line.
 _BAD_KEYS = (
+    ("\xa0", "this line has a no-break space. Retype its spaces."),
     (r"^[ -]*\w+:[^\s:]+\s*$", "the colon has no space after it. Write key: value."),
     (r"^[ -]*\w+ *=", "YAML does not use =. Write key: value."),
 )
 _CAUSES = (
     (r"^ *(- *)?\t", "this line is indented with a tab. YAML needs spaces."),
     ("^```", "this line is a Markdown fence. Remove it."),
-    ("\xa0", "this line has a no-break space. Retype its spaces."),
     (
         r"[:,\[] *[^\s\"']*\{(name|address)\}",
         'YAML reads the braces as a mapping. Use quotes: "{name}-mgmt".',
