@@ -14,6 +14,14 @@ from railcheck.report.results import Results
 
 _FILES = {"htmlpath": "tests.html", "xmlpath": "junit.xml"}
 
+MOST_ROWS_AT_ONCE = 3000
+"""The page has no paging, and a browser takes minutes to draw the 31,000 rows of 128 nodes."""
+_ONLY_TROUBLE = (
+    '<script>location.search.includes("visible=")'
+    ' || history.replaceState(null, "", "?visible=failed,error,xfailed")</script>'
+    "<p>Checks that passed or do not apply are hidden at first, as showing them all can take minutes.</p>"
+)
+
 
 class TestsPage:
     __test__ = False
@@ -62,6 +70,8 @@ class TestsPage:
                 f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}</p>"
                 for found in results.findings
             ]
+            if len(results.checks) > MOST_ROWS_AT_ONCE:
+                prefix.append(_ONLY_TROUBLE)
 
     def pytest_html_results_table_header(self, cells: list[str]) -> None:
         cells[2:] = ["<th>Measured</th>", "<th>Limit</th>", "<th>Notes</th>"]
