@@ -132,6 +132,11 @@ def test_a_node_in_use_is_not_loaded_unless_told_to(tmp_path, fault):
     assert run(inventory, *selection, "--load-busy-nodes").exit_code == 0
 
 
+def test_dcgm_spares_a_node_that_slurm_has_given_away(tmp_path):
+    done = run(write_inventory(tmp_path, dcgm_level=1), "-k", "test_dcgm", "--fault=slurm-allocated@gpu02")
+    assert (done.findings, len(done.checks(outcome="passed"))) == ([("node-busy", "confirmed", "gpu02")], 3)
+
+
 def test_perftest_without_cuda_is_not_checked_unless_gpudirect_is_not_expected(tmp_path):
     selection = ("-m", "rdma", "--fault=perftest-no-cuda@gpu[01-04]")
     done = run(write_inventory(tmp_path / "expected"), *selection)

@@ -9,6 +9,8 @@ from railcheck.judge.facts import Fleet
 from railcheck.judge.records import NodeRecord
 from railcheck.measure import facts, probes
 from railcheck.measure.needs import Needs
+from railcheck.measure.readiness import Readiness
+from railcheck.measure.scope import Scope
 from railcheck.measure.store import Store
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost
 from railcheck.tools import slurm
@@ -39,10 +41,13 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
     return records
 
 
-def run_probes(cluster: Cluster, inventory: Inventory, needs: Needs, store: Store) -> None:
+def run_probes(cluster: Cluster, inventory: Inventory, scope: Scope, needs: Needs, store: Store) -> None:
     if needs.probes:
         fleet = Fleet(inventory, store.records.nodes["before"])
-        store.add_records("before", ask(cluster, probes.probe_batches(fleet, needs.probes)))
+        readiness = Readiness(fleet, store.records.nodes["before"], scope)
+        # DCGM's diagnostics are load too, which a node that Slurm has given away is spared.
+        free = {each for each in needs.probes.get("dcgm", ()) if not readiness.node_blocker(each.node)}
+        store.add_records("before", ask(cluster, probes.probe_batches(fleet, needs.probes | {"dcgm": free})))
     if needs.commands:
         store.add_records(
             "before", ask(cluster, {name: Batch(run=run) for name, run in needs.commands.items()})

@@ -37,7 +37,7 @@ class Readiness:
 
     def port_blocker(self, end: End, benchmark: str) -> NotChecked | None:
         name = end[0]
-        if blocker := self._node_blocker(name) or self._link_blocker(end):
+        if blocker := self.node_blocker(name) or self._link_blocker(end):
             return blocker
         if blocker := self._ask(
             Subject(name), "perftest", lambda: blockers.require_perftest(self._node(name))
@@ -51,7 +51,7 @@ class Readiness:
         if self._fleet.inventory.document.nccl.launcher == "kubernetes":
             return None  # Its scheduler decides, and the nodes need not be reachable from here.
         rails = range(len(self._fleet.inventory.nodes[name].rails) if len(job.nodes) > 1 else 0)
-        blocker = self._node_blocker(name) or blockers.first_of(
+        blocker = self.node_blocker(name) or blockers.first_of(
             self._link_blocker((name, rail)) for rail in rails if rail != job.without_rail
         )
         if blocker or job.benchmark == "mpi_host":
@@ -83,7 +83,7 @@ class Readiness:
     def _node(self, name: str) -> Node:
         return self._fleet.node(name)
 
-    def _node_blocker(self, name: str) -> NotChecked | None:
+    def node_blocker(self, name: str) -> NotChecked | None:
         def require_node() -> None:
             if name not in self._records:
                 raise NotChecked("the run ended before this node was read", cause="not-run")

@@ -56,7 +56,7 @@ class Measuring:
             if self._earlier:
                 earlier.carry_over(self._earlier, store, settings.inventory, settings.scope, settings.redo)
                 self._earlier = None
-        gathering.run_probes(cluster, settings.inventory, needs, store)
+        gathering.run_probes(cluster, settings.inventory, settings.scope, needs, store)
         Campaign(cluster, self.assessor, store, self._tell).run(needs)
 
     def read_dossiers(self, findings: Collection[Finding]) -> None:

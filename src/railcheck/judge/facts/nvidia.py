@@ -91,6 +91,10 @@ class Nvidia:
         """DCGM's, which needs the `dcgm` probe."""
         if self._node.gpu_processes:
             raise NotChecked("DCGM was not run, as other processes are using the GPUs", cause="node-busy")
+        if self._evidence.attempt(keys.DCGM) is None:
+            raise NotChecked(
+                "DCGM was not run: the node is in use, or the run ended first", cause="node-busy"
+            )
         return self._evidence.parse(keys.DCGM, dcgmi.parse, any_exit=True)
 
     def _fallen(self) -> list[str]:
