@@ -5,6 +5,7 @@ from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet, Port
 from railcheck.judge.records import Attempt, Transfer
 from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
+from railcheck.judge.static.link import rdma_mtu_for
 from railcheck.tools import Unreadable, perftest
 
 _SWEEP_LARGEST_BYTES = 8 * 2**20
@@ -77,9 +78,7 @@ def _untimed(client: perftest.Report, server: perftest.Report, options: perftest
 
 def _small_mtu(client: perftest.Report, ports: tuple[Port, Port]) -> Problem | None:
     """The ends settle silently on the smaller MTU, and the speed then says nothing about the design."""
-    fabric = ports[0].node.inventory.document.fabric
-    payload = fabric.mtu - 96 if fabric.link_layer == "ethernet" else fabric.mtu
-    wanted = max((size for size in (256, 512, 1024, 2048, 4096) if size <= payload), default=256)
+    wanted = rdma_mtu_for(ports[0], ports[0].node.inventory.document.fabric)
     if client.mtu is None or client.mtu >= wanted:
         return None
     at = tuple(port.subject for port in ports if _below(port, wanted))
