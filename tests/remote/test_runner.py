@@ -1,8 +1,10 @@
 """Each field of Batch and Command, on the oldest Python that nodes may have and on the present one."""
 
 import base64
+import fcntl
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -14,9 +16,10 @@ import pytest
 from support.processes import alive, read_pids, run, shell, write_script
 from support.sshd import free_port
 
+import railcheck
 from railcheck.remote.pipes import LocalTransport
 from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Command
-from railcheck.remote.settings import Target
+from railcheck.remote.settings import Periods, Target
 
 ONE_SHOT_SERVER = """
 import socket, sys, time
@@ -65,6 +68,24 @@ def test_reads_and_links(cluster, tmp_path):
     assert reply.links == {f"{tmp_path}/folder/link": f"{tmp_path}/a"}
 
 
+def test_an_escaped_wildcard_matches_only_itself(cluster, tmp_path):
+    for name in "a*", "ab", ".hidden":
+        (tmp_path / name).write_text(name)
+    assert list(ask(cluster, reads=(f"{tmp_path}/a[*]",)).files.values()) == ["a*"]
+    assert list(ask(cluster, reads=(f"{tmp_path}/*",)).files.values()) == ["a*", "ab"]
+
+
+def test_the_runner_starts_without_the_modules_that_are_slow_to_import():
+    code = "import sys, railcheck.remote.runner.main; print(*sys.modules)"
+    # The package's own __init__ is not sent to nodes.
+    package = f"sys.modules['railcheck'] = top = type(sys)(''); top.__path__ = {railcheck.__path__}"
+    loaded = subprocess.check_output(
+        [sys.executable, "-IS", "-c", f"import sys; {package}; {code}"], text=True
+    )
+    assert "railcheck.remote.runner.jobs" in loaded.split()
+    assert not {"re", "enum", "collections", "typing"} & set(loaded.split())
+
+
 def test_reads_that_block_are_left_out(cluster, tmp_path):
     for number in range(20):
         os.mkfifo(tmp_path / f"blocks{number}")
@@ -92,6 +113,30 @@ def test_missing_program(cluster):
     assert (output.exit_code, output.problem) == (None, "missing")
 
 
+def test_program_that_cannot_be_executed(cluster, tmp_path):
+    (tmp_path / "garbled").write_bytes(b"\0\1")
+    (tmp_path / "garbled").chmod(0o755)
+    output = run(cluster, Command(("garbled",)))
+    assert output.exit_code == 126
+    assert "Exec format error" in output.stderr
+
+
+def test_program_whose_file_blocks_holds_up_no_other(connect, tmp_path):
+    periods = Periods(heartbeat_s=0.2, silence_s=2)
+    cluster = connect([Target("node1", "localhost")], LocalTransport(), periods=periods)
+    write_script(tmp_path / "stuck", "true")
+    with (tmp_path / "stuck").open() as file:
+        # Like a dead network mount, a lease makes everyone else's `open` wait.
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGWINCH)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        outputs = ask(cluster, run={"stuck": Command((file.name,)), "other": shell("true")}).outputs
+    assert (outputs["stuck"].problem, outputs["other"].exit_code) == ("timeout", 0)
+
+
+def test_commands_get_the_signals_that_python_ignores(cluster):
+    assert run(cluster, shell("kill -PIPE $$")).exit_code == 128 + signal.SIGPIPE
+
+
 def test_crash_is_reported_as_in_a_shell(cluster):
     assert run(cluster, shell("kill -SEGV $$")).exit_code == 139
 
@@ -100,6 +145,8 @@ def test_cpus(cluster):
     cpu = max(os.sched_getaffinity(0))
     status = Command(("grep", "Cpus_allowed_list", "/proc/self/status"), cpus=f"{cpu}-{cpu}")
     assert run(cluster, status).stdout.split()[1] == str(cpu)
+    unbound = run(cluster, Command(status.argv)).stdout
+    assert unbound in Path("/proc/self/status").read_text()
     refused = run(cluster, Command(("true",), cpus="9000"))
     assert refused.exit_code == 126
     assert "CPUs 9000" in refused.stderr

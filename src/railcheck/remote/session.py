@@ -29,6 +29,7 @@ class Session:
         self._transport = transport
         self._periods = periods
         self._bootstrap = wire.bootstrap(transport.python, path, periods)
+        self._runner = wire.runner_code()
         self._settings = wire.encode_settings(run_id, periods)
         self._decoder = wire.Decoder()
         self._messages: deque[tuple[str, Any]] = deque()
@@ -73,11 +74,11 @@ class Session:
 
     def _run(self) -> None:
         try:
-            pipe = self._connect()
+            pipe, dialect = self._connect()
             # Longer than a heartbeat: a thousand threads that wake for nothing choke on the GIL.
             self._tick_s = self._periods.silence_s / 4
             pipe.settimeout(self._tick_s)
-            threading.Thread(target=self._write, args=(pipe,), daemon=True).start()
+            threading.Thread(target=self._write, args=(pipe, dialect), daemon=True).start()
             while True:
                 self._handle(*self._receive(pipe, self._periods.silence_s))
         except LostError as error:
@@ -88,7 +89,7 @@ class Session:
             if self._pipe:
                 self._pipe.close()
 
-    def _connect(self) -> Pipe:
+    def _connect(self) -> tuple[Pipe, object]:
         with self._transport.turn(self._target):
             if self._lost:
                 raise LostError(self._lost.cause, self._lost.message)
@@ -98,18 +99,18 @@ class Session:
                 self._send(pipe, self._bootstrap)
             self._receive(pipe, self._periods.start_s)
             try:
-                self._receive(pipe, self._periods.start_s)
+                _, dialect = self._receive(pipe, self._periods.start_s)
             except EndedError:
                 raise LostError(
                     "python-missing",
                     f"python3 did not start{quoting(pipe.errors())}; "
                     "install Python 3.6 or later, or name its folder under `path`.",
                 ) from None
-        return pipe
+        return pipe, dialect
 
-    def _write(self, pipe: Pipe) -> None:
+    def _write(self, pipe: Pipe, dialect: object) -> None:
         with suppress(Exception):  # The reader reports a broken pipe, with its reason.
-            data = wire.runner_source() + self._settings
+            data = self._runner.in_dialect(dialect) + self._settings
             while data != wire.CLOSE:
                 self._send(pipe, data)
                 try:

@@ -164,6 +164,8 @@ class Link:
             known |= {"rsa-sha2-512", "rsa-sha2-256"}
         security = transport.get_security_options()
         security.key_types = sorted(security.key_types, key=lambda kind: kind not in known)
+        # With any other cipher, Paramiko checks each packet's MAC in Python.
+        security.ciphers = sorted(security.ciphers, key=lambda cipher: "gcm" not in cipher)
         return transport
 
     def _start_shell(self) -> paramiko.Channel:

@@ -1,0 +1,49 @@
+"""Holding the node against other runs. The kernel frees an abstract socket when its process ends."""
+
+import os
+import time
+from _socket import AF_UNIX, MSG_DONTWAIT, SOCK_DGRAM, socket
+
+from railcheck.remote.runner.basics import CHUNK_BYTES, POLL_S, decode, settings, spawn
+
+
+def claim(text: str) -> "str | None":
+    """Hold the node, or return who does."""
+    address = "\0" + os.environ.get("RAILCHECK_LOCK", "railcheck")
+    until = time.monotonic() + settings["read_timeout_s"]
+    while time.monotonic() < until:
+        lock = socket(AF_UNIX, SOCK_DGRAM)
+        try:
+            lock.bind(address)
+        except OSError:
+            lock.close()
+        else:
+            spawn(tell_callers, lock, f"{settings['run_id']}\n{text}".encode("utf-8", "replace"))
+            return None
+        try:
+            run_id, holder = decode(ask_holder(address)).split("\n", 1)
+        except (OSError, ValueError):
+            time.sleep(POLL_S)  # The holder is just leaving.
+        else:
+            return None if run_id == settings["run_id"] else holder
+    return "a run that does not answer"
+
+
+def ask_holder(address: str) -> bytes:
+    caller = socket(AF_UNIX, SOCK_DGRAM)
+    try:
+        caller.settimeout(settings["read_timeout_s"] / 2)
+        caller.bind("")  # The kernel picks a name, to which the holder can answer.
+        caller.sendto(b"?", address)
+        return caller.recv(CHUNK_BYTES)
+    finally:
+        caller.close()
+
+
+def tell_callers(lock: socket, answer: bytes) -> None:
+    while True:
+        caller = lock.recvfrom(1)[1]
+        try:
+            lock.sendto(answer, MSG_DONTWAIT, caller or "")
+        except OSError:
+            continue
