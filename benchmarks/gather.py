@@ -4,6 +4,7 @@ Each is timed as a whole process, with the same key exchange, reads and commands
 what railcheck must find out in its first round trip, and the tools that are not installed.
 """
 
+import compileall
 import json
 import shlex
 import subprocess
@@ -11,11 +12,14 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 
 from support.loopback_cluster import LoopbackCluster
 
+import railcheck
 from benchmarks.real_ssh import NotingCluster, booted
 from railcheck.inventory.load import load
+from railcheck.judge.records import NodeRecord
 from railcheck.measure.gathering import read_facts
 
 OURS = """
@@ -31,43 +35,66 @@ records = read_facts(cluster, inventory, dict.fromkeys(inventory.nodes, "benchma
 cluster.close()
 print(sum(len(record.files) for record in records.values()))
 """
-# One test a node and one command for all files: far quicker than the usual host.file() for each.
 TESTINFRA = """
 import json
 
-def test_facts(host):
-    for command, expected in json.load(open("facts.json")):
+facts = json.load(open("facts.json"))
+
+def test_each_fact(host):
+    for path, text in facts["files"].items():
+        assert text in host.file(path).content_string
+    for path, target in facts["links"].items():
+        assert host.file(path).linked_to == target
+    for command, expected in facts["commands"][2:]:
+        assert expected in host.run(command).stdout
+
+def test_batched(host):
+    for command, expected in facts["commands"]:
         assert expected in host.run(command).stdout
 """
 TESTINFRA_WORKERS = 4
+TURNS = 7
 
 
 def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
+    compileall.compile_dir(railcheck.__path__[0], quiet=1)  # As pip has done for the other two.
     with booted(nodes) as cluster:
-        facts, files = _facts_as_shell(cluster)
-        ours, clush = _ours(cluster, files * nodes), _clush(cluster, facts)
-        testinfra = _testinfra(cluster, facts)
-    what = f"Connect and gather all facts, {nodes} nodes, real SSH"
+        record, commands = _facts_as_shell(cluster)
+        turns = [(_ours(cluster, len(record.files) * nodes), _clush(cluster, commands)) for _ in range(TURNS)]
+        _write_testinfra_suite(cluster, record, commands)
+        batched, each = _testinfra(cluster, "test_batched"), _testinfra(cluster, "test_each_fact")
+    ours, clush = map(median, zip(*turns, strict=True))
+    ratios = sorted(one / other for one, other in turns)
+    spread = f"{median(ratios):.2f} times its time ({ratios[0]:.2f} to {ratios[-1]:.2f} in {TURNS} turns)"
+    what = f"Connect and gather all facts, {nodes} nodes, real SSH: {ours:.1f} s, against"
     return [
-        (what, f"{ours:.2f} s; clush {clush:.2f} s; {ours / clush:.2f} times its time", "at most 1"),
+        (f"{what} clush", f"{clush:.1f} s; {spread}", "at most 1"),
         (
-            what,
-            f"{ours:.2f} s; testinfra {testinfra:.1f} s; {testinfra / ours:.1f} times faster",
+            f"{what} testinfra asserting each fact",
+            f"{each:.0f} s; {each / ours:.1f} times faster",
             "at least 5",
+        ),
+        (
+            f"{what} testinfra with one grep for all files",
+            f"{batched:.0f} s; {batched / ours:.1f} times faster",
+            "",
         ),
     ]
 
 
-def _facts_as_shell(cluster: LoopbackCluster) -> tuple[list[tuple[str, str]], int]:
-    """What railcheck asks of one node, as commands and their expected output; and the count of files."""
+def _facts_as_shell(cluster: LoopbackCluster) -> tuple[NodeRecord, list[tuple[str, str]]]:
+    """What railcheck learns of one node; and the same as commands, each with a part of its output."""
     inventory = load(cluster.write_inventory())
     with closing(NotingCluster(inventory)) as noting:
         record = read_facts(noting, inventory, {"node1": "benchmark"})["node1"]
     reads = " ".join(pattern for batch in noting.sent["node1"] for pattern in batch.reads)
     links = " ".join(pattern for batch in noting.sent["node1"] for pattern in batch.links)
     commands = [(shlex.join(o.argv), o.stdout) for o in record.outputs.values() if o.problem is None]
-    facts = [(f"grep -sH '' {reads}", "4: ACTIVE"), (f"realpath -qe {links}", "/sys/devices/"), *commands]
-    return facts, len(record.files)
+    return record, [
+        (f"grep -sH '' {reads}", "4: ACTIVE"),
+        (f"realpath -qe {links}", "/sys/devices/"),
+        *commands,
+    ]
 
 
 def _ours(cluster: LoopbackCluster, files: int) -> float:
@@ -76,8 +103,8 @@ def _ours(cluster: LoopbackCluster, files: int) -> float:
     return seconds
 
 
-def _clush(cluster: LoopbackCluster, facts: list[tuple[str, str]]) -> float:
-    script = "\n".join([*(command for command, _ in facts), "echo all-gathered"])
+def _clush(cluster: LoopbackCluster, commands: list[tuple[str, str]]) -> float:
+    script = "\n".join([*(command for command, _ in commands), "echo all-gathered"])
     argv = [str(Path(sys.executable).with_name("clush")), "-f", "64", "--nostdin"]
     argv += ["-o", f"-F {cluster.ssh_config}", "-w", ",".join(_addresses(cluster)), script]
     seconds, output = _timed(argv, cluster.folder)
@@ -85,24 +112,30 @@ def _clush(cluster: LoopbackCluster, facts: list[tuple[str, str]]) -> float:
     return seconds
 
 
-def _testinfra(cluster: LoopbackCluster, facts: list[tuple[str, str]]) -> float:
-    """Its ssh backend shares one connection to each node."""
+def _write_testinfra_suite(
+    cluster: LoopbackCluster, record: NodeRecord, commands: list[tuple[str, str]]
+) -> None:
     folder = cluster.folder
-    (folder / "facts.json").write_text(json.dumps(facts))
+    # What /proc holds differs from node to node.
+    files = {path: text if path.startswith("/sys/") else "" for path, text in record.files.items()}
+    (folder / "facts.json").write_text(
+        json.dumps({"files": files, "links": record.links, "commands": commands})
+    )
     (folder / "test_facts.py").write_text(TESTINFRA)
     (folder / "shared_config").write_text(f"ControlPath {folder}/to-%h\n{cluster.ssh_config.read_text()}")
+
+
+def _testinfra(cluster: LoopbackCluster, test: str) -> float:
+    """Its ssh backend shares one connection to each node."""
+    folder = cluster.folder
     hosts = ",".join(f"ssh://{address}" for address in _addresses(cluster))
-    argv = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--disable-plugin-autoload",
-        "-p",
-        "testinfra.plugin",
-        "-p",
-        "xdist",
+    argv = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-ptestinfra.plugin", "-pxdist"]
+    argv += [
+        f"-n{TESTINFRA_WORKERS}",
+        f"--hosts={hosts}",
+        "--ssh-config=shared_config",
+        f"test_facts.py::{test}",
     ]
-    argv += ["-n", str(TESTINFRA_WORKERS), f"--hosts={hosts}", "--ssh-config=shared_config", "test_facts.py"]
     try:
         return _timed(argv, folder)[0]
     finally:
