@@ -10,7 +10,6 @@ from railcheck.bringup.discover import run
 from railcheck.inventory.load import load
 from railcheck.inventory.ranges import fold
 from railcheck.simulator.cluster import SimulatedCluster
-from railcheck.simulator.commands.host_state import state_of
 from railcheck.simulator.model.build import fit_spare_card
 from railcheck.simulator.model.network import Leaf
 
@@ -161,7 +160,7 @@ def test_management_and_idle_ports_are_left_out(make_inventory, discover):
     for number, node in enumerate(cluster.model.compute_nodes, 1):
         card = fit_spare_card(node, 1, Leaf("management", "ethernet", 0, port_rates=[100]))
         cluster.model.set_addresses(card.ports[0].netdev, (ip_interface(f"172.16.0.{number}/24"),))
-        state_of(node).login_address = f"172.16.0.{number}"
+        node.settings.login_address = f"172.16.0.{number}"
     draft = discover(cluster)
 
     assert [port.hca for port in draft.inventory.nodes["gpu01"].ports] == ["mlx5_0", "mlx5_1"]

@@ -7,14 +7,13 @@ import pytest
 from railcheck.bringup.errors import BringupError
 from railcheck.bringup.setup import run
 from railcheck.simulator.cluster import SimulatedCluster
-from railcheck.simulator.commands.host_state import state_of
 
 
 @pytest.fixture
 def setup(tmp_path):
     def on(cluster, *, apply=True, nodes=None, answer=True, inventory=None):
         inventory, lines = inventory or cluster.model.inventory, []
-        arguments = cluster, inventory, run.chosen_nodes(inventory, nodes), lines.append
+        arguments = cluster, inventory, inventory.select("--nodes", nodes), lines.append
         reports = tmp_path / "reports"
         earlier = set(reports.glob("*"))
         if apply:
@@ -157,7 +156,7 @@ def test_link_mode_is_set_on_every_declared_card_and_waits_for_a_reboot(make_inv
 
 def test_lldp_is_set_through_the_daemon_that_the_node_has(make_inventory, setup):
     cluster = SimulatedCluster(make_inventory(), faults=["lldpad@gpu03"])
-    stopped, by_mac, with_lldpad = map(state_of, cluster.model.compute_nodes)
+    stopped, by_mac, with_lldpad = (node.settings for node in cluster.model.compute_nodes)
     stopped.lldpd_running, by_mac.lldpd_port_ids, with_lldpad.lldpad_disabled = False, "macaddress", {"eth1"}
     assert setup(cluster).code == 0
     assert (stopped.lldpd_running, by_mac.lldpd_port_ids, with_lldpad.lldpad_disabled) == (
@@ -230,7 +229,7 @@ def test_routed_rails_take_address_and_gateway_from_the_plan(routed_inventory, u
     cluster = unconfigure(SimulatedCluster(routed_inventory))
     assert setup(cluster).code == 0
 
-    host = state_of(cluster.model.node("gpu02"))
+    host = cluster.model.node("gpu02").settings
     assert addresses(cluster, "eth1")["gpu02"] == "10.1.0.5/31"
     assert {"dst": "default", "gateway": "10.1.0.4", "dev": "eth1", "table": "4701"} in host.routes
     assert host.rules == [{"src": "10.0.0.5", "table": "4700"}, {"src": "10.1.0.5", "table": "4701"}]
@@ -281,9 +280,9 @@ def test_the_connections_own_interface_is_never_touched(make_inventory, setup, t
     cluster = SimulatedCluster(make_inventory(transport=transport), faults=faults)
     node = cluster.model.node("gpu02")
     if transport == "ssh":
-        state_of(node).login_address = "10.0.0.2"
+        node.settings.login_address = "10.0.0.2"
     else:
-        state_of(node).routes[0]["dev"] = "eth0"
+        node.settings.routes[0]["dev"] = "eth0"
     result = setup(cluster)
 
     assert result.code == 1
@@ -318,6 +317,6 @@ def test_nothing_changes_unless_it_can_be_recorded(make_inventory, unconfigure, 
 def test_the_connections_address_is_not_given_to_another_node(routed_inventory, unconfigure, setup):
     cluster = unconfigure(SimulatedCluster(routed_inventory))
     give(cluster, "gpu01", "10.0.0.5/31")
-    state_of(cluster.model.node("gpu01")).login_address = "10.0.0.5"
+    cluster.model.node("gpu01").settings.login_address = "10.0.0.5"
     with pytest.raises(BringupError, match=r"gpu02: needs 10\.0\.0\.5, which eth0 of gpu01 holds"):
         setup(cluster)

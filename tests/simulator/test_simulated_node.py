@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from railcheck.judge.facts import Fleet
-from railcheck.measure import facts
+from railcheck.measure.dossier import dossier_batch
 from railcheck.measure.gathering import read_facts
 from railcheck.remote.protocol import CONTROLLER, Batch, Lost
 from railcheck.tools import dcgmi, ibnetdiscover, kernel_log, ping
@@ -100,9 +100,7 @@ def test_dcgm_names_the_gpu(simulate, run):
 
 def test_the_dossier_has_a_real_archive(simulate):
     cluster = simulate()
-    outputs = cluster.exchange({"n1": facts.dossier_batch(node_facts(cluster), gpu_report=True)})[
-        "n1"
-    ].outputs
+    outputs = cluster.exchange({"n1": dossier_batch(node_facts(cluster), gpu_report=True)})["n1"].outputs
     assert all(output.ok for output in outputs.values())
     assert b"NVSMI LOG" in gzip.decompress(base64.b64decode(outputs["nvidia-bug-report"].stdout))
 

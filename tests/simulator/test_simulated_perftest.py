@@ -169,7 +169,5 @@ def test_the_sampler_sees_only_the_working_gpu_wake_and_throttle(simulate):
     samples = nvidia_smi.parse_samples(
         cluster.exchange({"n1": Batch(run=commands)})["n1"].outputs["samples"].stdout
     )
-    assert {(s.index, s.generation, bool(s.slowdowns)) for s in samples if s.utilisation_pct} == {
-        (0, 5, True)
-    }
-    assert {(s.generation, s.slowdowns) for s in samples if not s.utilisation_pct} == {(1, ())}
+    assert {(s.index, s.generation) for s in samples if s.slowdowns} == {(0, 5)}
+    assert {s.generation for s in samples if not s.slowdowns} == {1}

@@ -78,6 +78,10 @@ class Call:
     def args(self) -> tuple[str, ...]:
         return self.argv[1:]
 
+    def require_root(self, complaint: str) -> None:
+        if not self.root:
+            raise Exit(failure(complaint))
+
     def start(self) -> Result | Later | None:
         """None when the node lacks the program."""
         emulator = self.machinery.find(self.node, self.program)

@@ -5,7 +5,6 @@ from ipaddress import ip_address, ip_interface
 
 from railcheck.simulator.commands import ip as listing
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
-from railcheck.simulator.commands.host_state import require_root, state_of
 from railcheck.simulator.model.interfaces import interfaces
 from railcheck.simulator.model.network import Netdev
 
@@ -15,7 +14,7 @@ _LARGEST_MTU = 9978
 def ip(call: Call) -> Result:
     words = [word for word in call.args if not word.startswith("-")]
     version = 6 if "-6" in call.args else 4
-    state = state_of(call.node)
+    state = call.node.settings
     if words[:2] == ["route", "show"]:
         routes = [r for r in state.routes if (":" in r.get("gateway", r["dst"])) == (version == 6)]
         return Result(json.dumps(routes) + "\n")
@@ -24,12 +23,12 @@ def ip(call: Call) -> Result:
         return Result(json.dumps([*json.loads(listing.ip(call).stdout), *own]) + "\n")
     if len(words) < 3 or words[1] == "show":
         return listing.ip(call)
-    require_root(call, "RTNETLINK answers: Operation not permitted")
+    call.require_root("RTNETLINK answers: Operation not permitted")
     return _change(call, words)
 
 
 def _change(call: Call, words: list[str]) -> Result:
-    state = state_of(call.node)
+    state = call.node.settings
     match words:
         case ["link", "set", "dev", name, "up" | "down" as direction]:
             _netdev(call, name).up = direction == "up"
@@ -66,7 +65,7 @@ def _readdress(call: Call, netdev: Netdev, text: str, *, add: bool) -> Result:
     others = tuple(held for held in netdev.addresses if held != address)
     call.model.set_addresses(netdev, (*others, address) if add else others)
     if not netdev.addresses:
-        state = state_of(call.node)
+        state = call.node.settings
         state.routes = [route for route in state.routes if route["dev"] != netdev.name]
     return Result()
 
@@ -74,7 +73,7 @@ def _readdress(call: Call, netdev: Netdev, text: str, *, add: bool) -> Result:
 def _add_route(call: Call, route: dict[str, str]) -> Result:
     if not _netdev(call, route["dev"]).up:
         return failure("Error: Device for nexthop is not up.", 2)
-    state = state_of(call.node)
+    state = call.node.settings
     others = [old for old in state.routes if (old["dst"], old.get("table")) != (route["dst"], route["table"])]
     state.routes = [*others, route]
     return Result()

@@ -9,6 +9,7 @@ from railcheck.simulator.model.interfaces import interfaces
 from railcheck.simulator.model.network import mac_text
 from railcheck.simulator.model.node import Node
 
+_LLDPD_SOCKET = "[WARN/control] unable to connect to socket /run/lldpd.socket"
 _LLDPCTL = Options("-f= -u= -d")
 _LLDPTOOL = Options("-t -n -i= -V=")
 
@@ -52,7 +53,34 @@ def lldpctl(call: Call) -> Result:
     return Result(json.dumps({"lldp": [{"interface": entries} if entries else {}]}) + "\n")
 
 
+def lldpcli(call: Call) -> Result:
+    state = call.node.settings
+    call.require_root(f"{_LLDPD_SOCKET}: Permission denied")
+    if not state.lldpd_running:
+        return failure(f"{_LLDPD_SOCKET}: No such file or directory")
+    match call.args:
+        case ("-f", "keyvalue", "show", "configuration"):
+            return Result(f"configuration.config.lldp-portid-type={state.lldpd_port_ids}\n")
+        case ("configure", "lldp", "portidsubtype", "ifname" | "macaddress" as ids):
+            state.lldpd_port_ids = ids
+            return Result()
+    return failure("[WARN/lldpctl] unknown command")
+
+
 def lldptool(call: Call) -> Result:
+    disabled = call.node.settings.lldpad_disabled
+    match call.args:
+        case ("get-lldp", "-i", name, "adminStatus"):
+            return Result(f"adminStatus={'disabled' if name in disabled else 'rxtx'}\n")
+        case ("set-lldp", "-i", name, "adminStatus=rxtx"):
+            disabled.discard(name)
+            return Result("adminStatus = rxtx\n")
+        case ("-T", "-i", _, "-V", _, assignment):
+            return Result(assignment.replace("=", " = ") + "\n")
+    return _advertisement(call)
+
+
+def _advertisement(call: Call) -> Result:
     flags, _ = _LLDPTOOL.parse(call.argv)
     name = flags.get("-i", "")
     port = call.node.port_of(name)

@@ -1,6 +1,7 @@
 """`mlxconfig`, `mlxlink` and `mlnx_qos`. mstflint's twins print the same."""
 
 import json
+import re
 
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.commands.options import Options
@@ -27,6 +28,18 @@ def _open(call: Call, device: str) -> Hca:
 
 
 def mlxconfig(call: Call) -> Result:
+    if "set" not in call.args:
+        return _query_configuration(call)
+    call.require_root("-E- Failed to open device: Permission denied")
+    match = re.fullmatch(r"-d (\S+) -y set LINK_TYPE_P(\d)=([12])", " ".join(call.args))
+    cards = [hca.card for hca in call.node.fitted_hcas if match and hca.present and hca.pci.bdf == match[1]]
+    if not (match and cards and 0 < int(match[2]) <= len(cards[0].ports)):
+        return Result(f"-E- Bad device or parameter: {' '.join(call.args)}\n", exit_code=3)
+    cards[0].ports[int(match[2]) - 1].next_link_layer = "ethernet" if match[3] == "2" else "infiniband"
+    return Result("Applying... Done!\n-I- Please reboot machine to load new configurations.\n")
+
+
+def _query_configuration(call: Call) -> Result:
     flags, words = _MLXCONFIG.parse(call.argv)
     if "-v" in flags:
         return _version(call)

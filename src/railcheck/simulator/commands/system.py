@@ -1,4 +1,4 @@
-"""Logs, services and installed software."""
+"""Logs, the login and installed software."""
 
 from datetime import datetime, timezone
 
@@ -6,10 +6,10 @@ from railcheck.simulator.commands.call import Call, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.files.root import LIBRARY_FOLDER, kernel_command_line
 from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.settings import MANAGEMENT_GATEWAY
 
 _DMESG = Options("-T|--ctime -k|--kernel --time-format=")
 _JOURNALCTL = Options("-k|--dmesg -b|--boot= -u|--unit= -n|--lines= -o|--output= -q --no-pager --utc")
-_SYSTEMCTL = Options("-q|--quiet --no-pager")
 _BOOT_S = 200
 
 
@@ -64,22 +64,11 @@ def journalctl(call: Call) -> Result:
     return Result("".join(f"{_iso(time)} {node.hostname} kernel: {text}\n" for time, text in lines))
 
 
-def systemctl(call: Call) -> Result:
-    _, (verb, *units) = _SYSTEMCTL.parse(call.argv)
-    if verb != "is-active":
-        return failure(f"Unknown command verb {verb}.")
-    states = [_unit_state(call.node, unit.removesuffix(".service")) for unit in units]
-    return Result("\n".join(states) + "\n", exit_code=0 if "active" in states else 3)
-
-
-def _unit_state(node: Node, unit: str) -> str:
-    manager = node.fabric_manager
-    if unit == "nvidia-fabricmanager" and manager:
-        if manager.running:
-            return "active"
-        return "inactive" if manager.version == node.versions.driver else "failed"
-    client = {"lldpd": "lldpctl", "lldpad": "lldptool"}.get(unit)
-    return "active" if client and client not in node.missing_tools else "inactive"
+def printenv(call: Call) -> Result:
+    own = call.node.settings.login_address or call.node.management_ip
+    variables = {"SSH_CONNECTION": f"{MANAGEMENT_GATEWAY} 50022 {own} 22", **call.env}
+    values = [variables[name] for name in call.args if name in variables]
+    return Result("".join(f"{value}\n" for value in values), exit_code=int(len(values) < len(call.args)))
 
 
 def user_id(call: Call) -> Result:

@@ -1,6 +1,7 @@
 """One machine: its parts, its software and its settings."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from ipaddress import IPv4Interface
 
 from railcheck.inventory.schema import Expect
@@ -9,6 +10,7 @@ from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.network import Card, Hca, Netdev, Port
 from railcheck.simulator.model.pcie import PciDevice, PciTree
+from railcheck.simulator.model.settings import Settings, routes_at_boot
 from railcheck.simulator.model.versions import Versions
 
 MFT_TOOLS = frozenset({"mlxconfig", "mlxlink"})
@@ -79,6 +81,11 @@ class Node:
     nvlink_impairments: list[Impairment] = field(default_factory=list)
     nccl_network_impairments: list[Impairment] = field(default_factory=list)
     mpi_impairments: list[Impairment] = field(default_factory=list)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Made at first use, so that the routes follow the addresses that faults have left."""
+        return Settings(routes_at_boot(self.management, self.ports))
 
     @property
     def hostname(self) -> str:
