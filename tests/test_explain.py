@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from railcheck.cli import explain as command
 from railcheck.diagnose.causes import CAUSES
-from railcheck.diagnose.explain import explain
+from railcheck.diagnose.explain.explanation import explain
 
 CAPTURES = Path(__file__).parent / "captures"
 SOCKET_RUN = CAPTURES / "nccl" / "socket-2rank-info.txt"

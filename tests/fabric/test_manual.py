@@ -17,6 +17,12 @@ def test_every_check_says_in_one_line_what_it_expects():
     ] == []
 
 
+def test_every_cause_in_the_catalogue_can_be_named():
+    files = [*CHECKOUT.glob("tests_*/*.py"), *(CHECKOUT / "src").rglob("*.py")]
+    source = "".join(path.read_text() for path in files if not {"causes", "simulator"} & set(path.parts))
+    assert set(CAUSES) - set(re.findall(r"[\w-]+", source)) == set()
+
+
 def test_every_cause_that_a_check_names_is_in_the_catalogue():
     folders = ("tests_fabric", "src/railcheck/judge/facts", "src/railcheck/judge/static")
     source = "".join(path.read_text() for folder in folders for path in (CHECKOUT / folder).glob("*.py"))

@@ -10,7 +10,8 @@ from railcheck.judge.checking import NotChecked, new_trail
 from railcheck.judge.facts import Fleet, Node, keys
 from railcheck.judge.subject import Subject
 from railcheck.judge.traits import why_not
-from railcheck.measure.facts import after_batch, dossier_batch, first_batch, second_batch
+from railcheck.measure.dossier import dossier_batch
+from railcheck.measure.facts import after_batch, first_batch, second_batch
 from railcheck.measure.probes import probe_batches
 from railcheck.simulator.cluster import SimulatedCluster
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.shared import shared_files
 
-from railcheck.diagnose.explain import explain
+from railcheck.diagnose.explain.explanation import explain
 from railcheck.tools import Unreadable, nccl_tests, perftest, topology
 
 CAPTURES = Path(__file__).parents[1] / "captures"

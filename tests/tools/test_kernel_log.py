@@ -25,11 +25,12 @@ def test_application_errors_with_iso_stamps():
     assert xids[-1].at == pytest.approx(utc(2025, 1, 21, 4, 41, 44, 287197), abs=1e-3)
 
 
-def test_stamps_since_boot_are_placed_by_the_uptime():
+def test_stamps_since_boot():
     line = "[  900.500000] NVRM: Xid (PCI:0000:05:00 GPU-I:05): 95, pid=7, Uncontained"
-    log = kernel_log.parse(BOOT + line, booted_at=5000 - kernel_log.parse_uptime_s("1000.00 63000.12"))
-    assert log.xids == (kernel_log.Xid(95, "0000:05:00.0", 4900.5, line, hardware=True),)
-    assert (log.wrapped, log.starts_at) == (False, 4000)
+    log = kernel_log.parse(BOOT + line)
+    assert log.xids == (kernel_log.Xid(95, "0000:05:00.0", 900.5, line, hardware=True),)
+    assert (log.wrapped, log.starts_at) == (False, 0)
+    assert kernel_log.parse_uptime_s("1000.00 63000.12") == 1000
 
 
 def test_a_log_that_starts_late_has_wrapped():

@@ -12,10 +12,10 @@ SLINGSHOT_PORT = "Interface  26 as ros0p21"
     [
         (
             "cisco-nexus-dcbx",
-            ("AC3K-51D4-05.local.example.com", "58:f3:9c:81:ad:95", "Ethernet1/14", "SRV-51D4-14"),
+            ("AC3K-51D4-05.local.example.com", "58:f3:9c:81:ad:95", "Ethernet1/14"),
         ),
-        ("dell-vrtx", ("Switch POD", "f8:b1:56:15:e6:c6", "gi1/1", "gigabitethernet1/1")),
-        ("slingshot-mac-port-id", ("x3000c0r42b0", "02:fe:00:00:xx:xx", SLINGSHOT_PORT, SLINGSHOT_PORT)),
+        ("dell-vrtx", ("Switch POD", "f8:b1:56:15:e6:c6", "gi1/1")),
+        ("slingshot-mac-port-id", ("x3000c0r42b0", "02:fe:00:00:xx:xx", SLINGSHOT_PORT)),
     ],
 )
 def test_neighbour(name, expected):

@@ -28,15 +28,15 @@ def test_neighbours(name, count, index, expected):
 
 def test_two_rails_on_one_leaf():
     assert lldpd.parse(capture("node/lldpctl-json0.txt")) == (
-        Neighbour("eth1", "leaf01", "36:6f:a8:eb:6c:24", "t11", "t11"),
-        Neighbour("eth2", "leaf01", "36:6f:a8:eb:6c:24", "t12", "t12"),
+        Neighbour("eth1", "leaf01", "36:6f:a8:eb:6c:24", "t11"),
+        Neighbour("eth2", "leaf01", "36:6f:a8:eb:6c:24", "t12"),
     )
 
 
 def test_a_nameless_switch_with_a_mac_as_port_id():
     text = """{"lldp": {"interface": {"eth1": {"chassis": {"id": {"type": "mac", "value": "02:01"}},
         "port": {"id": {"type": "mac", "value": "02:02"}, "descr": "swp3"}}}}}"""
-    assert lldpd.parse(text) == (Neighbour("eth1", None, "02:01", "swp3", "swp3"),)
+    assert lldpd.parse(text) == (Neighbour("eth1", None, "02:01", "swp3"),)
 
 
 def test_an_interface_name_with_a_dot():

@@ -12,8 +12,8 @@ def test_bridges_of_one_switch():
     found = devices("h100-one-switch-subtree")
     upstream, downstream = found["0000:16:00.0"], found["0000:17:03.0"]
     assert len(found) == 13
-    assert (upstream.acs_capable, upstream.acs_redirects) == (False, False)
-    assert (downstream.acs_capable, downstream.acs_bits, downstream.slot) == (True, frozenset(), "40")
+    assert upstream.acs_redirects is False
+    assert (downstream.acs_bits, downstream.slot) == (frozenset(), "40")
 
 
 @pytest.mark.parametrize(
@@ -43,16 +43,16 @@ def test_acs_control_is_read_and_not_the_capability():
 
 
 @pytest.mark.parametrize(
-    ("body", "capable"),
+    "body",
     [
-        ("\tCapabilities: <access denied>\n", None),
-        ("\t!!! Unknown header type 7f\n", None),
-        ("\tCapabilities: [148 v1] Access Control Services\n", True),
+        "\tCapabilities: <access denied>\n",
+        "\t!!! Unknown header type 7f\n",
+        "\tCapabilities: [148 v1] Access Control Services\n",
     ],
 )
-def test_hidden_acs_is_unknown(body, capable):
+def test_hidden_acs_is_unknown(body):
     device = lspci.parse(f"0001:15:01.0 PCI bridge: Intel\n{body}\n")["0001:15:01.0"]
-    assert (device.acs_capable, device.acs_bits, device.acs_redirects) == (capable, None, None)
+    assert (device.acs_bits, device.acs_redirects) == (None, None)
 
 
 def test_lines_without_their_device_are_refused():

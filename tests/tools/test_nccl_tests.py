@@ -37,10 +37,6 @@ def figures(report):
 def test_argv():
     sizes = {"first_bytes": 8, "last_bytes": 64}
     assert " ".join(nccl_tests.argv("perf", **sizes)) == "perf -b 8 -e 64 -f 2 -g 1 -c 1 -a 3"
-    tuned = nccl_tests.argv(
-        "perf", **sizes, gpus_per_process=8, iterations=5, warmup_iterations=0, slowest_rank=False
-    )
-    assert " ".join(tuned) == "perf -b 8 -e 64 -f 2 -g 8 -c 1 -n 5 -w 0"
 
 
 @pytest.mark.parametrize("path", shared_files("corpus/nccl/*"), ids=lambda path: path.stem)
@@ -97,7 +93,7 @@ def test_a_run_that_never_began_is_unreadable(name):
 )
 def test_layouts(table):
     report = nccl_tests.parse(devices("1st", "gpu2", "gpu2") + table + FOOTER)
-    assert report.rows == (nccl_tests.Row(1024, 2.5, 2.4, checked=True, wrong=0),)
+    assert report.rows == (nccl_tests.Row(1024, 2.5, checked=True, wrong=0),)
     assert report.ranks_per_host == {"1st": 1, "gpu2": 2}
     assert report.complete
 

@@ -112,22 +112,20 @@ def test_an_error_in_place_of_a_value_names_the_gpu():
 
 def test_joined_samples():
     assert nvidia_smi.parse_samples(IDLE + "\n" + HOT) == (
-        Sample(0, "0000:2f:00.0", "P8", 0, 1, 5, 16, 16, ()),
-        Sample(0, "0000:2f:00.0", "P0", 100, 5, 5, 8, 16, ("HW Slowdown", "HW Thermal Slowdown")),
+        Sample(0, "0000:2f:00.0", 1, 5, 16, 16, ()),
+        Sample(0, "0000:2f:00.0", 5, 5, 8, 16, ("HW Slowdown", "HW Thermal Slowdown")),
     )
 
 
-@pytest.mark.parametrize(
-    ("gpu", "pci", "utilisation"), [("h200", "0000:83:00.0", 0), ("h100-mig", "0000:00:09.0", None)]
-)
-def test_sampled_columns_of_a_real_query(gpu, pci, utilisation):
+@pytest.mark.parametrize(("gpu", "pci"), [("h200", "0000:83:00.0"), ("h100-mig", "0000:00:09.0")])
+def test_sampled_columns_of_a_real_query(gpu, pci):
     header, row = corpus(f"nvidia-smi-query/query-gpu-csv-590-{gpu}-all-fields.txt").splitlines()[:2]
     cells = {
         name.split()[0]: cell.removesuffix(" %")
         for name, cell in zip(header.split(", "), row.split(", "), strict=True)
     }
     line = ", ".join(cells[field.replace("throttle", "event")] for field in nvidia_smi.SAMPLE_FIELDS)
-    assert nvidia_smi.parse_samples(line) == (Sample(0, pci, "P0", utilisation, 5, 5, 16, 16, ()),)
+    assert nvidia_smi.parse_samples(line) == (Sample(0, pci, 5, 5, 16, 16, ()),)
 
 
 def test_a_refused_query_gives_no_samples():

@@ -16,7 +16,7 @@ CUDA = """
 
 def test_argv():
     assert osu.argv() == ("osu_bw", "-m", "4194304:4194304")
-    assert osu.argv("/osu_bw", cuda=True, size_bytes=8) == ("/osu_bw", "-m", "8:8", "-d", "cuda", "D", "D")
+    assert osu.argv("/osu_bw", cuda=True) == ("/osu_bw", "-m", "4194304:4194304", "-d", "cuda", "D", "D")
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from railcheck.cli import compare, discover, explain, run, setup
+from railcheck.cli.exits import BAD_INPUT, Finished
 
 _CLICK_USAGE_ERROR = 2
-_USAGE_ERROR = 4
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -41,7 +41,7 @@ for other in (discover.discover, setup.setup, explain.explain, compare.compare):
 def main() -> None:
     try:
         app()
-    except run.Finished as finished:
+    except Finished as finished:
         sys.exit(finished.exit_code)
     except SystemExit as stopped:  # Here 2 means an interrupted run.
-        sys.exit(_USAGE_ERROR if stopped.code == _CLICK_USAGE_ERROR else stopped.code)
+        sys.exit(BAD_INPUT if stopped.code == _CLICK_USAGE_ERROR else stopped.code)

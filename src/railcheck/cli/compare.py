@@ -1,11 +1,13 @@
 """`railcheck compare`: what got worse, better or went missing between two runs."""
 
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
-_REGRESSED, _BAD_INPUT = 1, 4
+from railcheck.cli.exits import refuse
+
+_REGRESSED = 1
 _RUN_ENTRIES = ("index.html", "tests.html", "results.json", "junit.xml", "allure-results", "evidence", "rma")
 
 
@@ -29,16 +31,16 @@ def compare(
     try:
         outcome = comparison.compare(read_results(old), read_results(new))
     except (RunError, comparison.UnlikeRuns) as error:
-        _refuse(text.one_line(str(error), 2000))
+        refuse("compare", text.one_line(str(error), 2000))
     names = _name(old), _name(new)
     page = html or Path(f"compare-{text.file_name(names[0])}-{text.file_name(names[1])}.html")
     try:
         if _is_of_a_run(page, old, new):
-            _refuse(text.one_line(f"{page} belongs to a run; give --html another path"))
+            refuse("compare", text.one_line(f"{page} belongs to a run; give --html another path"))
         page.parent.mkdir(parents=True, exist_ok=True)
         page.write_text(show.page(outcome, *names), encoding="utf-8")
     except OSError as error:
-        _refuse(text.one_line(f"cannot write {page}: {error.strerror}"))
+        refuse("compare", text.one_line(f"cannot write {page}: {error.strerror}"))
     show.summary(outcome, page, Console())
     if outcome.regressed:
         raise typer.Exit(_REGRESSED)
@@ -60,8 +62,3 @@ def _is_of_a_run(page: Path, *runs: Path) -> bool:
             if entry in _RUN_ENTRIES:
                 return True
     return page in (run.resolve() for run in runs)
-
-
-def _refuse(message: str) -> NoReturn:
-    typer.echo(f"railcheck compare: {message}", err=True)
-    raise typer.Exit(_BAD_INPUT)

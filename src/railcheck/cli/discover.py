@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-_INTERRUPTED = 2
-_BAD_INPUT = 4
+from railcheck.cli.exits import INTERRUPTED, Finished, refuse
 
 
 def discover(
@@ -31,7 +30,6 @@ def discover(
     """Draft an inventory and a cabling plan from what the nodes show. It only reads."""
     from railcheck.bringup.discover import run
     from railcheck.bringup.errors import BringupError
-    from railcheck.cli.run import Finished
     from railcheck.measure.connect import open_cluster
 
     ssh = {
@@ -48,9 +46,7 @@ def discover(
         with closing(open_cluster(request.hosts, simulated=False)) as cluster:
             raise typer.Exit(run.discover(cluster, request, typer.echo))
     except BringupError as error:
-        for line in str(error).splitlines():
-            typer.echo(f"railcheck discover: {line}", err=True)
-        raise typer.Exit(_BAD_INPUT) from None
+        refuse("discover", str(error))
     except KeyboardInterrupt:
         typer.echo("railcheck discover: interrupted.", err=True)
-        raise Finished(_INTERRUPTED) from None
+        raise Finished(INTERRUPTED) from None

@@ -3,12 +3,13 @@
 import json
 import sys
 from contextlib import nullcontext
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
+from railcheck.cli.exits import refuse
+
 MAX_LOG_MIB = 32
-_BAD_INPUT = 4
 
 
 def explain(
@@ -16,10 +17,10 @@ def explain(
     json_output: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Say what a log of nccl-tests, perftest, mpirun or nvidia-smi topo -m shows, and the likely causes."""
-    from railcheck.diagnose import explain as diagnosis  # Imported late, so that --help starts fast.
+    from railcheck.diagnose.explain import explanation  # Imported late, so that --help starts fast.
 
-    explanation = diagnosis.explain(_read(file))
-    typer.echo(json.dumps(explanation.as_json()) if json_output else explanation.as_text())
+    found = explanation.explain(_read(file))
+    typer.echo(json.dumps(found.as_json()) if json_output else found.as_text())
 
 
 def _read(file: str) -> str:
@@ -29,15 +30,10 @@ def _read(file: str) -> str:
         with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
             data = stream.read(limit + 1)
     except OSError as error:
-        _refuse(f"cannot read {name}: {error.strerror}")
+        refuse("explain", f"cannot read {name}: {error.strerror}")
     if len(data) > limit:
-        _refuse(f"{name} is over the limit of {MAX_LOG_MIB} MiB; cut it down to one run")
+        refuse("explain", f"{name} is over the limit of {MAX_LOG_MIB} MiB; cut it down to one run")
     text = data.decode("utf-8-sig", errors="replace")
     if not text.strip():
-        _refuse(f"{name} is empty")
+        refuse("explain", f"{name} is empty")
     return text
-
-
-def _refuse(message: str) -> NoReturn:
-    typer.echo(f"railcheck explain: {message}", err=True)
-    raise typer.Exit(_BAD_INPUT)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from railcheck.cli.exits import Finished
 from railcheck.plugin.options import OPTIONS, suites_root
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -13,13 +14,6 @@ _PLAN_OPTIONS = ("--pairs", "--nodes", "--partners", "--soak")
 _SUITE_HELP = ("-m fabric|rdma|nccl", "one suite; fabric only reads and pings")
 
 Inventory = Annotated[str, typer.Argument(metavar="FILE", help="The inventory.")]
-
-
-class Finished(BaseException):
-    """Carries pytest's exit code past typer, which has its own use for 2."""
-
-    def __init__(self, exit_code: int) -> None:
-        self.exit_code = exit_code
 
 
 def options_help(command: str) -> str:

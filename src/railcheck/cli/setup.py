@@ -3,12 +3,11 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
-_INTERRUPTED = 2
-_BAD_INPUT = 4
+from railcheck.cli.exits import INTERRUPTED, Finished, refuse
 
 
 def setup(
@@ -29,18 +28,18 @@ def setup(
     from railcheck.measure.connect import open_cluster
 
     if yes and not apply:
-        _refuse("--yes only answers the question of --apply. Add --apply")
+        refuse("setup", "--yes only answers the question of --apply. Add --apply")
     if apply and not yes and not (sys.stdin and sys.stdin.isatty()):
-        _refuse("--apply asks first, and there is no terminal to ask on. Add --yes")
+        refuse("setup", "--apply asks first, and there is no terminal to ask on. Add --yes")
     try:
         inventory = load(file)
-        names = run.chosen_nodes(inventory, nodes)
+        names = inventory.select("--nodes", nodes)
         simulated = simulate or inventory.document.transport == "simulator"
         if fault and not simulated:
-            _refuse("--fault is for the simulator only; add --simulate to rehearse")
+            refuse("setup", "--fault is for the simulator only; add --simulate to rehearse")
         cluster = open_cluster(inventory, simulated=simulated, faults=fault or ())
     except (InventoryError, BringupError, ValueError) as error:
-        _refuse(str(error))
+        refuse("setup", str(error))
     if simulated:
         typer.echo("SIMULATED: no real node is read or changed.")
     try:
@@ -59,15 +58,7 @@ def setup(
                 )
             )
     except BringupError as error:
-        _refuse(str(error))
+        refuse("setup", str(error))
     except (KeyboardInterrupt, typer.Abort):
-        from railcheck.cli.run import Finished
-
         typer.echo("railcheck setup: interrupted. Run it again to see what is left.", err=True)
-        raise Finished(_INTERRUPTED) from None
-
-
-def _refuse(message: str) -> NoReturn:
-    for line in message.splitlines():
-        typer.echo(f"railcheck setup: {line}", err=True)
-    raise typer.Exit(_BAD_INPUT)
+        raise Finished(INTERRUPTED) from None

@@ -6,7 +6,6 @@ from railcheck.inventory.ranges import fold
 from railcheck.judge.benchmarks import COLLECTIVES
 from railcheck.judge.checking import quantity
 from railcheck.judge.records import Collective
-from railcheck.judge.result import Result
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.bisection import Bisection
@@ -53,7 +52,7 @@ class CollectiveBlame:
 
     def _named(self, job: Collective) -> list[Lead]:
         """The output itself singles out nodes."""
-        problem = self._result(job).problem
+        problem = self._assessor.telling_result(job).problem
         if problem is None:
             return []
         found = []
@@ -72,7 +71,7 @@ class CollectiveBlame:
         return list(dict.fromkeys(found))
 
     def _own(self, job: Collective) -> list[Lead]:
-        problem = self._result(job).problem
+        problem = self._assessor.telling_result(job).problem
         guessed = bool(problem and problem.from_error_text)
         if len(job.nodes) == 1:
             sure = not guessed and len(self._assessor.attempts(job)) > 1
@@ -117,14 +116,9 @@ class CollectiveBlame:
         return f"{COLLECTIVES[job.benchmark].title} on {fold(job.nodes)}: {self._value(job)}"
 
     def _value(self, job: Collective) -> str:
-        result = self._result(job)
+        result = self._assessor.telling_result(job)
         return (
             result.problem.message
             if result.problem
             else quantity(result.value, COLLECTIVES[job.benchmark].unit)
         )
-
-    def _result(self, job: Collective) -> Result:
-        attempts = self._assessor.attempts(job)
-        bad = [attempt for attempt in attempts if self._assessor.grade(attempt) == "bad"]
-        return self._assessor.result((bad or attempts)[0])

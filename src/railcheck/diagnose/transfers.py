@@ -9,7 +9,6 @@ from railcheck.judge.checking import quantity
 from railcheck.judge.facts import Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Transfer
-from railcheck.judge.result import Result
 from railcheck.judge.subject import Subject
 from railcheck.measure.picture import Picture, Role
 from railcheck.measure.readiness import End, ends_of
@@ -69,7 +68,7 @@ class TransferBlame:
         return lead
 
     def _proven(self, picture: Picture, transfer: Transfer) -> list[Lead]:
-        problem = self._result(transfer).problem
+        problem = self._assessor.telling_result(transfer).problem
         if problem and problem.at:
             return [self._leads.about(problem.cause, subject, confirmed=True) for subject in problem.at]
         pair = ends_of(transfer)
@@ -124,11 +123,10 @@ class TransferBlame:
         cards = set(map(self._readiness.pcie_link, ends))
         if len(cards) >= _FEWEST_FOR_A_PATTERN and all(each in self._suspects.ports for each in ends):
             return self._leads.about("node-slow", Subject(name), confirmed=True)
+        failures = self._suspects.failures_of(end, benchmark)
         if benchmark == "gpudirect":
             cause = "gpudirect-slow"
-        elif any(
-            self._result(failure).value is not None for failure in self._suspects.failures_of(end, benchmark)
-        ):
+        elif any(self._assessor.telling_result(failure).value is not None for failure in failures):
             cause = "hca-slow"
         else:
             cause = "port-no-traffic"
@@ -159,7 +157,7 @@ class TransferBlame:
         return self._link(picture, transfer, cleared=cleared)
 
     def _rail(self, picture: Picture, transfer: Transfer, failing: int) -> Lead:
-        rail, problem = transfer.sender_rail, self._result(transfer).problem
+        rail, problem = transfer.sender_rail, self._assessor.telling_result(transfer).problem
         whole = not picture.working_rails and len(self._failing_nodes[transfer.benchmark]) > 1
         cause = problem.cause if problem else "fabric-slow" if whole else "rail-slow"
         cause = "cross-rail-unreachable" if problem and transfer.benchmark == "cross_rail" else cause
@@ -204,7 +202,7 @@ class TransferBlame:
         return pattern == "within" or end in self._suspects.doubtful_ports
 
     def _link(self, picture: Picture, transfer: Transfer, *, cleared: bool) -> Lead:
-        pair, problem = ends_of(transfer), self._result(transfer).problem
+        pair, problem = ends_of(transfer), self._assessor.telling_result(transfer).problem
         only_each_other = all(len({partner for _, partner in picture.failed[end]}) == 1 for end in pair)
         cause = "fabric-routing-collision" if cleared and only_each_other else "link-slow"
         cause = problem.cause if problem else cause
@@ -240,15 +238,10 @@ class TransferBlame:
         return f"{shown}. These partners pass with other ports"
 
     def _figure(self, transfer: Transfer) -> str:
-        result, benchmark = self._result(transfer), TRANSFERS[transfer.benchmark]
+        result, benchmark = self._assessor.telling_result(transfer), TRANSFERS[transfer.benchmark]
         what = result.problem.message if result.problem else quantity(result.value, benchmark.unit)
         sender, receiver = map(self._subject, ends_of(transfer))
         return f"{benchmark.title} from {sender} to {receiver}: {what}"
-
-    def _result(self, transfer: Transfer) -> Result:
-        attempts = self._assessor.attempts(transfer)
-        bad = [attempt for attempt in attempts if self._assessor.grade(attempt) == "bad"]
-        return self._assessor.result((bad or attempts)[0]) if attempts else Result()
 
     def _subject(self, end: End) -> Subject:
         return self._readiness.port(end).subject

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Mapping
 from railcheck.inventory.model import NodeSpec
 from railcheck.inventory.problems import KeyPath, Problems, quoted
 from railcheck.inventory.ranges import expand, fold
-from railcheck.inventory.schema import Document, OutOfScope, Waiver
-
-_RDMA_MTUS = (256, 512, 1024, 2048, 4096)
+from railcheck.inventory.schema import RDMA_MTUS, Document, OutOfScope, Waiver
 
 
 def check_blanks(blank: Iterable[KeyPath], problems: Problems) -> None:
@@ -23,7 +21,7 @@ def check_blanks(blank: Iterable[KeyPath], problems: Problems) -> None:
 
 def check_settings(document: Document, problems: Problems) -> None:
     fabric = document.fabric
-    if fabric.link_layer == "infiniband" and fabric.mtu not in _RDMA_MTUS:
+    if fabric.link_layer == "infiniband" and fabric.mtu not in RDMA_MTUS:
         problems.add(
             ("fabric", "mtu"),
             f"{fabric.mtu} is not an RDMA MTU, which is what InfiniBand needs here. "

@@ -1,11 +1,12 @@
 """The inventory as the rest of railcheck sees it: ranges expanded, and every default applied."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
 from pathlib import Path
 
 from railcheck.inventory.problems import InventoryError as InventoryError
+from railcheck.inventory.ranges import expand, fold
 from railcheck.inventory.schema import Document, Expect, LinkLayer, Pcie
 
 
@@ -71,3 +72,17 @@ class Inventory:
     """For every key under `limits`, where its value came from. No entry: nobody gave `nccl_node_busbw`."""
     sha256: str = ""
     """Of the inventory file and the cabling plan."""
+
+    def select(self, flag: str, expression: str | None) -> tuple[str, ...]:
+        """The nodes that an option names, or without it all, in the file's order. Raises InventoryError."""
+        try:
+            names = set(self.nodes if expression is None else expand(expression))
+        except ValueError as error:
+            raise InventoryError(f"{flag}: {error}") from None
+        if unknown := names - self.nodes.keys():
+            raise InventoryError(f"{flag}: the inventory has no {fold(unknown)}; it has {fold(self.nodes)}")
+        return tuple(name for name in self.nodes if name in names)
+
+    def gpus_per_node(self, names: Iterable[str]) -> int:
+        """In a job on these nodes."""
+        return min(self.nodes[name].expect.gpus for name in names)

@@ -23,6 +23,7 @@ from railcheck.inventory import spellings
 from railcheck.inventory.problems import quoted
 
 LinkLayer = Literal["ethernet", "infiniband"]
+RDMA_MTUS = (256, 512, 1024, 2048, 4096)
 Distance = Literal["PIX", "PXB", "PHB", "NODE", "SYS"]
 Percent = Annotated[float, Field(gt=0, le=100), BeforeValidator(spellings.percent)]
 TcpPort = Annotated[int, Field(ge=1, le=65535)]

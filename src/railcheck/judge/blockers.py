@@ -4,12 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import Node, Port
+from railcheck.judge.facts import Node, Port, keys
 from railcheck.judge.subject import Subject
 from railcheck.tools import slurm
-
-SLURM_JOBS = "slurm-jobs"
-"""The key of squeue's output in a node's record."""
 
 
 def require_free(node: Node, own_job_id: int | str | None) -> None:
@@ -18,7 +15,7 @@ def require_free(node: Node, own_job_id: int | str | None) -> None:
         with suppress(NotChecked):  # Without a working driver, nothing holds the GPUs.
             users += [f"its GPUs are used by {process}" for process in node.gpu_processes]
     with suppress(NotChecked):
-        jobs = slurm.foreign_jobs(node.output(SLURM_JOBS).stdout, node.user, own_job_id)
+        jobs = slurm.foreign_jobs(node.output(keys.SLURM_JOBS).stdout, node.user, own_job_id)
         users += [f"Slurm has given it to {job}" for job in jobs]
     if users:
         raise NotChecked(f"the node was not loaded: {users[0]}", cause="node-busy", at=Subject(node.name))

@@ -16,10 +16,6 @@ _SMALLEST_SHARE_OF_SIZE = 4
 """GPU memory may cap the size. A quarter of what was asked still fills the links."""
 
 
-def gpus_per_node(fleet: Fleet, job: Collective) -> int:
-    return min(fleet.inventory.nodes[name].expect.gpus for name in job.nodes)
-
-
 def hcas_of(node: NodeSpec, job: Collective) -> list[tuple[str, int]]:
     return [(port.hca, port.number) for port in node.rails if port.rail != job.without_rail]
 
@@ -87,7 +83,7 @@ def _nodes_by_host(attempt: Attempt, job: Collective, fleet: Fleet) -> dict[str,
 def _wrong_shape(
     report: nccl_tests.Report, job: Collective, fleet: Fleet, nodes_by_host: dict[str, list[str]]
 ) -> Problem | None:
-    gpus = gpus_per_node(fleet, job)
+    gpus = fleet.inventory.gpus_per_node(job.nodes)
     expected = Counter({host: gpus * len(nodes) for host, nodes in nodes_by_host.items()})
     seen = Counter(report.ranks_per_host)
     wanted_bytes = largest_bytes(job, gpus, fleet.inventory.document)
@@ -118,7 +114,7 @@ def _wrong_path(
         return _fell_back(text, on_tcp, logs)
     if any(log is None or log.transport != "rdma" or not log.via_net for log in logs.values()):
         return Problem("NCCL's log does not show that every node used RDMA", "benchmark-invalid")
-    hosts = {fleet.inventory.nodes[name].name: log for name, log in logs.items() if log}
+    hosts = {name: log for name, log in logs.items() if log}
     if job.benchmark != "site_all_reduce" and (problem := _wrong_hcas(job, fleet, hosts)):
         return problem
     staged = [

@@ -68,6 +68,12 @@ class Assessor:
             self._results[id(attempt)] = result
         return self._results[id(attempt)]
 
+    def telling_result(self, request: Request) -> Result:
+        """Of the first attempt that failed, or else of the first."""
+        attempts = self.attempts(request)
+        bad = [attempt for attempt in attempts if self.grade(attempt) == "bad"]
+        return self.result((bad or attempts)[0]) if attempts else Result()
+
     def has_value(self, request: Request) -> bool:
         return any(self.result(attempt).value is not None for attempt in self.attempts(request))
 

@@ -57,9 +57,9 @@ class Campaign:
         if any(assessor.latest_grade(job) in ("bad", "void") for job in jobs):
             suspects, most = Suspects(assessor), bisection.most_rounds(len(assessor.scope.loadable))
             self._retest("NCCL", most, lambda: bisection.Bisection(assessor, suspects).next_round(jobs))
-        self.read_counters()
+        self._read_counters()
 
-    def read_counters(self) -> None:
+    def _read_counters(self) -> None:
         loaded = {name for request in self._store.records.attempts for name in nodes_of(request)}
         if loaded & self._store.records.nodes["before"].keys():
             self._tell(Progress("Reading counters and kernel logs"))

@@ -76,7 +76,7 @@ def job_for(inventory: Inventory, request: Collective) -> Job:
     if is_mpi(request):
         argv = osu.argv(nccl.osu_bw or "osu_bw", cuda=request.benchmark == "mpi_gpu")
         return Job(request.nodes, argv, env=nccl.env, site_mpi=True, timeout_s=nccl.timeout_s)
-    gpus = min(inventory.nodes[name].expect.gpus for name in request.nodes)
+    gpus = inventory.gpus_per_node(request.nodes)
     last_bytes = largest_bytes(request, gpus, inventory.document)
     binary = posixpath.join(nccl.bin_dir or "", COLLECTIVES[request.benchmark].program + nccl.suffix)
     argv = nccl_tests.argv(binary, first_bytes=min(_FIRST_BYTES, last_bytes), last_bytes=last_bytes)

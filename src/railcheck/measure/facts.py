@@ -6,7 +6,7 @@ from glob import escape
 from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
 from railcheck.judge.facts import Gpu, Node, Port, keys
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.facts.hca import rdma_modules
+from railcheck.judge.facts.hca import required_modules
 from railcheck.judge.facts.pcie import PciDevice
 from railcheck.judge.facts.software import nccl_candidates, nccl_library
 from railcheck.judge.traits import has_fabric_manager, has_qos
@@ -51,24 +51,17 @@ _ARP_SETTINGS = ("arp_ignore", "arp_filter", "rp_filter")
 
 # Without persistence mode, each call first wakes every GPU.
 _SLOW_TOOL_S = 120
-_BUG_REPORT_S = 600
-# The script can only write a file. Its own limit comes first, so that the shell lives to remove it.
-_BUG_REPORT_SCRIPT = (
-    'folder=$(mktemp -d) && trap \'rm -rf "$folder"\' EXIT && trap exit HUP INT TERM && cd "$folder"'
-    f" && timeout {_BUG_REPORT_S - 30} nvidia-bug-report.sh >&2 && cat nvidia-bug-report.log.gz"
-)
 
 
 def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
     """All that can be asked for knowing only the inventory."""
     nccl = inventory.document.nccl
     mpirun = f"{nccl.mpi_home}/bin/mpirun" if nccl.mpi_home else versions.MPI_ARGV[0]
-    modules = {"ib_uverbs", *spec.expect.modules, *(name for p in spec.ports for name in rdma_modules(p))}
     reads = [*_BOOT_FILES, *_NODE_FILES, *(path for port in spec.ports for path in _port_files(port))]
     links = [
         *(f"{keys.RDMA_DEVICES}/{pattern}" for pattern in ("*", "*/device", "*/device/physfn")),
         *(f"{_device(port)}/device/net/*" for port in spec.ports),
-        *(f"{keys.LOADED_MODULES}/{escape(name.replace('-', '_'))}" for name in sorted(modules)),
+        *(f"{keys.LOADED_MODULES}/{escape(name.replace('-', '_'))}" for name in required_modules(spec)),
     ]
     run = {
         keys.USER: Command(("id", "-un")),
@@ -135,19 +128,6 @@ def after_batch(node: Node) -> Batch:
     for port in node.ports:
         run |= _mlxlink(port)
     return Batch(reads=_unique(reads), run=run)
-
-
-def dossier_batch(node: Node, *, gpu_report: bool) -> Batch:
-    """What a vendor asks for beyond the facts, of a node with a faulty part."""
-    run = {
-        keys.PREVIOUS_BOOT: Command(kernel_log.PREVIOUS_BOOT_ARGV, _SLOW_TOOL_S, sudo=True),
-        keys.BMC_EVENTS: Command(("ipmitool", "sel", "elist"), _SLOW_TOOL_S, sudo=True),
-    }
-    if gpu_report and node.expect.gpus:
-        run[keys.BUG_REPORT] = Command(
-            ("sh", "-c", _BUG_REPORT_SCRIPT), _BUG_REPORT_S, sudo=True, base64=True
-        )
-    return Batch(run=run)
 
 
 def _unique(items: Iterable[str]) -> tuple[str, ...]:

@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.blockers import SLURM_JOBS
-from railcheck.judge.facts import Fleet
+from railcheck.judge.facts import Fleet, keys
 from railcheck.judge.records import NodeRecord
 from railcheck.measure import facts, probes
 from railcheck.measure.needs import Needs
@@ -32,7 +31,7 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
     first = {}
     for name, claim in claims.items():
         batch = facts.first_batch(inventory, inventory.nodes[name])
-        squeue = {SLURM_JOBS: Command(slurm.jobs_argv(name), _SQUEUE_TIMEOUT_S)} if claim else {}
+        squeue = {keys.SLURM_JOBS: Command(slurm.jobs_argv(name), _SQUEUE_TIMEOUT_S)} if claim else {}
         first[name] = replace(batch, claim=claim, run={**batch.run, **squeue})
     records = ask(cluster, first)
     second = {node.name: facts.second_batch(node) for node in Fleet(inventory, records).nodes}

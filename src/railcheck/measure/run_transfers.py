@@ -13,14 +13,12 @@ from railcheck.judge.transfers import client_and_server
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.commands import Endpoint, perftest_command
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output, Reply
-from railcheck.tools import nvidia_smi
+from railcheck.tools import nvidia_smi, perftest
 
 _TCP_PORT_STEP = 100
 _TCP_PORT_TRIES = 4
 _SERVER_GRACE_S = 5
 _SAMPLER = Command(nvidia_smi.SAMPLE_ARGV, every_s=1)
-_NO_CONNECTION = "Couldn't connect to"
-_NO_NAME = "Unable to open file descriptor for socket connection"
 
 
 @dataclass(slots=True)
@@ -115,9 +113,7 @@ class TransferRunner:
         if "client" not in pair.outputs or pair.outputs["client"][1].ok:
             return False
         output, other = pair.outputs["client"][1], _rail_address(pair.server)
-        return other not in (None, output.argv[-1]) and (
-            _NO_CONNECTION in output.text or _NO_NAME in output.text
-        )
+        return other not in (None, output.argv[-1]) and perftest.missed_its_server(output.text)
 
     def _command(self, pair: _Pair, port: Port, server: str | None) -> Command:
         benchmark = pair.transfer.benchmark

@@ -28,7 +28,6 @@ class Display:
         # One fault can fail thousands of tests. The summary folds them, unless pytest's own is asked for.
         if option.verbose == 0:
             option.verbose = -1
-            option.console_output_style = "classic"
             config._inicache["console_output_style"] = "classic"
         if option.tbstyle == "auto":
             option.tbstyle = "no"

@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from railcheck.diagnose.results import Finding
-from railcheck.measure import earlier, facts, gathering
+from railcheck.measure import earlier, gathering
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import Campaign, Progress
 from railcheck.measure.connect import holder, open_cluster
+from railcheck.measure.dossier import dossier_batch
 from railcheck.measure.needs import Needs
 from railcheck.measure.store import Header, Store, read_records
 from railcheck.plugin.settings import EVIDENCE, Settings
@@ -66,9 +67,7 @@ class Measuring:
         nodes = [node for node in self.assessor.fleet.nodes if any(part.node == node.name for part in parts)]
         if self._cluster and nodes:
             self._tell(Progress("Reading logs for the RMA bundles"))
-            batches = {
-                node.name: facts.dossier_batch(node, gpu_report=node.name in with_gpu) for node in nodes
-            }
+            batches = {node.name: dossier_batch(node, gpu_report=node.name in with_gpu) for node in nodes}
             self._store.add_records("dossier", gathering.ask(self._cluster, batches))
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from railcheck.inventory.load import load
 from railcheck.inventory.model import Inventory, InventoryError
-from railcheck.inventory.ranges import expand, fold
+from railcheck.inventory.ranges import fold
 from railcheck.judge.baseline import Baseline
 from railcheck.measure import earlier, store
 from railcheck.measure.launchers import own_job_id
@@ -52,8 +52,8 @@ def settings_from(option: Namespace) -> Settings:
 
 
 def scope_from(inventory: Inventory, option: Namespace) -> Scope:
-    nodes = _named(inventory, "--nodes", option.nodes) if option.nodes is not None else tuple(inventory.nodes)
-    partners = _named(inventory, "--partners", option.partners) if option.partners is not None else ()
+    nodes = inventory.select("--nodes", option.nodes)
+    partners = inventory.select("--partners", option.partners) if option.partners is not None else ()
     if partners and option.nodes is None:
         raise pytest.UsageError("--partners needs --nodes, which names the nodes under test")
     partners = tuple(name for name in partners if name not in nodes)
@@ -99,7 +99,7 @@ def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
         raise pytest.UsageError(
             f"{flag}: the inventory differs from that of {run} in {', '.join(changed)}; {rule}"
         )
-    redo = _named(inventory, "--nodes", option.nodes) if option.nodes is not None else ()
+    redo = inventory.select("--nodes", option.nodes) if option.nodes is not None else ()
     if outside := set(redo) - set(header.scope.nodes):
         raise pytest.UsageError(f"--nodes: {run} did not test {fold(outside)}")
     scope = header.scope
@@ -108,17 +108,3 @@ def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
     seed = header.sim_seed if option.sim_seed is None else option.sim_seed
     settings = Settings(inventory, scope, header.simulated, seed, option.fault)
     return replace(settings, earlier=header, resume=option.resume, rejudge=option.rejudge, redo=redo)
-
-
-def _named(inventory: Inventory, flag: str, expression: str) -> tuple[str, ...]:
-    try:
-        names = set(expand(expression))
-    except ValueError as error:
-        raise pytest.UsageError(f"{flag}: {error}") from None
-    if unknown := names - inventory.nodes.keys():
-        raise pytest.UsageError(
-            f"{flag}: the inventory has no {fold(unknown)}; it has {fold(inventory.nodes)}"
-        )
-    if not names:
-        raise pytest.UsageError(f"{flag} names no node")
-    return tuple(name for name in inventory.nodes if name in names)

@@ -6,13 +6,12 @@ from railcheck.remote.protocol import Output
 _MOST_CHARACTERS = 12_000
 
 
-def shortened(text: str) -> str:
-    if len(text) <= _MOST_CHARACTERS:
+def shortened(text: str, most: int = _MOST_CHARACTERS) -> str:
+    """The command is at the top, and the result or the error at the bottom."""
+    if len(text) <= most:
         return text
-    half = _MOST_CHARACTERS // 2
-    return (
-        f"{text[:half]}\n[{len(text) - 2 * half} characters left out; evidence/ has them all]\n{text[-half:]}"
-    )
+    half, cut = most // 2, len(text) - most
+    return f"{text[:half]}\n[{cut:,} characters left out; evidence/ has them all]\n{text[-half:]}"
 
 
 def transcript(output: Output) -> str:

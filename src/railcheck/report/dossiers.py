@@ -19,7 +19,6 @@ from railcheck.report.attachments import transcript
 from railcheck.report.measured import measured
 from railcheck.report.results import Dossier, Results
 
-_BUG_REPORT = "nvidia-bug-report"
 _NOTHING_TO_RETURN = ("miscabled-rail",)
 
 
@@ -157,7 +156,7 @@ def _logs(node: Node, assessor: Assessor) -> tuple[list[Attachment], dict[str, b
     for key, output in extra.outputs.items():
         if not output.ok:
             missing.append(f"{key}: {output.problem or output.stderr.strip()[-200:] or 'failed'}")
-        elif key == _BUG_REPORT:
+        elif key == keys.BUG_REPORT:
             files[f"{key}.log.gz"] = base64.b64decode(output.stdout)
         else:
             text = transcript(output)

@@ -5,6 +5,7 @@ from html import escape
 
 from railcheck.diagnose.results import Attachment, Check, Finding
 from railcheck.report import text
+from railcheck.report.attachments import shortened
 from railcheck.report.check_groups import CheckGroup, fold_checks
 from railcheck.report.results import Results
 
@@ -53,12 +54,8 @@ def _excerpts(checks: list[Check]) -> list[tuple[str, Attachment]]:
         for attachment in check.attachments:
             distinct.setdefault(attachment.text, (check.id, attachment))
     chosen = list(distinct.values())[:_ATTACHMENTS_PER_FINDING]
-    return [(id_, Attachment(title=whole.title, text=_both_ends(whole.text))) for id_, whole in chosen]
+    return [(id_, Attachment(title=whole.title, text=_excerpt(whole.text))) for id_, whole in chosen]
 
 
-def _both_ends(output: str) -> str:
-    """The command is at the top, and the result or the error at the bottom."""
-    half, cut = _ATTACHMENT_CHARACTERS // 2, len(output) - _ATTACHMENT_CHARACTERS
-    if cut > 0:
-        output = f"{output[:half]}\n[{cut:,} characters left out; evidence/ has them all]\n{output[-half:]}"
-    return text.printable(output)
+def _excerpt(output: str) -> str:
+    return text.printable(shortened(output, _ATTACHMENT_CHARACTERS))

@@ -68,8 +68,8 @@ def parse_uptime_s(text: str) -> float:
 
 
 @known_shape("kernel log")
-def parse(text: str, booted_at: float = 0.0) -> KernelLog:
-    """Times are seconds since the epoch, given `booted_at`: the node's clock less its uptime."""
+def parse(text: str) -> KernelLog:
+    """Times are seconds since the boot or, in a log with dates, since the epoch."""
     first = _STAMP.search(text)
     if not first:
         raise Unreadable(f"the kernel log has no time-stamped line: {text.strip()[:200]!r}")
@@ -86,18 +86,18 @@ def parse(text: str, booted_at: float = 0.0) -> KernelLog:
             raise Unreadable(f"the kernel log has a broken Xid line: {line[:200]!r}")
         code, on_switch = int(match[2]), text[match.start() - 1] == "S"
         hardware = "Fatal" in line if on_switch or code in _NVLINK5_XIDS else code in HARDWARE_XIDS
-        xid = Xid(code, pci_address(match[1]), _time(stamp, booted_at), line, hardware)
+        xid = Xid(code, pci_address(match[1]), _time(stamp), line, hardware)
         (sxids if on_switch else xids).append(xid)
 
-    off_bus = tuple(_off_bus(text, at.start(), booted_at) for at in re.finditer("fallen off the bus", text))
-    return KernelLog(_time(first, booted_at), wrapped, tuple(xids), tuple(sxids), off_bus)
+    off_bus = tuple(_off_bus(text, at.start()) for at in re.finditer("fallen off the bus", text))
+    return KernelLog(_time(first), wrapped, tuple(xids), tuple(sxids), off_bus)
 
 
-def _off_bus(text: str, position: int, booted_at: float) -> OffBus:
+def _off_bus(text: str, position: int) -> OffBus:
     stamp, line = _message_at(text, position)
     # At probe time the message takes three lines, and the address is in the first.
     addresses = _PCI.findall(line) or _PCI.findall(text, max(0, position - 300), position)
-    return OffBus(pci_address(addresses[-1]) if addresses else None, _time(stamp, booted_at), line)
+    return OffBus(pci_address(addresses[-1]) if addresses else None, _time(stamp), line)
 
 
 def _message_at(text: str, position: int) -> tuple[re.Match[str], str]:
@@ -111,9 +111,9 @@ def _message_at(text: str, position: int) -> tuple[re.Match[str], str]:
     raise Unreadable("the kernel log has a GPU error without a time stamp")
 
 
-def _time(stamp: re.Match[str], booted_at: float) -> float:
+def _time(stamp: re.Match[str]) -> float:
     if stamp["uptime"]:
-        return booted_at + float(stamp["uptime"])
+        return float(stamp["uptime"])
     if stamp["iso"]:
         whole = datetime.strptime(stamp["iso"] + stamp["zone"], "%Y-%m-%dT%H:%M:%S%z").timestamp()
         return whole + float((stamp["fraction"] or "0").replace(",", "."))

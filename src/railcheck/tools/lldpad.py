@@ -24,4 +24,4 @@ def parse(text: str, interface: str) -> tuple[Neighbour, ...]:
         raise Unreadable(f"lldptool printed no whole neighbour: {text.strip()[:200]!r}")
     description = tlvs.get("Port Description") or None
     name = port_name(id_type, port_id, description)
-    return (Neighbour(interface, tlvs.get("System Name") or None, chassis_id, name, description),)
+    return (Neighbour(interface, tlvs.get("System Name") or None, chassis_id, name),)

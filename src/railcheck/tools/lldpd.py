@@ -35,7 +35,7 @@ def _from_json0(lldp: list[Any]) -> Iterator[Neighbour]:
         switch = chassis.get("name", [{}])[0].get("value")
         description = port.get("descr", [{}])[0].get("value")
         name = port_name(port["id"][0]["type"], port["id"][0]["value"], description)
-        yield Neighbour(entry["name"], switch, chassis["id"][0]["value"], name, description)
+        yield Neighbour(entry["name"], switch, chassis["id"][0]["value"], name)
 
 
 def _from_json(lldp: dict[str, Any]) -> Iterator[Neighbour]:
@@ -46,7 +46,7 @@ def _from_json(lldp: dict[str, Any]) -> Iterator[Neighbour]:
             # The switch's name, where it has one, is a key around the chassis.
             [(switch, chassis)] = [(None, chassis)] if "id" in chassis else chassis.items()
             name = port_name(port["id"]["type"], port["id"]["value"], port.get("descr"))
-            yield Neighbour(interface, switch, chassis["id"]["value"], name, port.get("descr"))
+            yield Neighbour(interface, switch, chassis["id"]["value"], name)
 
 
 def _from_keyvalue(text: str) -> Iterator[Neighbour]:
@@ -59,7 +59,7 @@ def _from_keyvalue(text: str) -> Iterator[Neighbour]:
         (_, chassis_id), (id_type, port_id) = _typed_id(fields, "chassis"), _typed_id(fields, "port")
         description = fields.get("port.descr")
         name = port_name(id_type, port_id, description)
-        yield Neighbour(interface, fields.get("chassis.name"), chassis_id, name, description)
+        yield Neighbour(interface, fields.get("chassis.name"), chassis_id, name)
 
 
 def _typed_id(fields: dict[str, str], part: str) -> tuple[str, str]:
@@ -76,6 +76,4 @@ def _from_plain(text: str) -> Iterator[Neighbour]:
         id_type, port_id = fields["PortID"].split(" ", 1)
         description = fields.get("PortDescr")
         name = port_name(id_type, port_id, description)
-        yield Neighbour(
-            record.partition(",")[0].strip(), fields.get("SysName"), chassis_id, name, description
-        )
+        yield Neighbour(record.partition(",")[0].strip(), fields.get("SysName"), chassis_id, name)

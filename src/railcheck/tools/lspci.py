@@ -18,8 +18,6 @@ _SERIAL = re.compile(r"\[SN\] Serial number: (.*)")
 @dataclass(frozen=True, slots=True)
 class Device:
     pci: str
-    acs_capable: bool | None
-    """None when the capabilities could not be read."""
     acs_bits: frozenset[str] | None
     """The control bits that are set: none on a device without ACS. None is unknown, not off."""
     slot: str | None
@@ -49,25 +47,22 @@ def parse(text: str) -> dict[str, Device]:
 
 
 def _device(address: str, record: str) -> Device:
-    acs_capable, acs_bits = _acs(record)
     return Device(
         pci=pci_address(address),
-        acs_capable=acs_capable,
-        acs_bits=acs_bits,
+        acs_bits=_acs_bits(record),
         slot=_text(_SLOT, record),
         part_number=_text(_PART_NUMBER, record),
         serial=_text(_SERIAL, record),
     )
 
 
-def _acs(record: str) -> tuple[bool | None, frozenset[str] | None]:
+def _acs_bits(record: str) -> frozenset[str] | None:
     if control := _ACS_CONTROL.search(record):
-        return True, frozenset(bit[:-1] for bit in control[1].split() if bit.endswith("+"))
-    if "Access Control Services" in record or "ACSC" in record:
-        return True, None
-    if "Capabilities: [" not in record or "<access denied>" in record or "<chain " in record:
-        return None, None
-    return False, frozenset()
+        return frozenset(bit[:-1] for bit in control[1].split() if bit.endswith("+"))
+    signs_of_hidden_bits = ("Access Control Services", "ACSC", "<access denied>", "<chain ")
+    if "Capabilities: [" not in record or any(sign in record for sign in signs_of_hidden_bits):
+        return None
+    return frozenset()
 
 
 def _text(pattern: re.Pattern[str], record: str) -> str | None:

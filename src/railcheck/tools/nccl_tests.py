@@ -8,30 +8,12 @@ from dataclasses import dataclass
 from railcheck.tools import Argv, Unreadable
 
 
-def argv(
-    binary: str,
-    *,
-    first_bytes: int,
-    last_bytes: int,
-    gpus_per_process: int = 1,
-    iterations: int | None = None,
-    warmup_iterations: int | None = None,
-    slowest_rank: bool = True,
-) -> Argv:
+def argv(binary: str, *, first_bytes: int, last_bytes: int) -> Argv:
     """Sizes double, and values are checked.
 
-    `slowest_rank` reports the slowest process's time, as the mean would dilute one bad rail.
-    Turn it off for a binary older than 2.10.0, which prints its usage instead and exits 0.
+    `-a 3` reports the slowest process's time, as the mean would dilute one bad rail. It needs version 2.10.
     """
-    words = [binary, "-b", str(first_bytes), "-e", str(last_bytes), "-f", "2"]
-    words += ["-g", str(gpus_per_process), "-c", "1"]
-    if iterations is not None:
-        words += ["-n", str(iterations)]
-    if warmup_iterations is not None:
-        words += ["-w", str(warmup_iterations)]
-    if slowest_rank:
-        words += ["-a", "3"]
-    return tuple(words)
+    return (binary, "-b", str(first_bytes), "-e", str(last_bytes), "-f", "2", "-g", "1", "-c", "1", "-a", "3")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +22,6 @@ class Row:
     """As printed. Some collectives round the requested size down to a multiple of the ranks."""
     busbw: float
     """GB/s, out of place."""
-    busbw_in_place: float
     checked: bool
     wrong: int
     """Wrong elements in both placements. Before 2.13 only `Report.out_of_bounds` counts them."""
@@ -236,7 +217,7 @@ def _row(size_bytes: int, cells: list[str], layout: _Layout) -> Row | None:
     if not all(map(_NUMBER.fullmatch, (busbw, busbw_in_place, *checks))):
         return None
     wrong = sum(int(float(cell)) for cell in checks) if layout.counts_wrong else 0
-    return Row(size_bytes, float(busbw), float(busbw_in_place), bool(checks), wrong)
+    return Row(size_bytes, float(busbw), bool(checks), wrong)
 
 
 def _average(printed: list[str], may_be_cut: bool) -> float | None:

@@ -10,7 +10,10 @@ class Neighbour:
     """None when the switch does not advertise its name."""
     chassis_id: str
     port: str
-    port_description: str | None
+
+    @property
+    def switch_or_id(self) -> str:
+        return self.switch or self.chassis_id
 
 
 def port_name(id_type: str, port_id: str, description: str | None) -> str:

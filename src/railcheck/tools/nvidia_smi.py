@@ -104,8 +104,6 @@ class Report:
 class Sample:
     index: int
     pci: str
-    pstate: str | None
-    utilisation_pct: int | None
     generation: int | None
     max_generation: int | None
     width: int | None
@@ -225,13 +223,11 @@ def _sample(line: str) -> Sample:
     cells = [_present(cell) for cell in line.split(",")]
     if len(cells) != len(SAMPLE_FIELDS):
         raise Unreadable(f"nvidia-smi printed {line[:200]!r} in place of a sample")
-    index, pci, pstate = cells[:3]
-    utilisation, generation, max_generation, width, max_width = map(_number, cells[3:8])
+    index, pci, _, _ = cells[:4]  # The state and the use are there for whoever reads the evidence.
+    generation, max_generation, width, max_width = map(_number, cells[4:8])
     return Sample(
         index=int(index or ""),
         pci=pci_address(pci or ""),
-        pstate=pstate,
-        utilisation_pct=utilisation,
         generation=generation,
         max_generation=max_generation,
         width=width,

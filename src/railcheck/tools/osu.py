@@ -25,8 +25,8 @@ class Report:
     """Both buffers were in GPU memory."""
 
 
-def argv(binary: str = "osu_bw", *, cuda: bool = False, size_bytes: int = SIZE_BYTES) -> Argv:
-    sizes = (binary, "-m", f"{size_bytes}:{size_bytes}")
+def argv(binary: str = "osu_bw", *, cuda: bool = False) -> Argv:
+    sizes = (binary, "-m", f"{SIZE_BYTES}:{SIZE_BYTES}")
     return (*sizes, "-d", "cuda", "D", "D") if cuda else sizes
 
 

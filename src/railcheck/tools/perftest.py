@@ -113,6 +113,11 @@ def parse_flags(help_text: str) -> frozenset[str]:
     return flags
 
 
+def missed_its_server(text: str) -> bool:
+    """The client's TCP connection was refused, or the server's name did not resolve."""
+    return "Couldn't connect to" in text or "Unable to open file descriptor for socket connection" in text
+
+
 def parse_version(text: str) -> str:
     """The internal number, such as `6.06`, which is not the name of the release."""
     if found := _VERSION.search(text):

@@ -24,9 +24,7 @@ def settings(port: Port) -> Iterator[Item]:
     if next_boot == "vpi" and port.link_layer == wanted:  # An old card that has sensed the link.
         return
     program = node.output(keys.mlxconfig(port.card)).argv[0]
-    # Most dual-port cards give each port a function of its own.
-    number = int(port.pcie.address[-1]) + port.spec.number
-    change = mlxconfig.set_argv(port.pcie.address, number, wanted, program)
+    change = mlxconfig.set_argv(port.pcie.address, port.number_on_card, wanted, program)
     name = f"{port.label} link mode"
     yield setting(node.name, name, next_boot, wanted, change, lifetime="from-next-boot")
     if next_boot == wanted != port.link_layer:

@@ -4,30 +4,19 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from railcheck.bringup.errors import BringupError
 from railcheck.bringup.setup import show
 from railcheck.bringup.setup.apply import apply
 from railcheck.bringup.setup.plan import Plan, make_plan
 from railcheck.bringup.setup.record import Record
 from railcheck.bringup.setup.survey import survey
 from railcheck.inventory.model import Inventory
-from railcheck.inventory.ranges import expand, fold
+from railcheck.inventory.ranges import fold
 from railcheck.measure.connect import holder
 from railcheck.remote.protocol import Cluster
 
 DONE, NOT_DONE, UNANSWERED = 0, 1, 10
 
 Say = Callable[[str], None]
-
-
-def chosen_nodes(inventory: Inventory, expression: str | None) -> list[str]:
-    try:
-        names = set(inventory.nodes if expression is None else expand(expression))
-    except ValueError as error:
-        raise BringupError(f"--nodes: {error}") from None
-    if unknown := names - inventory.nodes.keys():
-        raise BringupError(f"--nodes: the inventory has no {fold(unknown)}; it has {fold(inventory.nodes)}")
-    return [name for name in inventory.nodes if name in names]
 
 
 def dry_run(cluster: Cluster, inventory: Inventory, names: Sequence[str], say: Say) -> int:

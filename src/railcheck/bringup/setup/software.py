@@ -6,7 +6,7 @@ from railcheck.bringup.setup import packages
 from railcheck.bringup.setup.setting import Item, Obstacle, Setting, setting
 from railcheck.judge.facts import Node, keys
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.facts.hca import rdma_modules
+from railcheck.judge.facts.hca import required_modules
 from railcheck.judge.traits import has_fabric_manager
 from railcheck.tools.services import enable_argv, modprobe_argv
 
@@ -14,8 +14,7 @@ _FABRIC_MANAGER = "nvidia-fabricmanager"
 
 
 def modules(node: Node) -> Iterator[Item]:
-    for_rdma = [name for port in node.spec.ports for name in (*rdma_modules(port), "ib_uverbs")]
-    for name in dict.fromkeys((*for_rdma, *node.expect.modules)):
+    for name in required_modules(node.spec):
         yield _module(node, name, is_loaded=name.replace("-", "_") in node.modules)
 
 

@@ -1,9 +1,12 @@
 """The catalogue of causes, by id."""
 
+from railcheck.diagnose.causes import addressing, gpus, jobs, links, platform, setup, software, transfers
 from railcheck.diagnose.causes.cause import Cause
-from railcheck.diagnose.causes.load import LOAD_CAUSES
-from railcheck.diagnose.causes.node import NODE_CAUSES
 
 __all__ = ["CAUSES", "Cause"]
 
-CAUSES: dict[str, Cause] = NODE_CAUSES | LOAD_CAUSES
+CAUSES: dict[str, Cause] = {
+    cause_id: cause
+    for topic in (setup, platform, software, gpus, links, addressing, transfers, jobs)
+    for cause_id, cause in topic.CAUSES.items()
+}

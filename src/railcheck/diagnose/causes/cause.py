@@ -8,6 +8,7 @@ Effect = Literal["rdma", "gpudirect", "nccl"]
 
 EVERYTHING: tuple[Effect, ...] = ("rdma", "gpudirect", "nccl")
 GPU_TRAFFIC: tuple[Effect, ...] = ("gpudirect", "nccl")
+NCCL: tuple[Effect, ...] = ("nccl",)
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,7 +40,7 @@ class Discovery:
         if end is None:
             hint = "" if all(subnet.complete for subnet in self.subnets) else ", which is incomplete"
             raise unreadable(f"the port is not in the fabric's discovery{hint}")
-        return Neighbour(interface, switch_name(end), f"0x{end.guid}", str(end.port), None)
+        return Neighbour(interface, switch_name(end), f"0x{end.guid}", str(end.port))
 
     @fact
     def _runs(self) -> list[Remembered[Fabric]]:

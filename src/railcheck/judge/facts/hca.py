@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from railcheck.inventory.model import PortSpec
+from railcheck.inventory.model import NodeSpec, PortSpec
 from railcheck.judge.checking import NotApplicable, NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
@@ -34,6 +34,11 @@ _MODELS = {
 def rdma_modules(spec: PortSpec) -> list[str]:
     """The kernel modules without which the device does not appear."""
     return ["ib_core", "mlx5_ib"] if spec.hca.startswith("mlx5") else ["ib_core"]
+
+
+def required_modules(node: NodeSpec) -> list[str]:
+    for_rdma = (name for port in node.ports for name in (*rdma_modules(port), "ib_uverbs"))
+    return list(dict.fromkeys((*for_rdma, *node.expect.modules)))
 
 
 class Hca:
@@ -118,6 +123,11 @@ class Hca:
         """The PCI address without its function, which the ports of one card share."""
         return self.pcie.address.rpartition(".")[0]
 
+    @property
+    def number_on_card(self) -> int:
+        """Most dual-port cards give each port a function of its own."""
+        return int(self.pcie.address[-1]) + self.spec.number
+
     @fact
     def link_type(self) -> mlxconfig.LinkType:
         """The firmware's setting."""
@@ -125,9 +135,7 @@ class Hca:
         ports = self._evidence.parse(keys.mlxconfig(self.card), mlxconfig.parse)
         if not ports:
             raise NotApplicable("the card has one link mode only")
-        # Most dual-port cards give each port a function of its own.
-        number = int(self.pcie.address[-1]) + self.spec.number
-        if number not in ports:
+        if (number := self.number_on_card) not in ports:
             raise unreadable(f"the firmware's settings have no LINK_TYPE_P{number}")
         return ports[number]
 

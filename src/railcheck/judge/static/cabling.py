@@ -20,7 +20,7 @@ _MOST_LINKS_NAMED = 10
 def leaf_of(port: Port) -> str | None:
     """The switch that the port is seen to be on."""
     neighbour = if_known(lambda: port.neighbour)
-    return (neighbour.switch or neighbour.chassis_id) if neighbour else None
+    return neighbour.switch_or_id if neighbour else None
 
 
 def expect_cabling(port: Port, fleet: Fleet) -> None:
@@ -37,7 +37,7 @@ def expect_cabling(port: Port, fleet: Fleet) -> None:
 def _expect_planned_neighbour(port: Port, cable: Cable) -> None:
     __tracebackhide__ = True
     neighbour = port.neighbour
-    seen = f"{neighbour.switch or neighbour.chassis_id} port {neighbour.port}"
+    seen = f"{neighbour.switch_or_id} port {neighbour.port}"
     planned = f"{cable.switch} port {cable.port}"
     record(Reading("switch port", seen, planned, source="cabling plan"))
     if port.is_planned(neighbour):
@@ -83,8 +83,7 @@ def _switch_port(end: End) -> str:
 def _expect_rail_pattern(port: Port, fleet: Fleet) -> None:
     """Nodes that share their leaves put each rail on the same one."""
     __tracebackhide__ = True
-    neighbour = port.neighbour
-    leaf = neighbour.switch or neighbour.chassis_id
+    leaf = port.neighbour.switch_or_id
     leaves, everywhere = fleet.once(_leaves), fleet.once(_all_leaves)
     own = leaves[port.node.name]
     if len(everywhere) > 1 and len(own) > 1 and own.count(leaf) == len(own):

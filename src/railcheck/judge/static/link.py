@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 
-from railcheck.inventory.schema import Fabric, Limits
+from railcheck.inventory.schema import RDMA_MTUS, Fabric, Limits
 from railcheck.judge.checking import Failure, NotApplicable, expect_at_most, expect_equal
 from railcheck.judge.facts import Port
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.tools.mlnx_qos import Qos
 
-_RDMA_MTUS = (256, 512, 1024, 2048, 4096)
 _ROCE_HEADER_BYTES = 96
 
 
@@ -55,7 +54,7 @@ def expect_low_ber(port: Port, limits: Limits) -> None:
 def rdma_mtu_for(port: Port, fabric: Fabric) -> int:
     """The largest RDMA MTU that fits the fabric's. RoCE first takes off its headers."""
     room = fabric.mtu - (_ROCE_HEADER_BYTES if port.spec.link_layer == "ethernet" else 0)
-    return max((mtu for mtu in _RDMA_MTUS if mtu <= room), default=min(_RDMA_MTUS))
+    return max((mtu for mtu in RDMA_MTUS if mtu <= room), default=min(RDMA_MTUS))
 
 
 def expect_qos(port: Port) -> None:

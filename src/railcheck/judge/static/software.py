@@ -8,7 +8,7 @@ from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import unreadable
-from railcheck.judge.facts.hca import rdma_modules
+from railcheck.judge.facts.hca import required_modules
 from railcheck.judge.facts.software import GPU_COMPONENTS
 from railcheck.judge.static.blame import unless_explained_by
 from railcheck.judge.static.uniformity import Votes, expect_usual, tallies
@@ -60,8 +60,7 @@ def expect_firmware(port: Port, fleet: Fleet) -> None:
 
 def expect_modules(node: Node) -> None:
     __tracebackhide__ = True
-    for_rdma = [name for port in node.spec.ports for name in (*rdma_modules(port), "ib_uverbs")]
-    needed = dict.fromkeys((*for_rdma, *node.expect.modules))
+    needed = required_modules(node.spec)
     if not needed:
         raise NotApplicable("the inventory declares no HCAs and no modules")
     if missing := [name for name in needed if name.replace("-", "_") not in node.modules]:

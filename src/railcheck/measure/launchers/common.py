@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from railcheck.inventory.model import Inventory
 from railcheck.inventory.schema import Nccl
 from railcheck.measure.launchers.job import Job, LaunchError
 from railcheck.remote.protocol import CONTROLLER, Command, Output
@@ -33,10 +32,6 @@ def with_alike_values_shared(job: Job) -> Job:
         if (own := {name: value for name, value in job.node_env.get(node, {}).items() if name not in alike})
     }
     return replace(job, env={**job.env, **alike}, node_env=differing)
-
-
-def gpus_per_node(inventory: Inventory, job: Job) -> int:
-    return min(inventory.nodes[name].expect.gpus for name in job.nodes)
 
 
 def login_node(nccl: Nccl) -> str:

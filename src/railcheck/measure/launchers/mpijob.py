@@ -44,7 +44,7 @@ def mpirun_argv(inventory: Inventory, job: Job) -> Argv:
 
 def manifest(inventory: Inventory, job: Job, name: str, round_id: str) -> kubernetes.Json:
     site = site_settings(inventory)
-    gpus = common.gpus_per_node(inventory, job)
+    gpus = inventory.gpus_per_node(job.nodes)
     resources = {**({"nvidia.com/gpu": gpus} if gpus else {}), **site.resources}
     probe = Job(job.nodes, ("true",), job.processes_per_node, site_mpi=job.site_mpi, timeout_s=_PROBE_S)
     return kubernetes.manifest(

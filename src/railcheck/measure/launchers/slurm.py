@@ -56,7 +56,7 @@ def _command(inventory: Inventory, job: Job) -> Command:
         slurm.with_node_env(job.argv, job.node_env),
         job.nodes,
         tasks_per_node=job.processes_per_node,
-        gpus_per_node=common.gpus_per_node(inventory, job) if site.gres else 0,
+        gpus_per_node=inventory.gpus_per_node(job.nodes) if site.gres else 0,
         allocation=own_job_id(inventory)
         or slurm.NewAllocation(site.partition, site.account, site.reservation),
         mpi=site.mpi,

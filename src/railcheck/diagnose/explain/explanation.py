@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from railcheck.diagnose import explain_nccl, explain_rdma, explain_topology
 from railcheck.diagnose.causes import CAUSES
-from railcheck.diagnose.explain_reading import Clue, Reading
+from railcheck.diagnose.explain import nccl, rdma, topology
+from railcheck.diagnose.explain.reading import Clue, Reading
 from railcheck.tools import Unreadable, signatures
 
-_READERS = (explain_nccl.read, explain_rdma.read_perftest, explain_rdma.read_osu, explain_topology.read)
+_READERS = (nccl.read, rdma.read_perftest, rdma.read_osu, topology.read)
 _FIGURES = (
     "ranks",
     "hosts",

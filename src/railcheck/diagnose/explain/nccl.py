@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from railcheck.diagnose.explain_reading import (
+from railcheck.diagnose.explain.reading import (
     MOST_LISTED,
     OUTLIVED,
     Clue,

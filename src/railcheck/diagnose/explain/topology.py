@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from railcheck.diagnose.explain_reading import MOST_LISTED, Clue, Reading, counted, listed
+from railcheck.diagnose.explain.reading import MOST_LISTED, Clue, Reading, counted, listed
 from railcheck.tools import topology
 from railcheck.tools.topology import Topology, distance
 

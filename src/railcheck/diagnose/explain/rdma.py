@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from railcheck.diagnose.explain_reading import OUTLIVED, Clue, Reading, counted, size_text
+from railcheck.diagnose.explain.reading import OUTLIVED, Clue, Reading, counted, size_text
 from railcheck.tools import osu, perftest
 from railcheck.tools.perftest import Report
 

@@ -1,0 +1,65 @@
+"""What keeps a check from being made: access, tools and launchers."""
+
+from railcheck.diagnose.causes.cause import Cause
+
+
+def _setup(title: str, advice: str) -> Cause:
+    return Cause(title, "setup", "node", advice)
+
+
+CAUSES = {
+    "unexplained": _setup("Unexplained", "Read the check's message and its attached output."),
+    "not-run": _setup("The run ended early", "Finish it with --resume."),
+    "node-unreachable": _setup("Node does not answer", "Check its power and management link, then --resume."),
+    "ssh-login-refused": _setup("SSH login refused", "Check the user and key under `ssh`, then --resume."),
+    "ssh-host-key": _setup("Host key not trusted", "Verify the node's key, then update known_hosts."),
+    "python-missing": _setup("No Python on the node", "Install python3, version 3.6 or later."),
+    "node-held": _setup("Another run holds the node", "Wait for that run to end, then --resume."),
+    "node-busy": _setup("Node is in use", "Drain it, or pass --load-busy-nodes to load it anyway."),
+    "no-partner": _setup("Nothing to compare or pair with", "Name healthy nodes with --partners."),
+    "limit-missing": _setup("No limit can be derived", "Give one under `limits`, or null to turn it off."),
+    "benchmark-invalid": _setup(
+        "The benchmark did not measure what was asked", "Read its output for the device, peer and size used."
+    ),
+    "benchmark-failed": _setup("The benchmark did not finish", "Run the attached command by hand."),
+    "control-connection-failed": _setup(
+        "perftest's TCP connection failed",
+        "Let the nodes reach each other's addresses on the ports from `rdma.first_tcp_port` up.",
+    ),
+    "perftest-no-cuda": _setup(
+        "perftest was built without CUDA",
+        "Install a CUDA build and put its folder under `path`, or set `expect.gpudirect: false`.",
+    ),
+    "launcher-failed": _setup("The launcher could not run the job", "Run the attached command by hand."),
+    "launcher-ssh": _setup(
+        "Nodes cannot log in to each other", "mpirun needs SSH between the nodes, with no password or prompt."
+    ),
+    "scheduler-refused": _setup(
+        "The scheduler did not start the job", "Check the partition, quota and state of the nodes."
+    ),
+    "nccl-tests-without-mpi": _setup(
+        "nccl-tests ran without MPI",
+        "Run `make clean`, build with MPI=1, and launch with the MPI that it is linked against.",
+    ),
+    "tool-missing": Cause(
+        "A tool is missing",
+        "setup",
+        "node",
+        "Install it, add its folder under `path`, or list the check under `out_of_scope`.",
+    ),
+    "sudo-missing": Cause(
+        "A read needs root",
+        "setup",
+        "node",
+        "Give the login passwordless sudo for that command, or list the check under `out_of_scope`.",
+    ),
+    "vm-hides-pcie-state": Cause(
+        "The virtual machine hides its PCIe state",
+        "setup",
+        "node",
+        "Check the hypervisor, or list the check under `out_of_scope` and rely on the bandwidth tests.",
+    ),
+    "output-unreadable": Cause(
+        "A tool's output could not be read", "setup", "node", "Run the attached command by hand."
+    ),
+}

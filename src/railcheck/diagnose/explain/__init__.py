@@ -1,0 +1,1 @@
+"""`railcheck explain`: one reader for each kind of pasted log, and the explanation that joins them."""
