@@ -82,6 +82,17 @@ def test_the_plan_clears_the_rightful_holder():
     assert result.unchecked["test_ip_unique[gpu03-mlx5_1]"] == "duplicate-ip"
 
 
+def test_a_port_is_not_credited_with_the_address_of_its_hcas_other_port():
+    def move(model):
+        one, other = (port.netdev for port in model.node("gpu02").rails)
+        model.set_addresses(other, [*other.addresses, *one.addresses])
+        model.set_addresses(one, ())
+
+    ports = [{"hca": "mlx5_0", "port": n, "gpu": 0, "subnet": f"10.0.{n}.0/24"} for n in (1, 2)]
+    result = run(infiniband(fabric={"rails": ports}, cabling=None), model=move)
+    assert result.outcome("test_ip_address[gpu02-mlx5_0]") == "failed"
+
+
 def test_addresses_in_the_wrong_order():
     def swap(model):
         one, other = (port.netdev for port in model.node("gpu02").rails)

@@ -10,7 +10,6 @@ from railcheck.judge.facts import Node, Port, keys
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.network import Address
 from railcheck.tools import sysfs, topology
-from railcheck.tools.ip import Interface
 from railcheck.tools.neighbour import Neighbour
 
 Position = tuple[str, int]
@@ -61,7 +60,7 @@ def _natural(name: str) -> list[str]:
 
 
 def _sighting(port: Port, routing: Routing) -> Sighting:
-    spec, netdev = port.spec, if_known(lambda: _interface(port, routing))
+    spec, netdev = port.spec, if_known(lambda: port.netdev)
     names = {netdev.name, *routing.interfaces_of(spec.hca)[spec.number - 1 :][:1]} if netdev else set()
     mtu = (
         (netdev.mtu if netdev else None) if spec.link_layer == "ethernet" else if_known(lambda: port.rdma_mtu)
@@ -84,16 +83,6 @@ def _sighting(port: Port, routing: Routing) -> Sighting:
         pcie=if_known(lambda: _pcie(port)),
         distances=if_known(lambda: _distances(port)) or (),
     )
-
-
-def _interface(port: Port, routing: Routing) -> Interface:
-    """Where one HCA has two ports, the view prefers an addressed interface, even the other port's."""
-    own = sorted(routing.interfaces_of(port.spec.hca))
-    if port.netdev.name in own and len(own) == sum(
-        other.hca == port.spec.hca for other in port.node.spec.ports
-    ):
-        return port.node.network.interfaces.get(own[port.spec.number - 1], port.netdev)
-    return port.netdev
 
 
 def _shown_rate(port: Port) -> float:

@@ -152,5 +152,7 @@ class Port(Link):
     def _own_netdevs(self) -> list[str]:
         if self.is_software:
             return [self._evidence.file(f"{self._device}/parent")]
+        names = sorted(self._evidence.links_in(f"{self._device}/device/net"))
         # A function with several ports has an interface for each, named in their order.
-        return sorted(self._evidence.links_in(f"{self._device}/device/net"))[self.spec.number - 1 :]
+        has_several_ports = f"{self._device}/ports/2/state" in self._evidence.record.files
+        return names[self.spec.number - 1 : self.spec.number] if has_several_ports else names
