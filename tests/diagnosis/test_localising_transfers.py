@@ -48,6 +48,14 @@ def test_a_leaf_is_told_from_its_ports(cluster, nodes, fault):
     assert run.summary() == [("leaf-slow", "confirmed", "switch leaf1-rail0")]
 
 
+@pytest.mark.parametrize("daemon", [(), ("lldpad@gpu[01-40]",)])
+def test_a_leaf_without_a_name_or_a_plan_is_told_from_its_ports(cluster, daemon):
+    run = rehearse(cluster(40, 0), "unnamed-switch@gpu[01-40]", "leaf-slow@gpu40/mlx5_0", *daemon)
+    [(cause, certainty, where)] = run.summary()
+    chassis_id = run.assessor.readiness.port(("gpu40", 0)).neighbour.chassis_id
+    assert (cause, certainty, where) == ("leaf-slow", "confirmed", f"switch {chassis_id}")
+
+
 def test_the_uplinks_of_two_leaves_cannot_be_told_apart(cluster):
     run = rehearse(cluster(), "leaf-uplink-slow@gpu03/mlx5_0")
     assert run.summary() == [("leaf-slow", "suspected", "switch leaf[1-2]-rail0")]

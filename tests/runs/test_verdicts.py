@@ -109,6 +109,24 @@ def test_two_crossed_cables_are_one_finding_that_says_which_to_swap(tmp_path):
     assert finding["bundles"] == []
 
 
+def test_crossed_cables_are_joined_when_the_plan_gives_chassis_ids(tmp_path):
+    inventory, plan = write_inventory(tmp_path, leaves=1), tmp_path / "cabling.csv"
+    plan.write_text(plan.read_text().replace("leaf1-rail", "fc:6a:1c:00:00:0"))
+    done = run(
+        inventory, "-m", "fabric", "--fault=unnamed-switch@gpu01", "--fault=miscabled-rail@gpu03/mlx5_0"
+    )
+    [finding] = done.results["findings"]
+    assert finding["advice"] == "Swap the cables of gpu03 mlx5_0 and gpu03 mlx5_1."
+    assert [part["switch"] for part in finding["parts"]] == ["fc:6a:1c:00:00:01", "fc:6a:1c:00:00:00"]
+
+
+def test_bandwidth_alone_tells_an_infiniband_leaf_from_its_ports(tmp_path):
+    fabric = {"link_layer": "infiniband", "mtu": 4096, "rails": [{"hca": "mlx5_0"}]}
+    inventory = write_inventory(tmp_path, 40, gpus=False, fabric=fabric)
+    done = run(inventory, "-k", "test_write", "--fault=leaf-slow@gpu40/mlx5_0")
+    assert [(cause, certainty) for cause, certainty, _ in done.findings] == [("leaf-slow", "confirmed")]
+
+
 def test_what_only_shows_under_load_is_caught(tmp_path):
     faults = ("--fault=gpu-xid@gpu01/gpu1:when=load", "--fault=link-errors@gpu03/mlx5_1:factor=1")
     done = run(write_inventory(tmp_path), "-m", "rdma or nccl", "--soak=2m", *faults)

@@ -31,8 +31,8 @@ def join_crossed_cables(leads: Leads, fleet: Fleet) -> None:
     planned = {_place(p.spec.cable.switch, p.spec.cable.port): p for p in miscabled if p.spec.cable}
     for port, lead in miscabled.items():
         if port.spec.cable:
-            other = planned.get(_seen_at(port))
-            crossed = other is not None and planned.get(_seen_at(other)) is port
+            other = _in_place_of(port, planned)
+            crossed = other is not None and _in_place_of(other, planned) is port
         else:  # Without a plan, a node's only two strays are taken to be each other's.
             strays = [each for each in port.node.ports if each in miscabled and each is not port]
             other, crossed = next(iter(strays), None), len(strays) == 1
@@ -45,9 +45,12 @@ def _place(switch: str, port: str) -> tuple[str, str]:
     return switch_key(switch), port_key(port)
 
 
-def _seen_at(port: Port) -> tuple[str, str]:
-    neighbour = if_known(lambda: port.neighbour)
-    return _place(neighbour.switch or "", neighbour.port) if neighbour else ("", "")
+def _in_place_of(port: Port, planned: dict[tuple[str, str], Port]) -> Port | None:
+    """The port that the plan puts where this one is seen."""
+    if neighbour := if_known(lambda: port.neighbour):
+        by_name = planned.get(_place(neighbour.switch_or_id, neighbour.port))
+        return by_name or planned.get(_place(neighbour.chassis_id, neighbour.port))
+    return None
 
 
 def join_symptoms(leads: Leads) -> None:

@@ -40,7 +40,9 @@ def gpu_part(node: Node, index: int) -> Part:
 
 def port_part(port: Port, kind: Literal["hca", "cable"] = "hca") -> Part:
     neighbour, cable = if_known(lambda: port.neighbour), port.spec.cable
-    end = neighbour or cable  # A port that is down is still where the plan puts it.
+    planned = (cable.switch, cable.port) if cable else (None, None)
+    # A port that is down is still where the plan puts it.
+    switch, switch_port = (neighbour.switch_or_id, neighbour.port) if neighbour else planned
     return Part(
         type=kind,
         node=port.node.name,
@@ -56,7 +58,7 @@ def port_part(port: Port, kind: Literal["hca", "cable"] = "hca") -> Part:
         guid=port.guid,
         mac=port.mac,
         netdev=if_known(lambda: port.netdev.name) or port.spec.netdev,
-        switch=end.switch if end else None,
-        switch_port=end.port if end else None,
+        switch=switch,
+        switch_port=switch_port,
         cable_serial=port.cable_serial,
     )

@@ -59,14 +59,14 @@ class Readiness:
         return self._ask(Subject(name), "gpus", lambda: blockers.require_gpus(self._node(name)))
 
     def leaf(self, end: End) -> str | None:
-        """The switch that the port was seen on or, failing that, the planned one."""
+        """The switch that the port was seen on, by its own name, or else the planned one, or else its id."""
         if end not in self._leaves:
             cable = self._fleet.inventory.nodes[end[0]].rails[end[1]].cable
             switch = cable.switch if cable else None
             if end[0] in self._records:
                 with suppress(NotChecked):
                     neighbour = self.port(end).neighbour
-                    switch = (neighbour and neighbour.switch) or switch
+                    switch = neighbour.switch or switch or neighbour.chassis_id
             self._leaves[end] = switch_key(switch) if switch else None
         return self._leaves[end]
 

@@ -10,7 +10,7 @@ import pytest
 
 from railcheck.inventory.ranges import expand
 from railcheck.judge.benchmarks import TRANSFERS
-from railcheck.judge.records import Request
+from railcheck.judge.records import Request, Transfer
 from railcheck.judge.subject import Subject
 from railcheck.judge.traits import why_not
 from railcheck.measure.needs import Needs, command_key
@@ -76,6 +76,9 @@ class Cases:
             needs.compared |= dict.fromkeys(case.requests)
         for probe in item.iter_markers("probe"):
             needs.probes.setdefault(probe.args[0], set()).update(case.subjects)
+        if any(isinstance(request, Transfer) for request in case.requests):
+            # Without knowing the leaves, a slow one would pass for many slow ports.
+            needs.probes.setdefault("ib-fabric", set())
         if command := command_of(item):
             for subject in case.subjects:
                 needs.commands.setdefault(subject.node, {})[command_key(command)] = command

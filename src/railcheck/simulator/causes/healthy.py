@@ -33,6 +33,12 @@ def _lldpad(fault: Fault) -> None:
     fault.node.missing_tools = fault.node.missing_tools - LLDPAD_TOOLS | LLDPD_TOOLS
 
 
+def _unnamed_switch(fault: Fault) -> None:
+    for port in fault.node.rails:
+        if port.cable:
+            port.cable.leaf.named = False
+
+
 def _mstflint(fault: Fault) -> None:
     fault.node.missing_tools = fault.node.missing_tools - MSTFLINT_TOOLS | MFT_TOOLS
 
@@ -69,6 +75,9 @@ CAUSES = {
         "port", "Changes nothing: an HCA named `mlx5_bond_N` is a bond of two ports already", _bonded
     ),
     "lldpad": Cause("node", "lldpad in place of lldpd", _lldpad),
+    "unnamed-switch": Cause(
+        "node", "Its leaves give only a chassis id or GUID, and no name", _unnamed_switch
+    ),
     "mstflint": Cause("node", "mstflint in place of MFT", _mstflint),
     "inbox-driver": Cause(
         "node", "The kernel's own RDMA driver, without `ofed_info`; name all nodes", _inbox_driver

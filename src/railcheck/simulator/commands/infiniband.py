@@ -99,7 +99,8 @@ def _starting_port(call: Call) -> Port:
 
 
 def _switch(leaf: Leaf) -> _Device:
-    return _Device(True, leaf.guid, f"MF0;{leaf.name}:MQM9700/U1", leaf.lid)
+    description = f"MF0;{leaf.name}:MQM9700/U1" if leaf.named else "Quantum-2 Mellanox Technologies"
+    return _Device(True, leaf.guid, description, leaf.lid)
 
 
 def _port_number(name: str) -> int:

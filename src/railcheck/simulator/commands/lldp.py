@@ -15,7 +15,7 @@ _LLDPTOOL = Options("-t -n -i= -V=")
 
 
 class _Neighbour(NamedTuple):
-    switch: str
+    switch: str | None
     chassis: str
     port: str
 
@@ -31,7 +31,8 @@ def _neighbours(node: Node) -> dict[str, _Neighbour]:
             and interface.carrier
             and not (interface.infiniband or interface.is_bond)
         ):
-            heard[interface.name] = _Neighbour(cable.leaf.name, mac_text(cable.leaf.guid), cable.switch_port)
+            switch = cable.leaf.name if cable.leaf.named else None
+            heard[interface.name] = _Neighbour(switch, mac_text(cable.leaf.guid), cable.switch_port)
     return heard
 
 
@@ -44,7 +45,10 @@ def lldpctl(call: Call) -> Result:
         {
             "name": name,
             "via": "LLDP",
-            "chassis": [{"id": [{"type": "mac", "value": heard.chassis}], "name": [{"value": heard.switch}]}],
+            "chassis": [
+                {"id": [{"type": "mac", "value": heard.chassis}]}
+                | ({"name": [{"value": heard.switch}]} if heard.switch else {})
+            ],
             "port": [{"id": [{"type": "ifname", "value": heard.port}], "descr": [{"value": heard.port}]}],
         }
         for name, heard in _neighbours(call.node).items()
@@ -90,7 +94,8 @@ def _advertisement(call: Call) -> Result:
     heard = _neighbours(call.node).get(name) if "-n" in flags else own
     if heard is None:
         return Result()
+    system_name = f"System Name TLV\n\t{heard.switch}\n" if heard.switch else ""
     return Result(
         f"Chassis ID TLV\n\tMAC: {heard.chassis}\nPort ID TLV\n\tIfname: {heard.port}\n"
-        f"Time to Live TLV\n\t120\nSystem Name TLV\n\t{heard.switch}\nEnd of LLDPDU TLV\n"
+        f"Time to Live TLV\n\t120\n{system_name}End of LLDPDU TLV\n"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from railcheck.simulator.model.products import CardKind
 if TYPE_CHECKING:
     from railcheck.simulator.model.node import Node
 
+_GUID_OR_MAC = re.compile(r"0x[0-9a-f]{16}|([0-9a-f]{2}:){5}[0-9a-f]{2}", re.IGNORECASE)
+
 Address = IPv4Interface | IPv6Interface
 Subnet = IPv4Network | IPv6Network
 
@@ -33,6 +36,8 @@ class Leaf:
     lid: int
     oversubscription: float = 1
     port_rates: list[float] = field(default_factory=list)
+    named: bool = True
+    """False for one that tells its neighbours no name."""
     uplink_degraded: bool = False
     """One link to the spine trained with fewer lanes."""
     impairments: list[Impairment] = field(default_factory=list)
@@ -40,6 +45,8 @@ class Leaf:
 
     @cached_property
     def guid(self) -> int:
+        if _GUID_OR_MAC.fullmatch(self.name):  # A plan may give that in place of a name.
+            return int(self.name.replace(":", ""), 16)
         return 0xFC6A1C03 << 32 | chance.bits(self.name, 32)
 
     @property
