@@ -1,15 +1,19 @@
 """`make bench` runs them all, and `make bench ARGS='scale localisation'` those named."""
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
-NAMES = ("start_up", "gather", "rdma_round", "overhead", "all_pairs", "scale", "localisation")
+NAMES = ("start_up", "gather", "rdma_round", "connections", "overhead", "all_pairs", "scale", "localisation")
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(NAMES)}")
-print("| Work | Result | Target |\n|---|---|---|")
+print("| Work | Result | Target |\n|---|---|---|", flush=True)
 for name in sys.argv[1:] or NAMES:
-    for row in import_module(f"benchmarks.{name}").measure():
-        print(f"| {' | '.join(row)} |", flush=True)
+    # A process each, because the peak memory that Linux reports for a child includes its parent's.
+    with ProcessPoolExecutor(1, get_context("fork")) as process:
+        for row in process.submit(import_module(f"benchmarks.{name}").measure).result():
+            print(f"| {' | '.join(row)} |", flush=True)
