@@ -38,7 +38,7 @@ def setup(
         if fault and not simulated:
             refuse("setup", "--fault is for the simulator only; add --simulate to rehearse")
         cluster = open_cluster(inventory, simulated=simulated, faults=fault or ())
-    except (InventoryError, BringupError, ValueError) as error:
+    except (InventoryError, ValueError) as error:
         refuse("setup", str(error))
     if simulated:
         typer.echo("SIMULATED: no real node is read or changed.")

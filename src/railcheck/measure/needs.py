@@ -28,8 +28,11 @@ class Needs:
     def claims(self, inventory: Inventory, scope: Scope, holder: str) -> dict[str, str]:
         """The nodes to read. Those that are only compared with are not held, so other runs may use them."""
         held = self.facts | set(scope.loadable if self.all_loadable else ())
-        read = inventory.nodes if self.whole_fleet else [name for name in inventory.nodes if name in held]
-        return {name: holder if name in held else "" for name in read}
+        return {
+            name: holder if name in held else ""
+            for name in inventory.nodes
+            if self.whole_fleet or name in held
+        }
 
 
 def command_key(command: Command) -> str:

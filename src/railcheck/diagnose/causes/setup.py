@@ -41,25 +41,17 @@ CAUSES = {
         "nccl-tests ran without MPI",
         "Run `make clean`, build with MPI=1, and launch with the MPI that it is linked against.",
     ),
-    "tool-missing": Cause(
+    "tool-missing": _setup(
         "A tool is missing",
-        "setup",
-        "node",
         "Install it, add its folder under `path`, or list the check under `out_of_scope`.",
     ),
-    "sudo-missing": Cause(
+    "sudo-missing": _setup(
         "A read needs root",
-        "setup",
-        "node",
         "Give the login passwordless sudo for that command, or list the check under `out_of_scope`.",
     ),
-    "vm-hides-pcie-state": Cause(
+    "vm-hides-pcie-state": _setup(
         "The virtual machine hides its PCIe state",
-        "setup",
-        "node",
         "Check the hypervisor, or list the check under `out_of_scope` and rely on the bandwidth tests.",
     ),
-    "output-unreadable": Cause(
-        "A tool's output could not be read", "setup", "node", "Run the attached command by hand."
-    ),
+    "output-unreadable": _setup("A tool's output could not be read", "Run the attached command by hand."),
 }

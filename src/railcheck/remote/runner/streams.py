@@ -98,7 +98,6 @@ class Pipes:
         os.close(descriptor)
 
     def drain(self) -> None:
-        self.close_theirs()
         for descriptor, capture in list(self.ours.items()):
             for _ in range(32):  # More than a pipe holds; bounded, as a daemon may have kept it open.
                 if not (capture and take(descriptor, capture)):
