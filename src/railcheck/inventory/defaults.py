@@ -17,6 +17,7 @@ _DEFAULT_SOURCES = {
     "nccl_alltoall_pct": _OURS,
     "mpi_line_rate_pct": _OURS,
     "effective_ber": "default: Oracle's oci-dr-hpc link check",
+    "symbol_ber": _OURS,
     "raw_ber": "default: Oracle's oci-dr-hpc link check",
     "optics_spread_db": "default: NVIDIA's Cable Validation Tool",
     "pcie_correctable_errors": _OURS,
