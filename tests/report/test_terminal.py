@@ -99,3 +99,30 @@ def test_text_from_nodes_is_not_markup_or_control():
     output = summary(samples.hostile(), width=1000)
     assert "[bold]x[/red]:smile:\\x1b[2J" in output
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]|^key=", output, re.MULTILINE)
+
+
+def skipped(name, reason, *nodes, **fields):
+    return samples.check(name, list(map(Subject, nodes)), "not_applicable", message=reason, **fields)
+
+
+def test_all_that_did_not_run_has_its_reason_once():
+    results = samples.run()
+    results.checks += [skipped(f"test_{name}", "the inventory has one node") for name in "abcde"]
+    results.checks += [
+        skipped("test_acs", "out of scope: the host's business", node, out_of_scope=True)
+        for node in ("gpu01", "gpu02")
+    ]
+    assert summary(results).split("\n")[1:5] == [
+        "Did not run",
+        "  test_acs on gpu[01-02]: out of scope: the host's business",
+        "  test_a, test_b, test_c and 2 more: the inventory has one node",
+        "",
+    ]
+
+
+def test_a_run_in_which_nothing_applies_says_so():
+    results = samples.run()
+    results.checks.append(skipped("test_node", "a collective needs two GPUs"))
+    assert "nothing was tested" not in summary(results)
+    del results.checks[:-1]
+    assert "nothing was tested" in summary(results)

@@ -15,11 +15,19 @@ from railcheck.report.results import Results, WaiverUse
 _FULL_FINDINGS = 8
 _BRIEF_FINDINGS = 20
 _MOST_LINES = 20
+_MOST_REASONS = 40
 _VERDICT_STYLES = {"accepted": "bold green", "rejected": "bold red", "incomplete": "bold yellow"}
 
 
 def summary(results: Results, folder: Path, console: Console) -> None:
     lines = Lines(console)
+    # First, as it matters least and may scroll away.
+    lines.section(
+        "Did not run",
+        _skipped_by_reason(results.checks),
+        _MOST_REASONS,
+        lambda checks: lines.say(_why_skipped(checks), indent=2),
+    )
     _findings(results.findings, folder, lines)
     lines.section(
         "Failed and unmade checks",
@@ -39,6 +47,22 @@ def summary(results: Results, folder: Path, console: Console) -> None:
         lines.heading("Active ports that the inventory does not declare")
         lines.say(f"{text.places(ports)}: not tested, but NCCL may use them", indent=2)
     _verdict(results, folder, lines)
+
+
+def _skipped_by_reason(checks: list[Check]) -> list[list[Check]]:
+    """What the inventory puts out of scope comes before what does not apply."""
+    reasons: dict[str, list[Check]] = {}
+    for check in sorted(checks, key=lambda check: not check.out_of_scope):
+        if check.outcome == "not_applicable":
+            reasons.setdefault(check.message, []).append(check)
+    return list(reasons.values())
+
+
+def _why_skipped(checks: list[Check]) -> str:
+    names = text.listed(list(dict.fromkeys(check.name for check in checks)), 3)
+    nodes = text.ranges(subject.node for check in checks for subject in check.subjects)
+    where = f" on {text.clip(nodes, 80)}" if nodes else ""
+    return f"{names}{where}: {checks[0].message}"
 
 
 def _findings(findings: list[Finding], folder: Path, lines: Lines) -> None:
@@ -111,6 +135,8 @@ def _verdict(results: Results, folder: Path, lines: Lines) -> None:
     lines.heading("Verdict")
     for notice in standing.notices(results):
         lines.say(notice)
+    if set(standing.outcomes(results)) == {"not_applicable"}:
+        lines.say("None of the selected checks applies to this inventory, so nothing was tested.")
     for mark, meaning in standing.marks(results).items():
         lines.say(meaning, lead=mark, style="bold magenta")
     lines.say(
