@@ -28,7 +28,8 @@ def test_application_errors_with_iso_stamps():
 def test_stamps_since_boot():
     line = "[  900.500000] NVRM: Xid (PCI:0000:05:00 GPU-I:05): 95, pid=7, Uncontained"
     log = kernel_log.parse(BOOT + line)
-    assert log.xids == (kernel_log.Xid(95, "0000:05:00.0", 900.5, line, hardware=True),)
+    (xid,) = log.xids
+    assert (xid.code, xid.pci, xid.at, xid.line, xid.hardware) == (95, "0000:05:00.0", 900.5, line, True)
     assert (log.wrapped, log.starts_at) == (False, 0)
     assert kernel_log.parse_uptime_s("1000.00 63000.12") == 1000
 
@@ -86,3 +87,49 @@ def test_fallen_off_the_bus(message):
 def test_a_denied_or_broken_log_is_not_clean(text):
     with pytest.raises(Unreadable):
         kernel_log.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("message", "judgement"),
+    [
+        ("46, GPU stopped processing", "hardware"),
+        ("155, NVLink software-defined error", "hardware"),
+        ("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)", "hardware"),
+        ("154, GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)", "hardware"),
+        ("154, GPU recovery action changed from 0x4 (Drain and Reset) to 0x0 (None)", "harmless"),
+        ("154, GPU recovery action changed", "unknown"),
+        ("149, NETIR_LINK_EVT", "unknown"),
+        ("31, pid=7, MMU Fault", "harmless"),
+        ("45, pid=7, Ch 00000002 caused by previous Xid 149", "harmless"),
+        ("999, something new", "unknown"),
+    ],
+)
+def test_what_an_xid_means(message, judgement):
+    (xid,) = kernel_log.parse(f"{BOOT}[ 9.0] NVRM: Xid (PCI:0000:1b:00): {message}\n").events
+    assert xid.judgement == judgement
+
+
+def test_the_driver_can_require_a_reset_without_an_xid():
+    line = "[ 9.0] NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED]"
+    (event,) = kernel_log.parse(BOOT + line).events
+    assert (event.hardware, event.pci, event.line) == (True, "", line)
+    assert event.title == "a message that the driver requires a GPU reset"
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", "kernel: ", "Mar  1 10:00:00 gpu01 kernel: ", "[Sa Mär  1 10:00:00 2025] ", "[ 9.0] "]
+)
+def test_a_pasted_log_needs_no_time_stamps(prefix):
+    lines = [
+        "NVRM: GPU 0000:18:00.0: GPU has fallen off the bus.",
+        "nvidia-nvswitch3: SXid (PCI:0000:c1:00.0): 20034, Fatal, Link 30 LTSSM Fault Up",
+        "NVRM: Xid (PCI:0000:2a:00): 13, pid=7, Graphics Exception",
+        "NVRM: Xid (PCI:0000:2a",
+    ]
+    events = kernel_log.parse_pasted("".join(f"{prefix}{line}\n" for line in lines))
+    assert [(xid.code, xid.pci, xid.hardware) for xid in events] == [
+        (79, "0000:18:00.0", True),
+        (20034, "0000:c1:00.0", True),
+        (13, "0000:2a:00.0", False),
+    ]
+    assert events[0].line == prefix + lines[0]

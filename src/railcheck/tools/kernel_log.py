@@ -1,10 +1,11 @@
 """The kernel log: GPU and NVSwitch errors, and how far back the log reaches."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
-from railcheck.tools import Argv, Unreadable
+from railcheck.tools import Argv, Unreadable, xids
 from railcheck.tools.shape import known_shape
 from railcheck.tools.sysfs import pci_address
 
@@ -13,10 +14,6 @@ ARGV: Argv = ("dmesg",)
 PREVIOUS_BOOT_ARGV: Argv = ("journalctl", "-k", "-b", "-1", "--no-pager", "--utc", "-o", "short-iso")
 UPTIME_PATH = "/proc/uptime"
 
-HARDWARE_XIDS = frozenset({48, 54, 62, 64, 74, 79, 95, 109, 110, 119, 120, 136, 140, 143, 156, 158, 171, 172})
-"""Those for which NVIDIA's catalogue asks for a reset or service, not just a restart of the application."""
-
-_NVLINK5_XIDS = range(144, 151)
 # A log that lost only these first seconds still holds all that the GPU driver said.
 _EARLY_BOOT_S = 5
 
@@ -28,24 +25,32 @@ _STAMP = re.compile(
     re.MULTILINE,
 )
 _XID = re.compile(r"Xid \((?:PCI:)?(?:([0-9A-Fa-f:.]+)[^)\n]*\): (\d+),)?")
+_OFF_BUS = re.compile("fallen off the bus")
+_RESET_REQUIRED = re.compile("NV_ERR_RESET_REQUIRED")
 _PCI = re.compile(r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7])?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Xid:
+    """An error of a GPU or an NVSwitch. A message that means the same as an Xid gets that Xid's code."""
+
     code: int
     pci: str
+    """Empty where the message names no device."""
     at: float
     line: str
-    hardware: bool
-    """Points at the hardware, not at an application. For an SXid: the line calls it fatal."""
+    judgement: xids.Judgement
+    meaning: str
 
+    @property
+    def hardware(self) -> bool:
+        return self.judgement == "hardware"
 
-@dataclass(frozen=True, slots=True)
-class OffBus:
-    pci: str | None
-    at: float
-    line: str
+    @property
+    def title(self) -> str:
+        """`Xid 48 (uncorrectable memory error)`, or only the meaning where the log gives no number."""
+        kind = re.search(r"(S?Xid) \(", self.line)
+        return f"{kind[1]} {self.code} ({self.meaning})" if kind else f"a message that {self.meaning}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +61,20 @@ class KernelLog:
     xids: tuple[Xid, ...]
     sxids: tuple[Xid, ...]
     """NVSwitch errors, which have numbers of their own."""
-    off_bus: tuple[OffBus, ...]
+    off_bus: tuple[Xid, ...]
     """Each "fallen off the bus", which can come with or without Xid 79."""
+    reset_required: tuple[Xid, ...]
+    """Each call that the driver refused until a GPU is reset, which can come without any Xid."""
+
+    @property
+    def events(self) -> list[Xid]:
+        """All of them, oldest first, less the messages that only repeat an Xid."""
+        announced = {xid.pci for xid in self.xids if xid.code == xids.OFF_BUS}
+        falls = [fall for fall in self.off_bus if fall.pci not in announced]
+        return sorted([*self.xids, *self.sxids, *falls, *self.reset_required], key=lambda xid: xid.at)
+
+
+_MessageAt = Callable[[str, int], tuple[float, str]]
 
 
 def parse_uptime_s(text: str) -> float:
@@ -77,37 +94,59 @@ def parse(text: str) -> KernelLog:
         wrapped = float(first["uptime"]) > _EARLY_BOOT_S
     else:
         wrapped = "Linux version " not in text[:4096]
-
-    xids: list[Xid] = []
-    sxids: list[Xid] = []
     for match in _XID.finditer(text):
-        stamp, line = _message_at(text, match.start())
         if not match[2]:
-            raise Unreadable(f"the kernel log has a broken Xid line: {line[:200]!r}")
-        code, on_switch = int(match[2]), text[match.start() - 1] == "S"
-        hardware = "Fatal" in line if on_switch or code in _NVLINK5_XIDS else code in HARDWARE_XIDS
-        xid = Xid(code, pci_address(match[1]), _time(stamp), line, hardware)
-        (sxids if on_switch else xids).append(xid)
-
-    off_bus = tuple(_off_bus(text, at.start()) for at in re.finditer("fallen off the bus", text))
-    return KernelLog(_time(first), wrapped, tuple(xids), tuple(sxids), off_bus)
+            raise Unreadable(
+                f"the kernel log has a broken Xid line: {_line_at(text, match.start())[1][:200]!r}"
+            )
+    return _read(text, _stamped_message_at, _time(first), wrapped)
 
 
-def _off_bus(text: str, position: int) -> OffBus:
-    stamp, line = _message_at(text, position)
-    # At probe time the message takes three lines, and the address is in the first.
-    addresses = _PCI.findall(line) or _PCI.findall(text, max(0, position - 300), position)
-    return OffBus(pci_address(addresses[-1]) if addresses else None, _time(stamp), line)
+def parse_pasted(text: str) -> list[Xid]:
+    """The events in any text, whatever its time stamps. They come in order, with their offset as `at`."""
+    return _read(text, _line_at, starts_at=0, wrapped=True).events
 
 
-def _message_at(text: str, position: int) -> tuple[re.Match[str], str]:
-    """The stamp and text of the message around a position. Its later lines have no stamp of their own."""
+def _read(text: str, message_at: _MessageAt, starts_at: float, wrapped: bool) -> KernelLog:
+    of_gpus, of_switches, off_bus, reset_required = [], [], [], []
+    for match in filter(lambda match: match[2], _XID.finditer(text)):
+        (at, line), code, pci = message_at(text, match.start()), int(match[2]), _address(match[1])
+        if text.endswith("S", 0, match.start()):
+            of_switches.append(Xid(code, pci, at, line, *xids.judge_switch(line)))
+        else:
+            of_gpus.append(Xid(code, pci, at, line, *xids.judge(code, line)))
+    for match in _OFF_BUS.finditer(text):
+        at, line = message_at(text, match.start())
+        # At probe time the message takes three lines, and the address is in the first.
+        pci = _address(line) or _address(text[max(0, match.start() - 300) : match.start()])
+        off_bus.append(Xid(xids.OFF_BUS, pci, at, line, *xids.judge(xids.OFF_BUS, line)))
+    for match in _RESET_REQUIRED.finditer(text):
+        at, line = message_at(text, match.start())
+        meaning = "the driver requires a GPU reset"
+        reset_required.append(Xid(xids.RECOVERY_ACTION, _address(line), at, line, "hardware", meaning))
+    return KernelLog(
+        starts_at, wrapped, tuple(of_gpus), tuple(of_switches), tuple(off_bus), tuple(reset_required)
+    )
+
+
+def _address(text: str) -> str:
+    addresses = _PCI.findall(text)
+    return pci_address(addresses[-1]) if addresses else ""
+
+
+def _line_at(text: str, position: int) -> tuple[float, str]:
+    end = text.find("\n", position)
+    return position, text[text.rfind("\n", 0, position) + 1 : end if end >= 0 else None].strip()
+
+
+def _stamped_message_at(text: str, position: int) -> tuple[float, str]:
+    """The time and text of the message around a position. Its later lines have no stamp of their own."""
     end = text.find("\n", position)
     start = position
     for _ in range(10):
         start = text.rfind("\n", 0, max(0, start - 1)) + 1
         if stamp := _STAMP.match(text, start):
-            return stamp, text[start : end if end >= 0 else None]
+            return _time(stamp), text[start : end if end >= 0 else None]
     raise Unreadable("the kernel log has a GPU error without a time stamp")
 
 

@@ -91,6 +91,8 @@ class Gpu:
     """Those of `SLOWDOWNS` that are active."""
     fabric_state: str | None
     fabric_status: str | None
+    replays: int | None
+    """PCIe packets sent again since the GPU's last reset."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +207,7 @@ def _gpu(index: int, block: str) -> Gpu:
             slowdowns=_slowdowns([_field(reasons, reason) for reason in SLOWDOWNS]),
             fabric_state=_field(fabric, "State"),
             fabric_status=_field(fabric, "Status"),
+            replays=_number(_field(block, "Replays Since Reset")),
         )
     except Unreadable as error:
         raise Unreadable(f"GPU {pci}: {error}") from error

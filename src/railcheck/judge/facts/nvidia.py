@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
-from railcheck.judge.facts.kernel import OFF_BUS_XID
 from railcheck.judge.subject import Subject
-from railcheck.tools import dcgmi, nvidia_smi, systemctl, topology, versions
+from railcheck.tools import dcgmi, nvidia_smi, systemctl, topology, versions, xids
 
 if TYPE_CHECKING:
     from railcheck.judge.facts.node import Node
@@ -101,7 +100,7 @@ class Nvidia:
         if not if_known(lambda: self._node.kernel_log):
             return []
         events = self._node.kernel_log.hardware_xids()
-        return [xid.pci for xid in events if xid.code == OFF_BUS_XID and xid.pci]
+        return [xid.pci for xid in events if xid.code == xids.OFF_BUS and xid.pci]
 
     def _off_bus(self, addresses: list[str]) -> NotChecked:
         fallen = sorted(set(addresses))

@@ -6,13 +6,11 @@ from collections.abc import Hashable, Iterator
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
 from railcheck.judge.facts import Fleet, Gpu, Node
 from railcheck.judge.facts.evidence import unreadable
-from railcheck.judge.facts.kernel import OFF_BUS_XID
 from railcheck.judge.static.blame import expect_no_gpu, failure_of, unless_explained_by
 from railcheck.judge.static.software import expect_fabric_manager
 from railcheck.judge.static.uniformity import expect_usual, tallies
+from railcheck.tools import xids
 from railcheck.tools.kernel_log import Xid
-
-_MEMORY_XIDS = frozenset({48, 64, 95, 140, 171, 172})
 
 
 def is_model(name: str, model: str) -> bool:
@@ -123,7 +121,7 @@ def _ecc_fault(gpu: Gpu) -> str | None:
 
 
 def _is_known_memory_fault(xid: Xid, gpu: Gpu | None) -> bool:
-    return xid.code in _MEMORY_XIDS and gpu is not None and bool(_row_fault(gpu) or _ecc_fault(gpu))
+    return xid.code in xids.MEMORY and gpu is not None and bool(_row_fault(gpu) or _ecc_fault(gpu))
 
 
 def _xid_failure(events: list[Xid], gpus: dict[str, Gpu], hours: float) -> Failure:
@@ -133,7 +131,7 @@ def _xid_failure(events: list[Xid], gpus: dict[str, Gpu], hours: float) -> Failu
 
     devices = {xid.pci for xid in events}
     at = next((gpu.subject for gpu in gpus.values() if devices == {gpu.pci}), None)
-    cause = "gpu-off-bus" if any(xid.code == OFF_BUS_XID for xid in events) else "gpu-xid"
+    cause = "gpu-off-bus" if any(xid.code == xids.OFF_BUS for xid in events) else "gpu-xid"
     found = ", ".join(dict.fromkeys(map(describe, events)))
     return Failure(f"the kernel log of the last {hours:g} hours has {found}", cause=cause, at=at)
 

@@ -12,6 +12,8 @@ GPU {gpu.bus_id}
     GPU UUID                              : {gpu.uuid}
     VBIOS Version                         : {gpu.vbios}
     Board Part Number                     : 692-2G520-0200-000
+    PCI
+        Replays Since Reset               : {replays}
     Clocks Event Reasons
         HW Slowdown                       : {throttled}
             HW Thermal Slowdown           : {throttled}
@@ -50,6 +52,7 @@ def report(node: Node, gpus: dict[int, Gpu], time: float) -> str:
     return head + "".join(
         _GPU.format(
             gpu=gpu,
+            replays=gpu.replays_at(time),
             throttled=active(gpu.throttled(time)),
             pending="Yes" if gpu.remap_pending else "No",
             failed="Yes" if gpu.remap_failed else "No",

@@ -21,6 +21,10 @@ class Gpu:
     nvlinks_down: int = 0
     on_bus: bool = True
     uncorrectable_errors: int = 0
+    replays: int = 0
+    """PCIe packets sent again before the run."""
+    replays_under_load: int = 0
+    """More of them, each time that the GPU works."""
     remap_pending: bool = False
     remap_failed: bool = False
     throttles_under_load: bool = False
@@ -48,6 +52,9 @@ class Gpu:
 
     def working(self, time: float) -> bool:
         return bool(self.processes) or any(start <= time < end for start, end in self.work)
+
+    def replays_at(self, time: float) -> int:
+        return self.replays + self.replays_under_load * sum(start <= time for start, _ in self.work)
 
     def throttled(self, time: float) -> bool:
         return self.throttles_when_idle or (self.throttles_under_load and self.working(time))
