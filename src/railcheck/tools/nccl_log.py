@@ -1,52 +1,78 @@
-"""NCCL's `NCCL_DEBUG=INFO` log: which network each host really used."""
+"""NCCL's `NCCL_DEBUG=INFO` log: which network each host really used.
+
+mpirun forwards each rank's log in pieces of 4,096 bytes, so a line can begin in one rank's log and end in
+another's. A fact is therefore taken only from a line of the right form, and a host's ranks outvote the rest.
+"""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 Transport = Literal["rdma", "socket", "unknown"]
 
-# Every INFO line matches. One that states no fact has the host as its only group.
-THIN = (
-    r"^(?=.{0,500}?NCCL INFO )(?!.*NCCL WARN)(?:.{0,200}?[\s:\]])??"
-    r"(?P<host>[\w.-]{1,253}):\d{1,10}:\d{1,10} \[-?\d{1,3}\] .{0,120}?NCCL INFO (?:"
-    r"Using network (?P<network>.{1,60})"
-    r"|NET/IB ?: Using (?P<devices>[^;]{0,4000})"
+_ORIGIN = (
+    r"(?:.{0,200}?[\s:\]])??(?P<host>[\w.-]{1,253}):"
+    r"(?:(?P<voter>\d{1,10})(?=.{0,170}Using [n\[])|\d{1,10}):\d{1,10} \[-?\d{1,3}\] "
+    r"(?:(?!:\d+ \[).){0,120}?NCCL INFO (?!.*NCCL INFO )"
+)
+_FACT = (
+    r"Using network (?P<network>\w[\w .+()-]{0,59})\s*$"
     r"|(?P<sockets>NET/Socket ?: Using)"
+    r"|NET/[\w -]{1,40}: Using (?P<devices>\[[^;]{0,4000}); OOB"
+    r"|NET/OFI Selected [Pp]rovider is (?P<provider>\w{1,40})"
     r"|(?P<fallback>NET/IB ?: No device found|Failed to open libibverbs)"
     r"|NCCL version (?P<version>\d{1,3}\.\d{1,3}\.\d{1,3})"
-    r"|Channel .{0,100}? via NET/(?P<channel>[^/]{1,60})/\d{1,4}(?:\(\d{1,7}\))?(?P<gdrdma>/GDRDMA)?"
-    r")?"
+    r"|(?:Channel|CollNet|Ring) .{0,100}?(?:\[(?P<direction>send|receive)\])? via "
+    r"(?:NET/(?P<channel>[^/]{1,60})|COLLNET/[^/]{1,60})/(?P<device>\d{1,4})(?:\(\d{1,7}\))?"
+    r"(?:.{0,60}?(?P<gdrdma>/GDRDMA)|(?:/Shared)?\s*(?P<staged>$))?"
 )
-"""For `Command.thin`: keeps one INFO line for each host and fact, and leaves other lines alone."""
+_TORN = r".*?(?:NCCL INFO |\] via [A-Z]|\d->-?\d+->)"
+
+THIN = rf"^(?!.*NCCL WARN)(?:(?=.{{0,500}}?NCCL INFO ){_ORIGIN}(?:{_FACT})?|{_TORN})"
+"""For `Command.thin`: keeps one INFO line for each host and fact, and leaves other lines alone.
+
+A line that states no fact has the host as its only group, and a torn one has none.
+"""
 
 _INFO = re.compile(THIN)
-_DEVICE = re.compile(r"\] ?([\w.-]{1,64}:[0-9]{1,3})/")
+_LISTED = re.compile(r"\[(\d{1,4})\](=\{[^}]*\}|\S+)")
+_PORT = re.compile(r"([^\s:\[\]{}=,/]{1,64}?)(?:_dma)?:(\d{1,3})(?!\d)")
+"""Data Direct adds `_dma` to the name, and a rail and a plane may follow the port."""
 _VERSION = re.compile(r"NCCL version ([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3})")
+_VERBS_NETWORK = re.compile(r"IB|gIB|SPCX|NCCL RDMA Plugin")
+_TCP_NETWORK = re.compile(r"socket|tcp", re.IGNORECASE)
+_TCP_PROVIDERS = ("tcp", "sockets", "udp", "net")
+_RDMA_PROVIDERS = ("verbs", "efa", "cxi")
 
 
 @dataclass(frozen=True, slots=True)
 class Host:
     network: str | None
-    """NCCL's name for it: `IB` (RoCE too), `IBext_v8`, `Socket` and so on. `Socket` if any rank used it."""
+    """NCCL's name for it: `IB` (RoCE too), a plugin's name, or `Socket` if any rank used that."""
     hcas: tuple[str, ...]
-    """The ports that NCCL found, as `name:port`."""
+    """The ports that NCCL found, as `name:port`. Empty also where a plugin does not list them."""
     via_net: bool
     """A channel went over the network. Ranks choose a network even when none does."""
     gdrdma: bool
-    """A channel used GPUDirect RDMA."""
+    """A channel used GPUDirect RDMA. Some PCIe GPUs by default use it only to receive."""
     staged: bool
-    """A channel went over the network through host memory."""
+    """Data passed through host memory: on every channel, or on those of `staged_hcas`."""
     version: str | None
+    staged_hcas: tuple[str, ...] = ()
+    """Those that sent only through host memory, while others sent with GPUDirect RDMA."""
+    provider: str | None = None
+    """libfabric's, such as `efa` or `tcp`."""
 
     @property
     def transport(self) -> Transport:
-        if self.network == "Socket":
+        """`unknown` is no evidence against a network: a plugin can run over either."""
+        if _VERBS_NETWORK.match(self.network or ""):
+            return "rdma"
+        if _TCP_NETWORK.search(self.network or "") or self.provider in _TCP_PROVIDERS:
             return "socket"
-        # Another plugin, such as libfabric, can run over either.
-        return "rdma" if (self.network or "").startswith("IB") else "unknown"
+        return "rdma" if self.gdrdma or self.provider in _RDMA_PROVIDERS else "unknown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +84,9 @@ class Log:
     @property
     def transport(self) -> Transport:
         """`socket` if any host used TCP; `rdma` if all that name their network used RDMA."""
-        seen = {host.transport for host in self.hosts.values() if host.network}
-        if "socket" in seen:
+        if any(host.transport == "socket" for host in self.hosts.values()):
             return "socket"
+        seen = {host.transport for host in self.hosts.values() if host.network}
         return "rdma" if seen == {"rdma"} else "unknown"
 
 
@@ -68,31 +94,75 @@ def parse(text: str) -> Log:
     """Text without INFO lines gives no hosts, and the transport `unknown`."""
     facts: defaultdict[str, dict[object, re.Match[str]]] = defaultdict(dict)
     for line in text.splitlines():
-        if "NCCL INFO " in line and (fact := _INFO.match(line)):
+        if "NCCL INFO " in line and (fact := _INFO.match(line)) and fact["host"]:
             facts[fact["host"]].setdefault(fact.groups(), fact)
-    return Log(
-        hosts={name: _host(list(distinct.values())) for name, distinct in facts.items()},
-        versions=tuple(dict.fromkeys(_VERSION.findall(text))),
-    )
+    hosts = {name: _host(list(distinct.values())) for name, distinct in facts.items()}
+    logged = [host.version for host in hosts.values() if host.version]
+    # Below the level INFO, the version has a line of its own.
+    bare = (v for line in text.splitlines() if "NCCL INFO " not in line for v in _VERSION.findall(line))
+    return Log(hosts, tuple(dict.fromkeys([*logged, *bare])))
 
 
 def _host(facts: list[re.Match[str]]) -> Host:
     def stated(group: str) -> list[str]:
         return [fact[group].strip() for fact in facts if fact[group]]
 
-    # `NET/IB : Using` is also printed with no device after it.
-    hcas = tuple(dict.fromkeys(hca for devices in stated("devices") for hca in _DEVICE.findall(devices)))
-    networks = stated("network") + stated("channel")
+    devices = _devices(stated("devices"))
+    hcas = tuple(dict.fromkeys(hca for _, hca in devices))
+    networks = Counter(stated("network") + stated("channel"))
     if not networks and not hcas and stated("sockets"):
-        networks = ["Socket"]
+        networks["Socket"] = 1
+    channels = [fact for fact in facts if fact["device"]]
+    staged_hcas = _staged_hcas(channels, devices)
     return Host(
-        network="Socket" if "Socket" in networks else next(iter(networks), None),
+        network="Socket" if "Socket" in networks else max(networks, key=networks.__getitem__, default=None),
         hcas=hcas,
-        via_net=bool(stated("channel")),
+        via_net=bool(channels),
         gdrdma=bool(stated("gdrdma")),
-        staged=len(stated("channel")) > len(stated("gdrdma")),
+        staged=bool(staged_hcas or (channels and not stated("gdrdma"))),
         version=next(iter(stated("version")), None),
+        staged_hcas=staged_hcas,
+        provider=next((name for name, _ in Counter(stated("provider")).most_common(1)), None),
     )
+
+
+def _devices(lists: list[str]) -> list[tuple[int, str]]:
+    """NCCL's number and the port, from the list that most ranks print. Merged ports share a number."""
+    votes = Counter(filter(None, map(_device_list, lists)))
+
+    def support(devices: tuple[tuple[int, str], ...]) -> tuple[int, bool]:
+        numbers = list(dict.fromkeys(number for number, _ in devices))
+        return votes[devices], numbers == list(range(len(numbers)))
+
+    best = max(map(support, votes), default=None)
+    return [device for devices in votes if support(devices) == best for device in devices]
+
+
+def _device_list(text: str) -> tuple[tuple[int, str], ...]:
+    """Empty unless every entry can be read, since half a list would pass for missing HCAs."""
+    entries = [(int(number), entry) for number, entry in _LISTED.findall(text)]
+    if not all(_PORT.search(entry) for _, entry in entries):
+        return ()
+    return tuple(
+        (number, "{}:{}".format(*port.groups()))
+        for number, entry in entries
+        for part in entry.split(",")
+        if (port := _PORT.search(part))
+    )
+
+
+def _staged_hcas(channels: list[re.Match[str]], devices: list[tuple[int, str]]) -> tuple[str, ...]:
+    sends = [channel for channel in channels if channel["direction"] == "send"]
+    direct = {int(send["device"]) for send in sends if send["gdrdma"]}
+    staged = {int(send["device"]) for send in sends if send["staged"] is not None} - direct
+    lines = Counter(int(channel["device"]) for channel in channels)
+    names = []
+    for number in sorted(staged) if direct else ():
+        if listed := [hca for device, hca in devices if device == number]:
+            names += listed
+        elif lines[number] > 1:  # Fused ports are not listed, but a lone line may be a torn one.
+            names.append(f"NCCL's device {number}")
+    return tuple(dict.fromkeys(names))
 
 
 def hca_list(ports: Iterable[tuple[str, int]]) -> str:
