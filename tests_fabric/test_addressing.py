@@ -2,8 +2,8 @@
 
 import pytest
 
-from railcheck import Fabric, Fleet, Node, Port, expect_equal
-from railcheck.judge.static import addresses, link, path_mtu
+from railcheck import Fabric, Fleet, Node, NotApplicable, Port, expect_equal, expect_that
+from railcheck.judge.static import addresses, link, path_mtu, reverse_path
 from railcheck.judge.static.blame import failing_on
 
 
@@ -44,6 +44,16 @@ def test_roce_gid(port: Port) -> None:
 def test_arp_flux(node: Node) -> None:
     """Rails that share a subnet do not answer ARP for each other."""
     addresses.expect_no_arp_flux(node)
+
+
+@pytest.mark.only("ethernet")
+def test_reverse_path(node: Node) -> None:
+    """Under strict `rp_filter` or `arp_filter`, each rail in a shared subnet has its own route back."""
+    if not any(map(reverse_path.shared_address, node.rails)):
+        raise NotApplicable("no rail shares an IPv4 subnet with another interface")
+    deaf = {port.netdev.name: why for port in node.rails if (why := reverse_path.why_dropped(port))}
+    complaint = f"{', '.join(deaf)}: {'; '.join(dict.fromkeys(deaf.values()))}"
+    expect_that(not deaf, complaint, cause="reverse-path-filter")
 
 
 @pytest.mark.only("ethernet", "qos")

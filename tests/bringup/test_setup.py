@@ -219,6 +219,20 @@ def test_rails_in_one_subnet_get_distinct_addresses_and_no_arp_flux(make_invento
     assert cluster.model.node("gpu02").sysctl["net.ipv4.conf.eth1.arp_ignore"] == "1"
 
 
+@pytest.mark.parametrize("setting", ["rp_filter", "arp_filter"])
+@pytest.mark.parametrize("is_new", [False, True])
+def test_filtered_rails_in_one_subnet_get_a_table_each(make_inventory, unconfigure, setup, setting, is_new):
+    inventory = make_inventory("gpu[01-02]", fabric=two_rails("10.0.0.0/24", "10.0.0.0/24"))
+    cluster = SimulatedCluster(inventory, faults=[f"reverse-path-filter@gpu02:setting={setting}"])
+    result = setup(unconfigure(cluster) if is_new else cluster)
+
+    assert result.code == 0, result.said
+    loose, strict = cluster.model.compute_nodes
+    assert loose.settings.rules == []
+    assert [rule["table"] for rule in strict.settings.rules] == ["4700", "4701"]
+    assert setup(cluster).record is None
+
+
 def test_ipv6_rails(make_inventory, unconfigure, setup):
     cluster = unconfigure(SimulatedCluster(make_inventory(fabric=two_rails("fd00::/64", "fd01::/64"))))
     assert setup(cluster).code == 0

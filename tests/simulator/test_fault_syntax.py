@@ -12,7 +12,10 @@ BOND_ON_A_SHARED_SUBNET = [
 ]
 NEEDS = {
     **dict.fromkeys(("no-subnet-manager", "switch-link-degraded", "pkey-index-wrong"), INFINIBAND),
-    **{cause: {"fabric": {"rails": BOND_ON_A_SHARED_SUBNET}} for cause in ("arp-flux", "bonded-hca")},
+    **{
+        cause: {"fabric": {"rails": BOND_ON_A_SHARED_SUBNET}}
+        for cause in ("arp-flux", "reverse-path-filter", "bonded-hca")
+    },
     "partial-nvlink-mesh": {"profile": "pcie", "expect": {"gpus": 8}},
 }
 

@@ -10,7 +10,7 @@ from railcheck.tools import ip, ip_settings
 from railcheck.tools.ip_settings import MAIN_TABLE, LinkFlags, Route
 
 _SSH_CONNECTION = "ssh-connection"
-_ROUTES = {4: "ip-route:4", 6: "ip-route:6"}
+_ROUTES = {4: keys.ROUTES, 6: "ip-route:6"}
 
 COMMANDS = {
     keys.INTERFACES: Command(ip.ADDR_ARGV),

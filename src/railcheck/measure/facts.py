@@ -16,6 +16,7 @@ from railcheck.tools import (
     dmidecode,
     ibv_devinfo,
     ip,
+    ip_settings,
     kernel_log,
     lldpad,
     lldpd,
@@ -47,7 +48,7 @@ _PCI_FILES = (
     *(f"{which}_link_{what}" for which in ("current", "max") for what in ("speed", "width")),
     *(f"aer_dev_{kind}" for kind in ("correctable", "nonfatal", "fatal")),
 )
-_ARP_SETTINGS = ("arp_ignore", "arp_filter", "rp_filter")
+_ARP_SETTINGS = ("arp_ignore", "arp_announce", "arp_filter", "rp_filter")
 
 # Without persistence mode, each call first wakes every GPU.
 _SLOW_TOOL_S = 120
@@ -100,12 +101,7 @@ def second_batch(node: Node) -> Batch:
     described = [
         *(device.address for device in hcas + gpus),
         *(pci for hca in hcas for gpu in gpus for pci in hca.bridges_to(gpu)),
-        # Only its product data tells an NVSwitch's management HCA from a stray one.
-        *(
-            pci
-            for label in node.undeclared_active_ports
-            for pci in node.pcie_path_of(label.split(":")[0])[-1:]
-        ),
+        *_functions_of_active_cards(node),
     ]
     run = {keys.lspci(pci): Command(lspci.argv(pci), sudo=True, queue="lspci") for pci in described}
     if nccl:
@@ -159,7 +155,9 @@ def _network_commands(spec: NodeSpec) -> dict[str, Command]:
     for usual, _ in (mlxconfig.PROGRAMS, mlxlink.PROGRAMS):
         run[keys.installed(usual)] = Command((usual, "--version"))
     if any(port.link_layer == "ethernet" for port in spec.rails):
-        run |= {keys.RULES: Command(ip.RULE_ARGV), keys.LLDPD: Command(lldpd.ARGV)}
+        run[keys.RULES] = Command(ip.RULE_ARGV)
+        run[keys.ROUTES] = Command(ip_settings.routes_argv(4))
+        run[keys.LLDPD] = Command(lldpd.ARGV)
     return run
 
 
@@ -177,6 +175,14 @@ def _gpu_commands(spec: NodeSpec) -> dict[str, Command]:
         run[keys.FABRIC_MANAGER_STATE] = Command(systemctl.state_argv("nvidia-fabricmanager"))
         run[keys.FABRIC_MANAGER_VERSION] = Command(versions.FABRIC_MANAGER_ARGV)
     return run
+
+
+def _functions_of_active_cards(node: Node) -> list[str]:
+    """Only its product data tells the NVSwitches' bridge from a stray card, and only on some functions."""
+    active = [label.partition(":")[0] for label in node.undeclared_active_ports]
+    slots = {pci.rpartition(".")[0] for hca in active for pci in node.pcie_path_of(hca)[-1:]}
+    hcas = node.evidence.links_in(keys.RDMA_DEVICES)
+    return [pci for hca in hcas for pci in node.pcie_path_of(hca)[-1:] if pci.rpartition(".")[0] in slots]
 
 
 def _nccl_banner(library: str) -> dict[str, Command]:

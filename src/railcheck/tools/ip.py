@@ -11,6 +11,9 @@ from railcheck.tools.shape import known_shape
 ADDR_ARGV: Argv = ("ip", "-j", "-d", "addr")
 RULE_ARGV: Argv = ("ip", "-j", "rule")
 
+_MAIN_PRIORITY = 32766
+"""Of the rule for the main table, which answers before any later one is asked."""
+
 
 @dataclass(frozen=True, slots=True)
 class Interface:
@@ -52,6 +55,7 @@ def parse_source_rules(text: str) -> tuple[SourceRule, ...]:
         SourceRule(_source(rule), str(rule["table"]))
         for rule in rules
         if rule["src"] != "all" and "table" in rule and "not" not in rule
+        if rule.get("priority", 0) <= _MAIN_PRIORITY
     )
 
 

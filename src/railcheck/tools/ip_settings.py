@@ -25,6 +25,8 @@ class Route:
     interface: str
     gateway: str | None
     table: str
+    position: int
+    """In the listing. The next hops of one route share it."""
 
 
 def routes_argv(version: int) -> Argv:
@@ -75,10 +77,18 @@ def source_rule_argv(version: int, source: str, table: int) -> Argv:
     return (*_ip(version), "rule", "add", "from", source, "table", str(table))
 
 
-def own_arp_only_argv(interface: str) -> Argv:
+def delete_source_rule_argv(version: int, source: str, table: int) -> Argv:
+    return (*_ip(version), "rule", "del", "from", source, "table", str(table))
+
+
+def flush_table_argv(version: int, table: int) -> Argv:
+    return (*_ip(version), "route", "flush", "table", str(table))
+
+
+def arp_argv(interface: str, *, ignore: int, announce: int) -> Argv:
     # Slashes, because a VLAN's name has a dot.
     folder = f"net/ipv4/conf/{interface}"
-    return ("sysctl", "-w", f"{folder}/arp_ignore=1", f"{folder}/arp_announce=2")
+    return ("sysctl", "-w", f"{folder}/arp_ignore={ignore}", f"{folder}/arp_announce={announce}")
 
 
 @known_shape("ip addr")
@@ -99,8 +109,9 @@ def parse_routes(text: str, version: int) -> list[Route]:
                 hop["dev"],
                 hop.get("gateway"),
                 str(entry.get("table", MAIN_TABLE)),
+                position,
             )
-            for entry in json.loads(text)
+            for position, entry in enumerate(json.loads(text))
             for hop in entry.get("nexthops", [entry])
             if entry.get("type", "unicast") == "unicast" and "dev" in hop
         ]

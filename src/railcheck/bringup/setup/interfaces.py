@@ -1,13 +1,18 @@
-"""A declared port's interface: MTU, link, address, gateway and ARP."""
+"""A declared port's interface: MTU, link, address, routes and ARP."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from ipaddress import IPv4Interface
 
 from railcheck.bringup.routing import Routing
 from railcheck.bringup.setup.addresses import AddressPlan
-from railcheck.bringup.setup.gateways import gateway
+from railcheck.bringup.setup.gateways import gateway, source_route
 from railcheck.bringup.setup.setting import Item, Obstacle, Setting, setting
 from railcheck.judge.facts import Port
+from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.network import Address
+from railcheck.judge.static import reverse_path
 from railcheck.judge.static.addresses import expect_no_arp_flux
 from railcheck.judge.static.blame import failure_of
 from railcheck.tools import ip_settings
@@ -47,10 +52,13 @@ def _addressing(port: Port, target: Address, addresses: AddressPlan, routing: Ro
     yield address
     for other, interface in addresses.strangers_holding(port):
         yield Obstacle(node.name, f"{interface} of {other} also has {target.ip}. Remove it there")
-    if port.spec.cable and port.spec.cable.gateway:
-        yield gateway(port, target, port.spec.cable.gateway, routing, is_readdressed=bool(address.commands))
-    if _shares_subnet(port, target, addresses):
-        yield _arp(port, is_readdressed=bool(address.commands))
+    is_readdressed, needs_table = bool(address.commands), _needs_own_table(port, target, addresses)
+    if via := port.spec.cable and port.spec.cable.gateway:
+        yield gateway(port, target, via, routing, is_readdressed=is_readdressed, needs_own_table=needs_table)
+    elif isinstance(target, IPv4Interface) and (needs_table or _has_own_table(port, target)):
+        yield source_route(port, target, is_readdressed=is_readdressed)
+    if _sharing_rails(port, target, addresses):
+        yield _arp(port, is_readdressed=is_readdressed)
 
 
 def _address(port: Port, target: Address, in_the_way: list[Address]) -> Setting:
@@ -79,10 +87,35 @@ def _in_use_for_login(port: Port, target: Address, routing: Routing) -> str | No
     return next((f"the address {used}" for used in (*routing.ssh_ends, *own) if used in target.network), None)
 
 
-def _shares_subnet(port: Port, target: Address, addresses: AddressPlan) -> bool:
-    others = (addresses.target(rail) for rail in port.node.rails if rail is not port)
-    is_roce_v4 = port.spec.link_layer == "ethernet" and target.version == 4
-    return is_roce_v4 and any(other and other.network == target.network for other in others)
+def _sharing_rails(port: Port, target: Address, addresses: AddressPlan) -> dict[Port, Address]:
+    """The node's other rails in the port's IPv4 subnet, with the addresses that they are to have."""
+    if port.spec.link_layer != "ethernet" or target.version != 4:
+        return {}
+    others = {rail: addresses.target(rail) for rail in port.node.rails if rail is not port}
+    return {rail: other for rail, other in others.items() if other and other.network == target.network}
+
+
+def _needs_own_table(port: Port, target: Address, addresses: AddressPlan) -> bool:
+    """If one port of a subnet does, all do: which the main table serves changes whenever a link drops."""
+    if port.spec.link_layer != "ethernet" or target.version != 4:
+        return False
+    rails = _sharing_rails(port, target, addresses)
+    if not (rails or reverse_path.is_shared(port, target)) or not reverse_path.strict_filter(port):
+        return False
+    return any(
+        if_known(partial(_is_heard_at, rail, address)) is not True
+        for rail, address in {port: target, **rails}.items()
+    )
+
+
+def _is_heard_at(port: Port, address: Address) -> bool:
+    return port.address == address and not reverse_path.why_dropped(port)
+
+
+def _has_own_table(port: Port, target: IPv4Interface) -> bool:
+    """Such a table is kept up, and shows when the node is read again."""
+    tables = if_known(lambda: port.node.network.own_table_interfaces(target)) or ()
+    return port.netdev.name in tables and reverse_path.is_shared(port, target)
 
 
 def _arp(port: Port, *, is_readdressed: bool) -> Setting:
@@ -92,6 +125,9 @@ def _arp(port: Port, *, is_readdressed: bool) -> Setting:
         port.is_active and not is_readdressed and not failure_of(expect_no_arp_flux, node)
     )
     found = "own addresses" if is_guarded else "any address"
-    return setting(
-        node.name, f"{name} ARP replies", found, "own addresses", ip_settings.own_arp_only_argv(name)
+    change = ip_settings.arp_argv(name, ignore=1, announce=2)
+    ignore, announce = (node.network.own_ipv4_setting(name, key) for key in ("arp_ignore", "arp_announce"))
+    return replace(
+        setting(node.name, f"{name} ARP replies", found, "own addresses", change),
+        undo=(ip_settings.arp_argv(name, ignore=ignore, announce=announce),),
     )

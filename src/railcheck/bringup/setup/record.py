@@ -66,6 +66,7 @@ def _entry(outcome: Outcome) -> dict[str, object]:
         "done": outcome.is_done,
         "lifetime": change.lifetime,
         "commands": list(map(shlex.join, change.commands)),
+        "undo": list(map(shlex.join, change.undo)),
         "results": [
             {"exit_code": output.exit_code, "problem": output.problem, "output": output.text}
             for output in outcome.outputs

@@ -21,6 +21,8 @@ class Setting:
     lifetime: Lifetime = "until-reboot"
     variables: Mapping[str, str] = field(default_factory=dict)
     """A placeholder for each word of the commands that differs from node to node."""
+    undo: tuple[Argv, ...] = ()
+    """For the record: what takes the change back, where the value found does not say."""
 
 
 @dataclass(frozen=True)

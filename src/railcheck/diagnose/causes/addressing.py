@@ -47,6 +47,15 @@ CAUSES = {
         EVERYTHING,
         ("sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2",),
     ),
+    "reverse-path-filter": Cause(
+        "The kernel drops packets for ports that share a subnet",
+        "configuration",
+        "node",
+        "Run `railcheck setup --apply`, which gives each port a route table chosen by its source address. "
+        "Or set rp_filter=2 and arp_filter=0.",
+        EVERYTHING,
+        ("ip rule", "ip route show table all"),
+    ),
     "gid-index-wrong": Cause(
         "The port's address has no usable RoCE v2 GID",
         "configuration",

@@ -1,12 +1,13 @@
 """A node's network interfaces, and what they hear of the switches."""
 
+from functools import partial
 from ipaddress import IPv4Interface, IPv6Interface
 
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact
 from railcheck.judge.facts.evidence import OR_OUT_OF_SCOPE, Evidence, not_installed, unreadable
-from railcheck.tools import ibv_devinfo, ip, lldpad, lldpd, mlnx_qos
+from railcheck.tools import ibv_devinfo, ip, ip_settings, lldpad, lldpd, mlnx_qos
 from railcheck.tools.neighbour import Neighbour
 
 Address = IPv4Interface | IPv6Interface
@@ -29,10 +30,25 @@ class Network:
         """Whether packets from this address have a routing table of their own."""
         return any(address.ip in rule.source for rule in self._source_rules)
 
+    def own_table_interfaces(self, address: IPv4Interface) -> list[str]:
+        """By which the address's own routing tables send packets to its subnet."""
+        tables = (rule.table for rule in self._source_rules if address.ip in rule.source)
+        return next(filter(None, (self._interfaces_toward(address, table) for table in tables)), [])
+
+    def reply_interfaces(self, address: IPv4Interface) -> list[str]:
+        """By which the kernel sends packets from this address to its subnet. Several on a multipath route."""
+        return self.own_table_interfaces(address) or self._interfaces_toward(address, ip_settings.MAIN_TABLE)
+
+    def is_in_vrf(self, interface: ip.Interface) -> bool:
+        master = self.interfaces.get(interface.master or "")
+        return master is not None and master.kind == "vrf"
+
     def ipv4_setting(self, interface: str, name: str) -> int:
         """The value in force for `arp_ignore` and its like: the higher of the interface's and of `all`."""
-        paths = (f"{keys.IPV4_SETTINGS}/{scope}/{name}" for scope in ("all", interface))
-        return max(map(self._number, paths))
+        return max(self.own_ipv4_setting(scope, name) for scope in ("all", interface))
+
+    def own_ipv4_setting(self, interface: str, name: str) -> int:
+        return self._number(f"{keys.IPV4_SETTINGS}/{interface}/{name}")
 
     def speed_gbps(self, interface: str) -> float:
         return max(0, self._number(f"{keys.NETDEVS}/{interface}/speed")) / 1000
@@ -62,6 +78,22 @@ class Network:
     @fact
     def _source_rules(self) -> tuple[ip.SourceRule, ...]:
         return self._evidence.parse(keys.RULES, ip.parse_source_rules)
+
+    @fact
+    def _routes(self) -> list[ip_settings.Route]:
+        return self._evidence.parse(keys.ROUTES, partial(ip_settings.parse_routes, version=4))
+
+    def _interfaces_toward(self, address: IPv4Interface, table: str) -> list[str]:
+        covering = [
+            route
+            for route in self._routes
+            if route.table == table
+            and address.ip in route.destination
+            and route.destination.prefixlen <= address.network.prefixlen
+        ]
+        # Of equally specific routes the kernel takes the one that it lists first.
+        best = max(covering, key=lambda route: route.destination.prefixlen, default=None)
+        return [route.interface for route in covering if best and route.position == best.position]
 
     def _number(self, path: str) -> int:
         try:

@@ -171,11 +171,15 @@ class Node:
         """From the root port down to an RDMA device, declared or not."""
         return path_of(self.evidence.link(f"{keys.RDMA_DEVICES}/{hca}/device") or "")
 
+    def is_nvswitch_bridge(self, hca: str) -> bool:
+        """Whether an RDMA device manages the NVSwitches. Only some of that card's functions say so."""
+        slots = {pci.rpartition(".")[0] for pci in self.pcie_path_of(hca)[-1:]}
+        functions = (f"{slot}.{number}" for slot in slots for number in range(8))
+        return any("SW_MNG" in self.evidence.transcript(keys.lspci(pci)) for pci in functions)
+
     def _is_auxiliary(self, hca: str) -> bool:
-        if self.evidence.link(f"{keys.RDMA_DEVICES}/{hca}/device/physfn"):
-            return True
-        path = self.pcie_path_of(hca)
-        return bool(path) and "SW_MNG" in self.evidence.transcript(keys.lspci(path[-1]))
+        is_virtual_function = self.evidence.link(f"{keys.RDMA_DEVICES}/{hca}/device/physfn")
+        return bool(is_virtual_function) or self.is_nvswitch_bridge(hca)
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._remembered:

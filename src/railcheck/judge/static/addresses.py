@@ -77,8 +77,7 @@ def _ipv4_subnet(port: Port) -> IPv4Network | None:
 def _answers_for_others(port: Port) -> bool:
     network, netdev = port.node.network, port.netdev
     setting = partial(network.ipv4_setting, netdev.name)
-    master = network.interfaces.get(netdev.master or "")
-    if (master and master.kind == "vrf") or setting("arp_ignore") in (1, 2):
+    if network.is_in_vrf(netdev) or setting("arp_ignore") in (1, 2):
         return False
     # These two filters ask the routing table, so they work only with a table for each source.
     filters = setting("arp_filter") or setting("rp_filter") == 1

@@ -11,6 +11,7 @@ from railcheck.judge.facts.caching import if_known
 from railcheck.judge.static.addresses import other_holders
 from railcheck.judge.static.blame import failure_of
 from railcheck.judge.static.cabling import expect_cabling, leaf_of
+from railcheck.judge.static.reverse_path import require_heard
 from railcheck.judge.subject import Subject
 from railcheck.tools import ping
 
@@ -60,6 +61,7 @@ def _require_sound(port: Port, fleet: Fleet) -> None:
         raise NotChecked(reason, cause="mtu-mismatch-hosts", at=port.subject)
     if other_holders(port, fleet):
         raise NotChecked("the port's address is held twice", cause="duplicate-ip", at=port.subject)
+    require_heard(port)
     if miscabled := failure_of(partial(expect_cabling, fleet=fleet), port):
         raise NotChecked(str(miscabled), cause=miscabled.cause, at=port.subject)
 

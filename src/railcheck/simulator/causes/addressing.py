@@ -44,8 +44,19 @@ def _no_roce_v2(fault: Fault) -> None:
 
 
 def _arp_flux(fault: Fault) -> None:
-    fault.require(fault.node.sysctl, "rails that share a subnet")
-    fault.node.sysctl.clear()
+    _require_shared_subnet(fault)
+    for name in ("arp_ignore", "arp_announce"):
+        fault.node.sysctl.pop(f"net.ipv4.conf.all.{name}", None)
+
+
+def _reverse_path_filter(fault: Fault) -> None:
+    _require_shared_subnet(fault)
+    fault.node.sysctl[f"net.ipv4.conf.all.{fault.choice('setting', 'rp_filter', 'arp_filter')}"] = "1"
+
+
+def _require_shared_subnet(fault: Fault) -> None:
+    subnets = [port.cable.subnet for port in fault.node.rails if port.cable and port.cable.subnet]
+    fault.require(len(set(subnets)) < len(subnets), "rails that share a subnet")
 
 
 def _traffic_class_wrong(fault: Fault) -> None:
@@ -73,6 +84,12 @@ CAUSES = {
     "mtu-path-too-small": Cause("port", "The switch port drops frames above 1500 bytes", _path_mtu, ("mtu",)),
     "gid-index-wrong": Cause("port", "The address has no RoCE v2 GID", _no_roce_v2),
     "arp-flux": Cause("node", "Rails share a subnet, with the kernel's default ARP settings", _arp_flux),
+    "reverse-path-filter": Cause(
+        "node",
+        "Rails share a subnet without source routes; the strict `setting` is `rp_filter` or `arp_filter`",
+        _reverse_path_filter,
+        ("setting",),
+    ),
     "roce-traffic-class-wrong": Cause(
         "port",
         "The fabric's DSCP maps to a lossy priority; without one, the trust mode is wrong",

@@ -7,6 +7,7 @@ from railcheck.simulator.commands import ip as listing
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.model.interfaces import interfaces
 from railcheck.simulator.model.network import Netdev
+from railcheck.simulator.model.settings import connected_routes
 
 _LARGEST_MTU = 9978
 
@@ -16,7 +17,8 @@ def ip(call: Call) -> Result:
     version = 6 if "-6" in call.args else 4
     state = call.node.settings
     if words[:2] == ["route", "show"]:
-        routes = [r for r in state.routes if (":" in r.get("gateway", r["dst"])) == (version == 6)]
+        known = [*state.routes, *connected_routes(call.node.ports)]
+        routes = [r for r in known if (":" in r.get("gateway", r["dst"])) == (version == 6)]
         return Result(json.dumps(routes) + "\n")
     if words == ["rule"]:
         own = [rule for rule in state.rules if (":" in rule["src"]) == (version == 6)]

@@ -52,7 +52,7 @@ def _capabilities(call: Call, device: PciDevice) -> str:
         )
     if device.kind == "hca":
         card = node.card_of(device)
-        role_mark = ":SMDL=SW_MNG" * card.manages_nvswitch
+        role_mark = ":SMDL=SW_MNG" * (card.manages_nvswitch and device in card.functions[:2])
         text += (
             "\tCapabilities: [48] Vital Product Data\n\t\tRead-only fields:\n"
             f"\t\t\t[PN] Part number: {card.kind.part_number}\n\t\t\t[SN] Serial number: {card.serial}\n"

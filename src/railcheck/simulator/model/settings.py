@@ -21,6 +21,21 @@ class Settings:
     """Where SSH came in, if not at the management interface."""
 
 
+def connected_routes(ports: list[Port]) -> list[dict[str, str]]:
+    """Those that the kernel makes for each address, in the order in which it tries them."""
+    return [
+        {
+            "dst": str(address.network),
+            "dev": port.netdev.name,
+            "protocol": "kernel",
+            "prefsrc": str(address.ip),
+        }
+        for port in ports
+        if port.netdev and port.netdev.up
+        for address in port.addresses
+    ]
+
+
 def routes_at_boot(management: Netdev, ports: list[Port]) -> list[dict[str, str]]:
     routed = [
         {

@@ -1,7 +1,8 @@
 """Whether packets get from one port to another."""
 
 from railcheck.simulator.model.datacentre import Model
-from railcheck.simulator.model.network import Gid, Port
+from railcheck.simulator.model.network import Address, Gid, Port
+from railcheck.simulator.model.settings import connected_routes
 
 _ROCE_HEADER_BYTES = 44
 _PARTITION, _FULL_MEMBER = 0x7FFF, 0x8000
@@ -14,8 +15,23 @@ def has_route(model: Model, port: Port) -> bool:
     subnet = port.cable.subnet
     for address in port.addresses:
         if (subnet is None or address in subnet) and model.owner(int(address)) is port:
-            return True
+            return address.version == 6 or _passes_filters(port, address)
     return False
+
+
+def _passes_filters(port: Port, address: Address) -> bool:
+    """Strict filters drop a packet, ARP included, if the answer would leave by another interface."""
+    node, name = port.hca.node, port.netdev.name if port.netdev else ""
+    in_force = (
+        max(node.sysctl.get(f"net.ipv4.conf.{scope}.{key}", "0") for scope in ("all", name))
+        for key in ("rp_filter", "arp_filter")
+    )
+    if "1" not in in_force:
+        return True
+    tables = [rule["table"] for rule in node.settings.rules if rule["src"] == str(address.ip)]
+    routes = [route for route in node.settings.routes if route.get("table") in tables]
+    ways = (r["dev"] for r in (*routes, *connected_routes(node.ports)) if r["dst"] == str(address.network))
+    return next(ways) == name
 
 
 def can_connect(model: Model, one: Port, other: Port, gids: tuple[Gid | None, Gid | None]) -> bool:
