@@ -1,7 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 import yaml
 
+from railcheck.bringup.discover import run
 from railcheck.inventory.load import load
+from railcheck.inventory.ranges import fold
 
 
 @pytest.fixture
@@ -59,3 +63,16 @@ def unconfigure():
         return cluster
 
     return as_delivered
+
+
+@pytest.fixture
+def discover(tmp_path):
+    def on(cluster, excuse_guests=False, **ssh):
+        output, lines = tmp_path / "site.yaml", []
+        request = run.prepare(
+            fold(cluster.model.inventory.nodes), ssh, output, force=True, excuse_guests=excuse_guests
+        )
+        assert run.discover(cluster, request, lines.append) == 0
+        return SimpleNamespace(inventory=load(output), text=output.read_text(), said="\n".join(lines))
+
+    return on

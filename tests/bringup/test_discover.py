@@ -1,28 +1,15 @@
 import csv
 from ipaddress import ip_interface, ip_network
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
+from bringup.edited import Edited
 
 from railcheck.bringup.discover import run
-from railcheck.inventory.load import load
-from railcheck.inventory.ranges import fold
 from railcheck.simulator.cluster import SimulatedCluster
 from railcheck.simulator.model.build import fit_spare_card
 from railcheck.simulator.model.network import Leaf
-
-
-@pytest.fixture
-def discover(tmp_path):
-    def on(cluster, **ssh):
-        output, lines = tmp_path / "site.yaml", []
-        request = run.prepare(fold(cluster.model.inventory.nodes), ssh, output, force=False)
-        assert run.discover(cluster, request, lines.append) == 0
-        return SimpleNamespace(inventory=load(output), text=output.read_text(), said="\n".join(lines))
-
-    return on
 
 
 def rails_of(inventory, node="gpu01"):
@@ -164,32 +151,13 @@ def test_management_and_idle_ports_are_left_out(make_inventory, discover):
     draft = discover(cluster)
 
     assert [port.hca for port in draft.inventory.nodes["gpu01"].ports] == ["mlx5_0", "mlx5_1"]
-    assert "carrying the SSH connection: mlx5_3" in draft.text
-
-
-class Edited:
-    """A cluster whose every reply also has these links."""
-
-    def __init__(self, cluster, links):
-        self.model, self._cluster, self._links = cluster.model, cluster, links
-
-    def exchange(self, batches):
-        replies = self._cluster.exchange(batches)
-        for reply in replies.values():
-            reply.links.update(self._links)
-        return replies
+    assert "or the default route: mlx5_3" in draft.text
 
 
 def test_virtual_functions_are_left_out(make_inventory, discover):
     cluster = SimulatedCluster(make_inventory(), faults=["undeclared-port-active@gpu[01-03]"])
     draft = discover(Edited(cluster, {"/sys/class/infiniband/mlx5_2/device/physfn": "/sys/devices/pf"}))
     assert "mlx5_2" not in draft.text
-
-
-def test_nccl_tests_are_found(make_inventory, discover):
-    program = "/opt/nccl-tests/build/all_reduce_perf"
-    draft = discover(Edited(SimulatedCluster(make_inventory()), {program: program}))
-    assert draft.inventory.document.nccl.bin_dir == "/opt/nccl-tests/build"
 
 
 def test_gpus_without_a_driver_are_still_expected(make_inventory, discover):

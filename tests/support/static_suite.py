@@ -165,6 +165,10 @@ def run(inventory, *faults, model=None, records=None):
     cluster = SimulatedCluster(inventory, faults=faults)
     if model:
         model(cluster.model)
+    return run_on(cluster, inventory, records)
+
+
+def run_on(cluster, inventory, records=None):
     gathered = gather(cluster, inventory)
     wanted = {}
     for _, _, marks, node, port, _ in _cases(inventory):

@@ -10,11 +10,24 @@ from railcheck.cli.exits import INTERRUPTED, Finished, refuse
 
 
 def discover(
-    nodes: Annotated[str, typer.Argument(metavar="NODESET", help="Host names, such as 'gpu[01-64]'.")],
+    nodes: Annotated[
+        str | None,
+        typer.Argument(metavar="NODESET", help="Host names, such as 'gpu[01-64]'. Optional for local."),
+    ] = None,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="The cabling CSV goes beside it.")
     ] = Path("site.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Overwrite the two files.")] = False,
+    transport: Annotated[
+        str,
+        typer.Option(
+            metavar="HOW",
+            help="ssh, local for this machine, or a command such as 'kubectl exec -i {name} --'.",
+        ),
+    ] = "ssh",
+    virtual_machines: Annotated[
+        bool, typer.Option("--virtual-machines", help="Put out of scope what a virtual machine cannot show.")
+    ] = False,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="The SSH user.")] = None,
     port: Annotated[int | None, typer.Option(metavar="N", min=1, max=65535, help="The SSH port.")] = None,
     key: Annotated[Path | None, typer.Option(metavar="FILE", help="The private key.")] = None,
@@ -42,7 +55,9 @@ def discover(
         "accept_new_host_keys": accept_new_host_keys,
     }
     try:
-        request = run.prepare(nodes, ssh, output, force=force)
+        request = run.prepare(
+            nodes, ssh, output, force=force, transport=transport, excuse_guests=virtual_machines
+        )
         with closing(open_cluster(request.hosts, simulated=False)) as cluster:
             raise typer.Exit(run.discover(cluster, request, typer.echo))
     except BringupError as error:

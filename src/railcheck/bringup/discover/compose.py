@@ -1,22 +1,27 @@
 """From the surveyed nodes to the text of an inventory that loads, and of its cabling plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from railcheck.bringup.discover import platform
 from railcheck.bringup.discover.cabling import Cabling, find_cabling
 from railcheck.bringup.discover.draft import Comment, Entries, Remarks
 from railcheck.bringup.discover.fabric import FabricDraft
 from railcheck.bringup.discover.files import load_text
+from railcheck.bringup.discover.gpus import gpu_count, gpu_platform, gpudirect
+from railcheck.bringup.discover.launching import nccl_entries
 from railcheck.bringup.discover.layout import find_layout
 from railcheck.bringup.discover.node_entries import NodeEntries
 from railcheck.bringup.discover.sighting import sightings
 from railcheck.bringup.discover.subnets import rail_addressing
+from railcheck.bringup.discover.versions import firmware, versions
+from railcheck.bringup.discover.virtual import out_of_scope
 from railcheck.bringup.discover.yaml_text import render
 from railcheck.bringup.errors import BringupError
 from railcheck.bringup.text import folded, one_line
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.ranges import fold
-from railcheck.judge.facts import Fleet
+from railcheck.judge.facts import Fleet, Node
+from railcheck.judge.facts.evidence import Evidence
 
 WARNING = (
     "This draft shows what most nodes have, not what was ordered: a fault that they share would pass. "
@@ -41,13 +46,17 @@ def unanswered(fleet: Fleet) -> list[str]:
     return folded((node.name, node.lost.message) for node in nodes if node.lost)
 
 
-def compose(fleet: Fleet, head: Entries, cabling_name: str) -> Draft:
+def compose(
+    fleet: Fleet, slurm: Sequence[Evidence], head: Entries, cabling_name: str, *, excuse_guests: bool
+) -> Draft:
     """`head` holds the keys that the user gave. At least one node must have answered."""
     nodes, remarks = fleet.nodes, Remarks()
     layout = find_layout({node.name: sightings(node) for node in nodes})
-    profile, of_gpus = platform.gpu_platform(nodes, layout, remarks)
-    expect = of_gpus + platform.versions(nodes, remarks) + platform.firmware(nodes, layout, remarks)
-    nccl = platform.nccl(nodes, remarks) if ("gpus", 0) not in of_gpus else []
+    profile, of_gpus = gpu_platform(nodes, layout, remarks)
+    of_gpus += gpudirect(nodes, layout, remarks)
+    expect = of_gpus + versions(nodes, remarks) + firmware(nodes, layout, remarks)
+    most_ranks = gpu_count(nodes) * (len(fleet.inventory.nodes) if layout.rails else 1)
+    nccl = nccl_entries(fleet, slurm, remarks) if most_ranks > 1 else []
     addressing = rail_addressing(layout.rails, fleet, remarks)
     fabric = FabricDraft(layout, addressing, remarks)
     members = NodeEntries(fleet.inventory.nodes, layout, fabric.netdev, remarks)
@@ -58,20 +67,23 @@ def compose(fleet: Fleet, head: Entries, cabling_name: str) -> Draft:
     )
 
     def draft(without_plan: str | None) -> Draft:
-        checks = [*remarks.checks, *filter(None, [without_plan] if layout.rails else [])]
-        lines = _remark_lines(checks, folded(remarks.differences), unanswered(fleet))
         of_fabric = fabric.entries(
             PROFILES[profile].pcie if profile else None,
             rail_optimised=cabling.is_rail_optimised,
             addresses_in_plan=not without_plan and cabling.has_every_address,
         )
-        entries: Entries = [Comment(WARNING), *map(Comment, lines), _GAP, *head]
-        entries += [("profile", profile)] if profile else []
+        entries: Entries = [_GAP, *head, *([("profile", profile)] if profile else [])]
         entries += [_GAP, ("fabric", of_fabric), _GAP, ("nodes", members.entries())]
         entries += [] if without_plan else [("cabling", cabling_name)]
-        text = render([*entries, _GAP, ("expect", expect), ("nccl", nccl)])
-        load_text(text, {cabling_name: cabling.text})
-        return Draft(text, cabling.text, summary, lines)
+        entries += [_GAP, ("expect", expect), ("nccl", nccl)]
+        drafted = load_text(render(entries), {cabling_name: cabling.text})
+        guests = [
+            Node(drafted, drafted.nodes[node.name], node.evidence.record) for node in nodes if node.is_virtual
+        ]
+        entries.append(("out_of_scope", out_of_scope(guests, excuse=excuse_guests, remarks=remarks)))
+        checks = [*remarks.checks, *filter(None, [without_plan] if layout.rails else [])]
+        lines = _remark_lines(checks, folded(remarks.differences), unanswered(fleet))
+        return Draft(render([Comment(WARNING), *map(Comment, lines), *entries]), cabling.text, summary, lines)
 
     if reason := _why_no_plan(cabling, cabling_name):
         return draft(reason)

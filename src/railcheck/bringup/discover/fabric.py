@@ -52,7 +52,10 @@ class FabricDraft:
                 rail["pcie"] = slot.usual.pcie.model_dump()
             rails.append(rail)
         entries += [("rails", rails), ("other_hcas", list(map(self._port, self._layout.others)))]
-        for why, is_management in (("carrying the SSH connection", True), ("without a link", False)):
+        for why, is_management in (
+            ("carrying the SSH connection or the default route", True),
+            ("without a link", False),
+        ):
             ports = (slot.usual for slot in self._layout.left_out)
             if labels := [port.label for port in ports if port.is_management == is_management]:
                 entries.append(Comment(f"Left out, {why}: {fold(labels)}"))
@@ -121,6 +124,17 @@ class FabricDraft:
             checks.append(
                 "No RDMA port is in use yet, so all are listed as rails. Remove those that are not."
             )
+        if unplugged := [slot.usual.label for slot in layout.left_out if slot.usual.is_unplugged]:
+            checks.append(
+                f"No node has a cable in {fold(unplugged)}, so no run will test that. "
+                "If a cable belongs there, plug it in and discover again."
+            )
+        dark = [slot.usual.label for slot in layout.rails if not slot.usual.is_active]
+        if 0 < len(dark) < len(layout.rails):
+            checks.append(
+                f"Most nodes have no link on {fold(dark)}, which a run fails. "
+                "Mend it, or remove it from rails if it is not in use."
+            )
         spare = [slot.usual for slot in layout.others + layout.left_out]
         for slot in layout.rails:
             port = slot.usual
@@ -131,6 +145,10 @@ class FabricDraft:
                 )
             if self.netdev(slot) and not port.netdev:
                 checks.append(f"{port.label} shows no interface. Replace {self.netdev(slot)} with its name.")
+            if port.link_layer == self._link_layer and port.mtu not in (None, self._mtu) and port.address:
+                checks.append(
+                    f"{port.label} has MTU {port.mtu} on most nodes, but all rails must have {self._mtu}."
+                )
             if port.rate_gbps and port.rate_gbps < self._rate:
                 checks.append(
                     f"{port.label} is slower than the other rails on most nodes. Is that the design?"

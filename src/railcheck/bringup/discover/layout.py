@@ -75,6 +75,7 @@ def _usual_port(column: list[Sighting]) -> Sighting:
         link_layer=layer,
         is_active=by_half(port.is_active for port in column),
         is_management=by_half(port.is_management for port in column),
+        is_unplugged=all(port.is_unplugged for port in column),
         rate_gbps=usual_number(port.rate_gbps for port in column),
         mtu=int(mtu) if mtu else None,
         address=usual(port.address for port in column) if by_half(port.address for port in column) else None,

@@ -1,5 +1,6 @@
 """The value that most nodes have."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import TypeVar
@@ -22,3 +23,8 @@ def usual_number(values: Iterable[float | None]) -> float | None:
 def by_half(votes: Iterable[object]) -> bool:
     cast = list(map(bool, votes))
     return any(cast) and 2 * sum(cast) >= len(cast)
+
+
+def natural(name: str) -> list[str]:
+    """A key that sorts mlx5_2 before mlx5_10."""
+    return [piece.zfill(20) for piece in re.split(r"([0-9]+)", name)]

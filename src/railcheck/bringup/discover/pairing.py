@@ -1,5 +1,6 @@
 """Which of a node's ports are rails, and which GPUs each one serves."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from railcheck.bringup.discover.sighting import Sighting
@@ -10,7 +11,18 @@ _SAME_SWITCH = topology.distance("PXB")
 
 def rails_among(ports: Sequence[Sighting]) -> dict[int, tuple[int, ...]]:
     """From a place in `ports` to its GPUs, in the order of the rails."""
-    free = {place: port for place, port in enumerate(ports) if not port.is_management}
+    free = {place: port for place, port in enumerate(ports) if not (port.is_management or port.is_unplugged)}
+    # NCCL uses one link layer, so the working ports of the lesser one are for storage.
+    rates: defaultdict[str, float] = defaultdict(float)
+    for place in _choose(free):
+        rates[ports[place].link_layer] += ports[place].rate_gbps or 0
+    layer = max(rates, key=rates.__getitem__, default=None)
+    return _choose(
+        {place: port for place, port in free.items() if port.link_layer == layer or not port.is_active}
+    )
+
+
+def _choose(free: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
     if placed := {place: port for place, port in free.items() if port.distances}:
         return _by_gpu(placed)
     in_use = [place for place, port in free.items() if port.is_active or port.address]
@@ -23,7 +35,7 @@ def rivals(ports: Sequence[Sighting], rail: Sighting, gpus: tuple[int, ...]) -> 
     return [
         port
         for port in ports
-        if gpus and port.distances and not port.is_management
+        if gpus and port.distances and not (port.is_management or port.is_unplugged)
         if (_merit(port, gpus[0]), port.distances) == (_merit(rail, gpus[0]), rail.distances)
     ]
 

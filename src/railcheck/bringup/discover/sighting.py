@@ -1,8 +1,8 @@
 """A node's ports as plain values, with None for whatever could not be read."""
 
-import re
 from dataclasses import dataclass
 
+from railcheck.bringup.discover.majority import natural
 from railcheck.bringup.discover.survey import is_declarable
 from railcheck.bringup.routing import Routing
 from railcheck.inventory.schema import LinkLayer, Pcie
@@ -26,6 +26,8 @@ class Sighting:
     link_layer: LinkLayer
     is_active: bool
     is_management: bool
+    is_unplugged: bool
+    """The firmware says that there is no cable."""
     rate_gbps: float | None
     """None without a link."""
     idle_rate_gbps: float
@@ -37,7 +39,7 @@ class Sighting:
     gateway: str | None
     neighbour: Neighbour | None
     pcie: Pcie | None
-    """What both ends of the link can do, whatever it trained at."""
+    """What the slowest link up to the root can do, whatever it trained at."""
     distances: tuple[int, ...]
     """To each GPU, as `topology.distance` counts. Empty without a topology."""
 
@@ -49,14 +51,8 @@ class Sighting:
 def sightings(node: Node) -> list[Sighting]:
     """In the order of their names, without the HCA that manages the NVSwitches."""
     routing = Routing(node)
-    ports = [
-        port for port in node.ports if "SW_MNG" not in node.evidence.transcript(keys.lspci(port.pci or ""))
-    ]
-    return sorted((_sighting(port, routing) for port in ports), key=lambda seen: _natural(seen.label))
-
-
-def _natural(name: str) -> list[str]:
-    return [piece.zfill(20) for piece in re.split(r"([0-9]+)", name)]
+    ports = [port for port in node.ports if not node.is_nvswitch_bridge(port.spec.hca)]
+    return sorted((_sighting(port, routing) for port in ports), key=lambda seen: natural(seen.label))
 
 
 def _sighting(port: Port, routing: Routing) -> Sighting:
@@ -72,6 +68,7 @@ def _sighting(port: Port, routing: Routing) -> Sighting:
         link_layer=spec.link_layer,
         is_active=bool(if_known(lambda: port.is_active or port.awaits_subnet_manager)),
         is_management=not routing.lifelines.isdisjoint(names),
+        is_unplugged="Cable is unplugged" in port.node.evidence.transcript(keys.mlxlink(port.label)),
         rate_gbps=if_known(lambda: _shown_rate(port) if port.awaits_subnet_manager else port.rate_gbps)
         or None,
         idle_rate_gbps=_TOP_RATES.get(port.model or "") or if_known(lambda: _shown_rate(port)) or 100,
@@ -91,7 +88,7 @@ def _shown_rate(port: Port) -> float:
 
 
 def _pcie(port: Port) -> Pcie | None:
-    link = port.pcie.hops[-1].possible
+    link = min((hop.possible for hop in port.pcie.hops), key=lambda link: link.speed_gts * link.width)
     if link.width not in (1, 2, 4, 8, 16, 32):
         return None
     return Pcie.model_validate({"gen": sysfs.PCIE_GENERATIONS[link.speed_gts], "width": link.width})

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from railcheck.bringup import routing
+from railcheck.bringup.discover import programs
 from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
 from railcheck.inventory.names import check_name
 from railcheck.inventory.problems import Problems
@@ -16,28 +17,23 @@ from railcheck.judge.records import NodeRecord
 from railcheck.measure.gathering import ask, read_facts
 from railcheck.measure.probes import probe_batches
 from railcheck.remote.protocol import Batch, Cluster, Command
-from railcheck.tools import nvidia_smi
+from railcheck.tools import nvidia_smi, versions
 
-NCCL_TESTS = "all_reduce_perf"
-MPIRUN = "bin/mpirun"
+GPU_CLASS, NVSWITCH_CLASS = "0x0302", "0x0680"
 
 _LINK_LAYER = re.compile(rf"{keys.RDMA_DEVICES}/([^/]+)/ports/(\d+)/link_layer")
-_NVIDIA, _COMPUTE_GPU = "0x10de", "0x0302"
+_NVIDIA = "0x10de"
 _FIRST_LOOK = Batch(
     reads=(
         f"{keys.RDMA_DEVICES}/*/ports/*/link_layer",
         *(f"{keys.PCI_DEVICES}/*/{name}" for name in ("vendor", "class")),
     ),
-    links=(
-        f"{keys.RDMA_DEVICES}/*/device/physfn",
-        *(
-            f"{parent}/nccl*/{folder}{NCCL_TESTS}"
-            for parent in ("/opt", "/usr/local")
-            for folder in ("build/", "bin/", "")
-        ),
-        *(f"{home}/{MPIRUN}" for home in ("/opt/hpcx*/ompi", "/usr/mpi/gcc/openmpi*", "/usr/lib64/openmpi")),
-    ),
-    run={keys.NVIDIA_SMI: Command(nvidia_smi.ARGV, timeout_s=120), **routing.COMMANDS},
+    links=(f"{keys.RDMA_DEVICES}/*/device/physfn", *programs.LINKS),
+    run={
+        keys.NVIDIA_SMI: Command(nvidia_smi.ARGV, timeout_s=120),
+        keys.MPI: Command(versions.MPI_ARGV),
+        **routing.COMMANDS,
+    },
 )
 
 
@@ -45,7 +41,9 @@ def survey(cluster: Cluster, hosts: Inventory) -> Fleet:
     """Each node is viewed as if it declared, as rails, all the ports and GPUs that it shows."""
     records = ask(cluster, dict.fromkeys(hosts.nodes, _FIRST_LOOK))
     nodes = {name: _as_it_shows(spec, records[name]) for name, spec in hosts.nodes.items()}
-    inventory = replace(hosts, nodes=nodes)
+    # The versions must be those of the programs that a run will use.
+    nccl = programs.find_programs(Fleet(hosts, records).nodes)
+    inventory = replace(hosts, nodes=nodes, document=hosts.document.model_copy(update={"nccl": nccl}))
     for name, record in read_facts(cluster, inventory, dict.fromkeys(nodes, "")).items():
         records[name].merge(record)
     for name, record in ask(cluster, probe_batches(Fleet(inventory, records), {"ib-fabric": ()})).items():
@@ -72,16 +70,22 @@ def _as_it_shows(spec: NodeSpec, record: NodeRecord) -> NodeSpec:
         PortSpec(spec.name, hca, number, rail, "infiniband" if layer == "InfiniBand" else "ethernet", 0)
         for rail, (hca, number, layer) in enumerate(sorted(found))
     )
-    # Any number of NVLinks makes the survey count them.
-    return replace(spec, rails=ports, expect=Expect(gpus=_gpu_count(spec.name, record), nvlinks=1))
+    # Expecting NVLinks and Fabric Manager makes the survey look for them.
+    expect = Expect(gpus=_gpu_count(spec.name, record), nvlinks=1, fabric_manager=True)
+    return replace(spec, rails=ports, expect=expect)
 
 
 def _gpu_count(name: str, record: NodeRecord) -> int:
     """Without a working driver the bus still shows the GPUs, and the draft must not lose them."""
     if report := if_known(lambda: Evidence(name, record).parse(keys.NVIDIA_SMI, nvidia_smi.parse)):
         return len(report.gpus)
+    return nvidia_devices(record, GPU_CLASS)
+
+
+def nvidia_devices(record: NodeRecord, pci_class: str) -> int:
+    """How many the bus shows."""
     return sum(
-        kind.startswith(_COMPUTE_GPU) and record.files.get(path.removesuffix("class") + "vendor") == _NVIDIA
+        kind.startswith(pci_class) and record.files.get(path.removesuffix("class") + "vendor") == _NVIDIA
         for path, kind in record.files.items()
         if path.endswith("/class")
     )
