@@ -66,7 +66,7 @@ def test_nccl(run, stream, pattern, replacement, cause):
     assert (result.value, result.problem.cause) == (None, cause)
 
 
-def test_ring_and_the_hca_list_are_forced_for_fabric_runs_only(tmp_path):
+def test_ring_is_forced_between_nodes_and_the_sites_run_is_left_alone(tmp_path):
     nccl = {"bin_dir": "/opt/nccl-tests/build", "env": {"NCCL_IB_SL": "3"}}
     inventory = write_inventory(tmp_path, nodes=2, fabric={"traffic_class": 106}, nccl=nccl)
     run = rehearse(inventory, series=("node", "pair", "site_all_reduce"))
@@ -75,5 +75,6 @@ def test_ring_and_the_hca_list_are_forced_for_fabric_runs_only(tmp_path):
     }
     forced = ("NCCL_ALGO=Ring", "NCCL_IB_HCA==mlx5_0:1,mlx5_1:1", "NCCL_IB_TC=106")
     assert all(setting in lines["all_reduce", 2] for setting in forced)
-    assert not any(setting in lines["all_reduce", 1] + lines["site_all_reduce", 2] for setting in forced)
+    assert [setting for setting in forced if setting in lines["all_reduce", 1]] == [forced[1]]
+    assert not any(setting in lines["site_all_reduce", 2] for setting in forced)
     assert all("NCCL_IB_SL=3" in line for line in lines.values())

@@ -1,16 +1,25 @@
 """The leads that a failed job points to."""
 
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from statistics import median
+
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.diagnose.transfers import TransferBlame
 from railcheck.inventory.ranges import fold
 from railcheck.judge.benchmarks import COLLECTIVES
-from railcheck.judge.checking import quantity
+from railcheck.judge.checking import NotChecked, quantity
+from railcheck.judge.limits import published_range
 from railcheck.judge.records import Collective
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.bisection import Bisection
 
 _CAUSE_BY_BENCHMARK = {"mpi_host": "mpi-slow", "mpi_gpu": "mpi-slow", "site_all_reduce": "nccl-site-settings"}
+_ALIKE_SHARE = 0.1
+_NOISE_SHARE = 0.02
+"""Groups that all lie this near their limit pass or fail by chance."""
 
 
 class CollectiveBlame:
@@ -80,6 +89,15 @@ class CollectiveBlame:
             )
             lead.observe(self._figure(job))
             return [lead]
+        published = None if problem else published_range(self._assessor.inventory, job)
+        if not problem and (values := self._alike(job)):
+            lead = self._leads.keyed("nccl-all-slow", "nccl-all-slow")
+            groups = f"{len(values)} groups of {len(job.nodes)} nodes"
+            title, span = COLLECTIVES[job.benchmark].title, f"{min(values):.4g} to {max(values):.4g} GB/s"
+            lead.observe(f"{title} of {groups}: {span}")
+            if published:
+                lead.observe(published)
+            return [lead]
         cause = problem.cause if problem else _CAUSE_BY_BENCHMARK.get(job.benchmark)
         found = []
         for name in self._bisection.culprits.keys() & set(job.nodes):
@@ -94,7 +112,34 @@ class CollectiveBlame:
         lead = self._leads.keyed(("group", cause), cause, map(Subject, self._uncleared(job)))
         lead.observe(self._figure(job))
         lead.observe("The evidence cannot single out one of these nodes")
+        if published:
+            lead.observe(published)
         return [lead]
+
+    def _alike(self, job: Collective) -> list[float]:
+        """The values of the groups of this size, if the typical one falls short and none does much better."""
+        if job.benchmark in _CAUSE_BY_BENCHMARK:
+            return []
+        values = self._values_by_size[job.benchmark, len(job.nodes)]
+        typical = median(values.values()) if values else 0
+        alike = {other: value for other, value in values.items() if value >= typical * (1 - _ALIKE_SHARE)}
+        if job not in alike or max(alike.values()) > typical * (1 + _ALIKE_SHARE):
+            return []
+        if not any(set(job.nodes).isdisjoint(other.nodes) for other in alike):
+            return []
+        with suppress(NotChecked):
+            limit = max((bound.limit for bound in self._assessor.bounds(job)), default=0)
+            if typical < limit or typical * (1 - _NOISE_SHARE) < alike[job] < limit:
+                return list(alike.values())
+        return []
+
+    @cached_property
+    def _values_by_size(self) -> defaultdict[tuple[str, int], dict[Collective, float]]:
+        values: defaultdict[tuple[str, int], dict[Collective, float]] = defaultdict(dict)
+        for job in (*self._bisection.passes, *self._bisection.failures):
+            if (value := self._assessor.telling_result(job).value) is not None:
+                values[job.benchmark, len(job.nodes)][job] = value
+        return values
 
     def _uncleared(self, job: Collective) -> list[str]:
         """All of them, if each has passed in some other group."""

@@ -1,6 +1,6 @@
 """The inventory as the rest of railcheck sees it: ranges expanded, and every default applied."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
 from pathlib import Path
@@ -86,3 +86,6 @@ class Inventory:
     def gpus_per_node(self, names: Iterable[str]) -> int:
         """In a job on these nodes."""
         return min(self.nodes[name].expect.gpus for name in names)
+
+    def ranks(self, names: Collection[str]) -> int:
+        return self.gpus_per_node(names) * len(names)

@@ -15,6 +15,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -100,6 +101,8 @@ class Fabric(Section):
     traffic_class: Annotated[int, Field(ge=0, le=255), BeforeValidator(spellings.hex_or_decimal)] | None = (
         None
     )
+    service_level: int | None = Field(default=None, ge=0, le=15)
+    """InfiniBand's. On RoCE it is the VLAN priority, which counts where ports trust PCP."""
     pcie: Pcie | None = None
     """Of every rail's HCA. The profile gives a default."""
     oversubscription: float = Field(default=1, ge=1)
@@ -108,6 +111,13 @@ class Fabric(Section):
     )
     rails: tuple[Rail, ...] = ()
     other_hcas: tuple[Hca, ...] = ()
+
+    @field_validator("service_level")
+    @classmethod
+    def _fit_the_link_layer(cls, level: int | None, info: ValidationInfo) -> int | None:
+        if level is not None and level > 7 and info.data.get("link_layer") == "ethernet":
+            raise ValueError(f"{level} is no Ethernet priority. Write 0 to 7.")
+        return level
 
 
 class Names(Section):

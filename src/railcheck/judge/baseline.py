@@ -20,9 +20,11 @@ class Baseline:
         self._kinds: dict[Hashable, Hashable] = {}
         self._pairs: dict[Hashable, float] = {}
         for benchmark, subjects, value, limit in past:
-            kind = (benchmark, len(subjects), limit)
+            is_latency = BENCHMARKS[benchmark].lower_is_better
+            # A latency's limit tells the path, and not the hardware.
+            kind = (benchmark, len(subjects), None if is_latency else limit)
             by_kind[kind].append(value)
-            if BENCHMARKS[benchmark].lower_is_better:
+            if is_latency:
                 self._pairs[benchmark, tuple(subjects)] = value
             for end in _ends(benchmark, subjects):
                 by_end[end].append(value)

@@ -1,15 +1,16 @@
 """The benchmarks by name, and the settings that each runs with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from railcheck.inventory.model import Inventory
 from railcheck.inventory.schema import Document
-from railcheck.judge.records import Collective, Request, Transfer
+from railcheck.judge.records import Request, Transfer
 from railcheck.tools import perftest
 
-GIB = 2**30
 LONGEST_SOAK_INTERVAL_S = 60
 _LATENCY_BYTES = 8
+_MOST_RANKS_IN_ALLTOALL_LOG = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,37 +66,30 @@ def soak_interval_s(soak_s: int) -> int:
 
 
 def perftest_options(benchmark: str, document: Document, soak_s: int | None = None) -> perftest.Options:
-    rdma, program = document.rdma, TRANSFERS[benchmark].program
-    on_roce = document.fabric.link_layer == "ethernet"
-    traffic_class = document.fabric.traffic_class if on_roce else None
+    rdma, fabric = document.rdma, document.fabric
+    options = perftest.Options(
+        TRANSFERS[benchmark].program,
+        traffic_class=fabric.traffic_class if fabric.link_layer == "ethernet" else None,
+        service_level=fabric.service_level,
+    )
     if benchmark == "latency":
-        return perftest.Options(
-            program, _LATENCY_BYTES, iterations=rdma.latency_iterations, traffic_class=traffic_class
-        )
+        return replace(options, size_bytes=_LATENCY_BYTES, iterations=rdma.latency_iterations)
     if benchmark == "sweep":
-        return perftest.Options(
-            program,
-            iterations=rdma.sweep_iterations,
-            queue_pairs=rdma.sweep_queue_pairs,
-            all_sizes=True,
-            traffic_class=traffic_class,
+        return replace(
+            options, iterations=rdma.sweep_iterations, queue_pairs=rdma.sweep_queue_pairs, all_sizes=True
         )
-    return perftest.Options(
-        program,
-        rdma.size_bytes,
+    return replace(
+        options,
+        size_bytes=rdma.size_bytes,
         duration_s=soak_interval_s(soak_s) if benchmark == "soak" and soak_s else rdma.duration_s,
         queue_pairs=rdma.queue_pairs,
         bidirectional=rdma.bidirectional,
         margin_s=1 if benchmark == "soak" else None,  # A dip in the margins would go unseen.
-        traffic_class=traffic_class,
     )
 
 
-def largest_bytes(job: Collective, gpus_per_node: int, document: Document) -> int:
-    """A ring splits its buffer among the ranks, so more ranks need more data to fill the links."""
-    if document.nccl.max_bytes:
-        return document.nccl.max_bytes
-    if len(job.nodes) == 1:
-        return 8 * GIB
-    ranks = gpus_per_node * len(job.nodes)
-    return min(16 * GIB, max(4 * GIB, 2 ** (ranks - 1).bit_length() * GIB // 4))
+def keeps_no_log(inventory: Inventory, request: Request) -> bool:
+    """alltoall logs every pair of ranks, which comes to tens of gigabytes on a large cluster."""
+    if isinstance(request, Transfer) or request.benchmark != "alltoall":
+        return False
+    return inventory.ranks(request.nodes) > _MOST_RANKS_IN_ALLTOALL_LOG

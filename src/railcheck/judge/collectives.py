@@ -2,22 +2,22 @@
 
 from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import replace
 
-from railcheck.inventory.model import NodeSpec
-from railcheck.judge.benchmarks import COLLECTIVES, is_mpi, largest_bytes
+from railcheck.judge.benchmarks import COLLECTIVES, is_mpi, keeps_no_log
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
+from railcheck.judge.nccl_path import Hosts, wrong_path
 from railcheck.judge.records import Attempt, Collective
 from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
+from railcheck.judge.sizes import largest_bytes
 from railcheck.judge.subject import Subject
-from railcheck.tools import Unreadable, nccl_log, nccl_tests, osu, signatures
+from railcheck.tools import Unreadable, nccl_log, nccl_tests, osu
 
 _SMALLEST_SHARE_OF_SIZE = 4
 """GPU memory may cap the size. A quarter of what was asked still fills the links."""
-
-
-def hcas_of(node: NodeSpec, job: Collective) -> list[tuple[str, int]]:
-    return [(port.hca, port.number) for port in node.rails if port.rail != job.without_rail]
+_ONE_CHANNEL_KEPT = "NCCL_DEBUG_SUBSYS=INIT,NET"
+"""Marks a run of the first release, which kept one direct and one staged channel of each host."""
 
 
 def read_collective(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
@@ -30,7 +30,22 @@ def read_collective(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     try:
         return _read_osu(attempt, job) if is_mpi(job) else _read_nccl(attempt, job, fleet)
     except Unreadable:
-        return Result(problem=why_it_failed(COLLECTIVES[job.benchmark].program, [ran], launched=True))
+        problem = why_it_failed(COLLECTIVES[job.benchmark].program, [ran], launched=True)
+    if problem.cause == "gpus-hidden" and (short := _short_of_gpus(job, fleet)):
+        problem = replace(problem, cause="gpu-missing", at=short)
+    return Result(problem=problem)
+
+
+def _short_of_gpus(job: Collective, fleet: Fleet) -> tuple[Subject, ...]:
+    """The nodes on which nvidia-smi lacks a GPU too. Only Kubernetes starts a job on those."""
+    short = []
+    for name in job.nodes:
+        try:
+            _ = fleet.node(name).gpus
+        except NotChecked as refusal:
+            if refusal.cause == "gpu-missing":
+                short.append(Subject(name))
+    return tuple(short)
 
 
 def _read_osu(attempt: Attempt, job: Collective) -> Result:
@@ -56,12 +71,25 @@ def _read_nccl(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     if not (report.complete and output.ok and report.largest):
         raise Unreadable("nccl-tests did not finish")
     nodes_by_host = _nodes_by_host(attempt, job, fleet)
-    problem = _wrong_shape(report, job, fleet, nodes_by_host)
-    if not problem and len(job.nodes) > 1:
-        problem = _wrong_path(output.text, job, fleet, nodes_by_host)
-    if problem:
+    if problem := _wrong_shape(report, job, fleet, nodes_by_host):
         return Result(problem=problem)
-    return Result(report.largest.busbw, curve=tuple((row.size_bytes, row.busbw) for row in report.rows))
+    result = Result(report.largest.busbw, curve=tuple((row.size_bytes, row.busbw) for row in report.rows))
+    if len(job.nodes) == 1:
+        return result
+    logged = {_short(host): log for host, log in nccl_log.parse(output.text).hosts.items()}
+    hosts: Hosts = {
+        name: logged[host] for host in nodes_by_host if host in logged for name in nodes_by_host[host]
+    }
+    if not hosts and keeps_no_log(fleet.inventory, job):
+        return replace(result, unproven_nodes=job.nodes)
+    if _ONE_CHANNEL_KEPT in output.command_line:
+        hosts = {name: replace(host, staged_hcas=()) for name, host in hosts.items()}
+        result = replace(result, note="This run's log shows GPUDirect by node, and not by HCA")
+    if problem := wrong_path(output.text, job, fleet.inventory, hosts):
+        return Result(problem=problem)
+    if not all(host.hcas for host in hosts.values()):
+        result = replace(result, note="NCCL's log lists no HCAs, so only the speed shows that all took part")
+    return result
 
 
 def _short(host: str) -> str:
@@ -86,7 +114,7 @@ def _wrong_shape(
     gpus = fleet.inventory.gpus_per_node(job.nodes)
     expected = Counter({host: gpus * len(nodes) for host, nodes in nodes_by_host.items()})
     seen = Counter(report.ranks_per_host)
-    wanted_bytes = largest_bytes(job, gpus, fleet.inventory.document)
+    wanted_bytes = largest_bytes(fleet.inventory, job, fleet)
     reached = max(row.size_bytes for row in report.rows)
     # Some collectives round the size down to a multiple of the ranks.
     least = wanted_bytes / (_SMALLEST_SHARE_OF_SIZE if report.reduced_to_bytes else 1) * 0.99
@@ -103,44 +131,3 @@ def _wrong_shape(
     else:
         return None
     return Problem(f"nccl-tests {mistake}", "benchmark-invalid")
-
-
-def _wrong_path(
-    text: str, job: Collective, fleet: Fleet, nodes_by_host: dict[str, list[str]]
-) -> Problem | None:
-    logged = {_short(host): log for host, log in nccl_log.parse(text).hosts.items()}
-    logs = {name: logged.get(host) for host, names in nodes_by_host.items() for name in names}
-    if on_tcp := [name for name, log in logs.items() if log and log.transport == "socket"]:
-        return _fell_back(text, on_tcp, logs)
-    if any(log is None or log.transport != "rdma" or not log.via_net for log in logs.values()):
-        return Problem("NCCL's log does not show that every node used RDMA", "benchmark-invalid")
-    hosts = {name: log for name, log in logs.items() if log}
-    if job.benchmark != "site_all_reduce" and (problem := _wrong_hcas(job, fleet, hosts)):
-        return problem
-    staged = [
-        name for name, log in hosts.items() if fleet.inventory.nodes[name].expect.gpudirect and not log.gdrdma
-    ]
-    if staged:
-        message = "NCCL staged its data through host memory: no channel used GPUDirect RDMA"
-        return Problem(message, "peermem-missing", True, tuple(map(Subject, staged)), from_error_text=True)
-    return None
-
-
-def _fell_back(text: str, on_tcp: list[str], logs: dict[str, nccl_log.Host | None]) -> Problem:
-    causes = (cause for match in signatures.match(text) for cause in match.signature.causes)
-    cause = next((cause for cause in causes if cause.startswith("socket-fallback")), "socket-fallback")
-    without_devices = [name for name in on_tcp if (log := logs[name]) and not log.hcas]
-    message = "NCCL fell back to TCP sockets, so the run did not use the RDMA fabric"
-    return Problem(message, cause, fault=True, at=tuple(map(Subject, without_devices or on_tcp)))
-
-
-def _wrong_hcas(job: Collective, fleet: Fleet, hosts: dict[str, nccl_log.Host]) -> Problem | None:
-    for name, log in hosts.items():
-        declared = {f"{hca}:{port}" for hca, port in hcas_of(fleet.inventory.nodes[name], job)}
-        if unused := sorted(declared - set(log.hcas)):
-            return Problem(f"NCCL did not use {', '.join(unused)}", "nccl-hca-unused", True, (Subject(name),))
-        if extra := sorted(set(log.hcas) - declared):
-            return Problem(
-                f"NCCL also used {', '.join(extra)}", "storage-nic-selected", True, (Subject(name),)
-            )
-    return None

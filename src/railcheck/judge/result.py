@@ -32,12 +32,21 @@ class Result:
     value: float | None = None
     problem: Problem | None = None
     curve: tuple[tuple[int, float], ...] = ()
+    note: str = ""
+    """What the value's validity rests on, where that is less than usual."""
+    unproven_nodes: tuple[str, ...] = ()
+    """The job kept no log, so the value counts only if another shows that these nodes use the fabric."""
 
 
 def lost_node(attempt: Attempt) -> Problem | None:
     for name, lost in attempt.lost.items():
         return Problem(lost.message, lost.cause, at=(Subject(name),))
     return None
+
+
+def _cause(signature: signatures.Signature) -> str:
+    """A run never asks for more GPUs than nvidia-smi showed, so where they run short, some were hidden."""
+    return "gpus-hidden" if signature.setup and "gpus-hidden" in signature.causes else signature.causes[0]
 
 
 def why_it_failed(program: str, outputs: list[tuple[str, Output]], *, launched: bool = False) -> Problem:
@@ -51,11 +60,12 @@ def why_it_failed(program: str, outputs: list[tuple[str, Output]], *, launched: 
         if output.problem == "port-in-use":
             message = "other processes hold the TCP ports from rdma.first_tcp_port up"
             return Problem(message, "control-connection-failed", at=(Subject(node),))
-    for match in signatures.match("\n".join(output.text for _, output in outputs)):
+    stopped = any(output.problem in ("timeout", "flood") for _, output in outputs)
+    for match in signatures.fatal("\n".join(output.text for _, output in outputs)):
         signature = match.signature
-        if signature.causes:
+        if not (stopped and signature.role is signatures.Role.ECHO):  # Of our own kill.
             message = f'{program} failed with "{match.line}". {signature.meaning}'
-            return Problem(message, signature.causes[0], fault=not signature.setup, from_error_text=True)
+            return Problem(message, _cause(signature), fault=not signature.setup, from_error_text=True)
     # A server that never listened is the only one to have run, and cannot have been held up by a peer.
     alone = (Subject(outputs[0][0]),) if len(outputs) == 1 and not launched else ()
     for node, output in outputs:

@@ -8,8 +8,6 @@ from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
 from railcheck.judge.static.link import rdma_mtu_for
 from railcheck.tools import Unreadable, perftest
 
-_SWEEP_LARGEST_BYTES = 8 * 2**20
-
 
 def client_and_server(fleet: Fleet, transfer: Transfer) -> tuple[Port, Port]:
     sender = fleet.node(transfer.sender).rails[transfer.sender_rail]
@@ -58,7 +56,7 @@ def _wrong_load(client: perftest.Report, options: perftest.Options) -> str | Non
         return f"ran another test: {client.title}"
     if (client.latency_us if options.latency else client.gbps) is None:
         return "printed another kind of table"
-    wanted = _SWEEP_LARGEST_BYTES if options.all_sizes else options.size_bytes
+    wanted = perftest.LARGEST_BYTES if options.all_sizes else options.size_bytes
     if (reached := client.rows[-1].size_bytes) != wanted:
         return f"ended at {reached} bytes, not {wanted}"
     if client.mtu is None:

@@ -19,6 +19,7 @@ from railcheck.judge.load import Load
 from railcheck.judge.records import Attempt, Records, Request, Transfer
 from railcheck.judge.result import Result
 from railcheck.judge.transfers import read_transfer
+from railcheck.measure import ring_evidence
 from railcheck.measure.readiness import Readiness, ends_of
 from railcheck.measure.schedule import Schedule, subjects_of
 from railcheck.measure.scope import Scope
@@ -65,6 +66,8 @@ class Assessor:
                 result = read_transfer(attempt, request, self.options[request.benchmark], self.fleet)
             else:
                 result = read_collective(attempt, request, self.fleet)
+            if result.unproven_nodes:
+                result = ring_evidence.vouch(result, attempt, self.records, self.result)
             self._results[id(attempt)] = result
         return self._results[id(attempt)]
 
@@ -77,10 +80,15 @@ class Assessor:
     def has_value(self, request: Request) -> bool:
         return any(self.result(attempt).value is not None for attempt in self.attempts(request))
 
+    def absolute_bound(self, request: Request) -> Bound | None:
+        is_latency = request.benchmark == "latency"
+        on_spine = isinstance(request, Transfer) and is_latency and self.readiness.on_spine(request)
+        return absolute_bound(self.inventory, request, on_spine=on_spine)
+
     def bounds(self, request: Request) -> list[Bound]:
         """The absolute limit and the baseline's, where each is on."""
         if request not in self._bounds:
-            found = (absolute_bound(self.inventory, request), self._baseline_bound(request))
+            found = (self.absolute_bound(request), self._baseline_bound(request))
             self._bounds[request] = [bound for bound in found if bound]
         return self._bounds[request]
 

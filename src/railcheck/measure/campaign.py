@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import cast
 
+from railcheck.judge.benchmarks import keeps_no_log
 from railcheck.judge.records import Collective, Purpose, Request, Transfer
 from railcheck.measure import bisection, gathering, retests
 from railcheck.measure.assessor import Assessor
@@ -46,6 +46,8 @@ class Campaign:
         assessor = self._assessor
         references = (peer for request in needs.compared for peer in assessor.reference(request))
         wanted = {*needs.requests, *references}
+        if any(keeps_no_log(assessor.inventory, request) for request in wanted):
+            wanted.update(assessor.schedule.requests("cluster"))
         missing = {r for r in wanted if not assessor.attempts(r) and not assessor.readiness.blocker(r)}
         steps = steps_for(assessor.schedule, self._waves, missing)
         self._seconds_left = sum(step.seconds for step in steps)
@@ -85,11 +87,8 @@ class Campaign:
             self._tell(
                 Progress(f"{suite} retest {number} of at most {most_rounds}: {len(requests)} to measure")
             )
-            if isinstance(requests[0], Transfer):
-                for wave in self._waves.split(cast(Sequence[Transfer], requests)):
-                    self._measure(wave, "retest")
-            else:
-                self._measure(requests, "retest")
+            for wave in self._waves.split(requests):
+                self._measure(wave, "retest")
 
     def _measure(self, wave: Iterable[Request], purpose: Purpose) -> None:
         transfers = [request for request in wave if isinstance(request, Transfer)]

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from railcheck.judge.benchmarks import TRANSFERS, is_mpi, perftest_options
 from railcheck.judge.records import Request, Transfer
+from railcheck.judge.sizes import largest_bytes, sweep_seconds, transfer_seconds
 from railcheck.measure.schedule import SERIES, Schedule
 from railcheck.measure.waves import Waves
 
@@ -39,21 +39,17 @@ def steps_for(schedule: Schedule, waves: Waves, wanted: Collection[Request]) -> 
             if not (requests := [request for request in scheduled if request in left]):
                 continue
             left.difference_update(requests)
-            parts: Sequence[Sequence[Request]] = [requests]
-            if series in TRANSFERS:
-                repeats = schedule.soak_intervals if series == "soak" else 1
-                parts = [wave for wave in waves.split(cast(list[Transfer], requests)) for _ in range(repeats)]
+            repeats = schedule.soak_intervals if series == "soak" else 1
+            parts = [wave for wave in waves.split(requests) for _ in range(repeats)]
             steps.append(Step(series, parts, sum(wave_seconds(schedule, wave) for wave in parts)))
     return steps
 
 
 def wave_seconds(schedule: Schedule, wave: Sequence[Request]) -> float:
-    request = wave[0]
+    request, inventory = wave[0], schedule.inventory
+    if is_mpi(request):
+        return _MPI_JOB_S
     if not isinstance(request, Transfer):
-        return _MPI_JOB_S if is_mpi(request) else _JOB_S
-    document = schedule.inventory.document
-    options = perftest_options(request.benchmark, document, schedule.scope.soak_s)
-    if options.all_sizes:
-        gigabits = 16 * 2**20 * 8 / 1e9 * (options.iterations or 0) * (options.queue_pairs or 1)
-        return _PERFTEST_SETUP_S + gigabits / document.fabric.rate_gbps
-    return _PERFTEST_SETUP_S + (options.duration_s or _LATENCY_S)
+        return max(_JOB_S, sweep_seconds(inventory, request, largest_bytes(inventory, request)))
+    options = perftest_options(request.benchmark, inventory.document, schedule.scope.soak_s)
+    return _PERFTEST_SETUP_S + (transfer_seconds(options, inventory.document.fabric.rate_gbps) or _LATENCY_S)

@@ -21,14 +21,14 @@ def ends_of(transfer: Transfer) -> tuple[End, End]:
 
 class Readiness:
     def __init__(self, fleet: Fleet, records: dict[str, NodeRecord], scope: Scope) -> None:
-        self._fleet = fleet
+        self.fleet = fleet
         self._records = records
         self._scope = scope
         self._blockers: dict[Hashable, NotChecked | None] = {}
         self._leaves: dict[End, str | None] = {}
 
     def port(self, end: End) -> Port:
-        return self._fleet.node(end[0]).rails[end[1]]
+        return self.fleet.node(end[0]).rails[end[1]]
 
     def blocker(self, request: Request) -> NotChecked | None:
         if isinstance(request, Transfer):
@@ -48,9 +48,9 @@ class Readiness:
         return self._ask(Subject(name), ("gpu", end), lambda: blockers.require_gpudirect(self.port(end)))
 
     def job_blocker(self, name: str, job: Collective) -> NotChecked | None:
-        if self._fleet.inventory.document.nccl.launcher == "kubernetes":
+        if self.fleet.inventory.document.nccl.launcher == "kubernetes":
             return None  # Its scheduler decides, and the nodes need not be reachable from here.
-        rails = range(len(self._fleet.inventory.nodes[name].rails) if len(job.nodes) > 1 else 0)
+        rails = range(len(self.fleet.inventory.nodes[name].rails) if len(job.nodes) > 1 else 0)
         blocker = self.node_blocker(name) or blockers.first_of(
             self._link_blocker((name, rail)) for rail in rails if rail != job.without_rail
         )
@@ -61,7 +61,7 @@ class Readiness:
     def leaf(self, end: End) -> str | None:
         """The switch that the port was seen on, by its own name, or else the planned one, or else its id."""
         if end not in self._leaves:
-            cable = self._fleet.inventory.nodes[end[0]].rails[end[1]].cable
+            cable = self.fleet.inventory.nodes[end[0]].rails[end[1]].cable
             switch = cable.switch if cable else None
             if end[0] in self._records:
                 with suppress(NotChecked):
@@ -70,9 +70,13 @@ class Readiness:
             self._leaves[end] = switch_key(switch) if switch else None
         return self._leaves[end]
 
+    def on_spine(self, transfer: Transfer) -> bool:
+        """Its ends are known to be on two leaves."""
+        return len(set(map(self.leaf, ends_of(transfer))) - {None}) > 1
+
     def pcie_link(self, end: End) -> str:
         """Equal for the ports of a node whose traffic to host memory shares a PCIe hop."""
-        spec = self._fleet.inventory.nodes[end[0]].rails[end[1]]
+        spec = self.fleet.inventory.nodes[end[0]].rails[end[1]]
         if end[0] in self._records:
             with suppress(NotChecked):
                 if path := self.port(end).pcie_path:
@@ -81,7 +85,7 @@ class Readiness:
         return spec.card or spec.hca
 
     def _node(self, name: str) -> Node:
-        return self._fleet.node(name)
+        return self.fleet.node(name)
 
     def node_blocker(self, name: str) -> NotChecked | None:
         def require_node() -> None:
@@ -95,7 +99,7 @@ class Readiness:
         return self._ask(Subject(name), "node", require_node)
 
     def _link_blocker(self, end: End) -> NotChecked | None:
-        subject = Subject(end[0], self._fleet.inventory.nodes[end[0]].rails[end[1]].label)
+        subject = Subject(end[0], self.fleet.inventory.nodes[end[0]].rails[end[1]].label)
         return self._ask(subject, "link", lambda: blockers.require_link(self.port(end)))
 
     def _ask(self, subject: Subject, topic: Hashable, require: Callable[[], None]) -> NotChecked | None:

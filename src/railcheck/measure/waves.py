@@ -2,10 +2,22 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.records import Transfer
+from railcheck.judge.records import Collective, Request, Transfer
 from railcheck.measure.readiness import Readiness, ends_of
+
+R = TypeVar("R", bound=Request)
+
+_OUT, _IN = 0, 1
+
+
+class _Need(NamedTuple):
+    """Both count flows at a port's full rate."""
+
+    flows: int
+    room: int
 
 
 class Waves:
@@ -13,41 +25,60 @@ class Waves:
         self._inventory = inventory
         self._readiness = readiness
         self._ratio = inventory.document.fabric.oversubscription
-        rails = range(len(inventory.document.fabric.rails) if self._ratio > 1 else 0)
-        self._leaf_ports = Counter(readiness.leaf((name, rail)) for name in inventory.nodes for rail in rails)
+        self._rails = range(len(inventory.document.fabric.rails) if self._ratio > 1 else 0)
+        self._leaf_ports = Counter(
+            readiness.leaf((name, rail)) for name in inventory.nodes for rail in self._rails
+        )
 
-    def split(self, transfers: Sequence[Transfer]) -> list[list[Transfer]]:
-        waves: list[tuple[list[Transfer], Counter[Hashable]]] = []
-        for transfer in transfers:
-            needs = self._needs(transfer)
-            fitting = (wave for wave in waves if all(wave[1][link] < room for link, room in needs.items()))
+    def split(self, requests: Sequence[R]) -> list[list[R]]:
+        waves: list[tuple[list[R], Counter[Hashable]]] = []
+        for request in requests:
+            needs = self._of_transfer(request) if isinstance(request, Transfer) else self._of_job(request)
+            fitting = (
+                wave
+                for wave in waves
+                if all(wave[1][link] + need.flows <= need.room for link, need in needs.items())
+            )
             if (wave := next(fitting, None)) is None:
                 waves.append(wave := ([], Counter()))
-            wave[0].append(transfer)
-            wave[1].update(needs.keys())
+            wave[0].append(request)
+            wave[1].update({link: need.flows for link, need in needs.items()})
         return [wave for wave, _ in waves]
 
-    def _needs(self, transfer: Transfer) -> dict[Hashable, int]:
-        """The links that a transfer loads, each with how many transfers it carries at full rate."""
-        needs: dict[Hashable, int] = {}
+    def _of_transfer(self, transfer: Transfer) -> dict[Hashable, _Need]:
+        """The links that it loads."""
+        needs: dict[Hashable, _Need] = {}
         for name, rail in ends_of(transfer):
             spec = self._inventory.nodes[name].rails[rail]
-            needs[name, self._readiness.pcie_link((name, rail))] = 1
-            needs[name, spec.card or spec.hca] = 1
-        if self._ratio > 1 and transfer.benchmark != "latency":
-            needs |= self._uplinks(transfer)
-        return needs
-
-    def _uplinks(self, transfer: Transfer) -> dict[Hashable, int]:
+            needs[name, self._readiness.pcie_link((name, rail))] = _Need(1, 1)
+            needs[name, spec.card or spec.hca] = _Need(1, 1)
+        if self._ratio == 1 or transfer.benchmark == "latency":
+            return needs
         leaves = [self._readiness.leaf(end) for end in ends_of(transfer)]
         if None in leaves:
-            # Any pair may cross leaves, and all may start from the same one.
-            return {("rail", transfer.sender_rail): max(1, int(len(self._inventory.nodes) / 2 / self._ratio))}
-        if leaves[0] == leaves[1]:
-            return {}
-        # Both ends load their leaf's uplinks in both directions when the transfer is bidirectional.
-        roles = (0, 0) if self._inventory.document.rdma.bidirectional else (0, 1)
-        return {
-            ("uplinks", leaf, role): max(1, int(self._leaf_ports[leaf] / self._ratio))
-            for leaf, role in zip(leaves, roles, strict=True)
-        }
+            return needs | self._unknown_uplinks(transfer.sender_rail, 1)
+        if leaves[0] != leaves[1]:
+            # Both ends load their leaf's uplinks in both directions when the transfer is bidirectional.
+            ways = (_OUT, _OUT) if self._inventory.document.rdma.bidirectional else (_OUT, _IN)
+            for leaf, way in zip(leaves, ways, strict=True):
+                needs["uplinks", leaf, way] = _Need(1, self._uplinks(leaf))
+        return needs
+
+    def _of_job(self, job: Collective) -> dict[Hashable, _Need]:
+        """A ring leaves a leaf as often as it enters, and a scheduler may put its nodes in any order."""
+        needs: dict[Hashable, _Need] = {}
+        crossings: Counter[str | None] = Counter()
+        for rail in self._rails if len(job.nodes) > 1 else ():
+            leaves = Counter(self._readiness.leaf((name, rail)) for name in job.nodes)
+            if None in leaves:
+                needs |= self._unknown_uplinks(rail, len(job.nodes) // 2)
+            else:
+                crossings += Counter({leaf: min(on, len(job.nodes) - on) for leaf, on in leaves.items()})
+        return needs | {leaf: _Need(flows, self._uplinks(leaf)) for leaf, flows in crossings.items()}
+
+    def _uplinks(self, leaf: str | None) -> int:
+        return max(1, int(self._leaf_ports[leaf] / self._ratio))
+
+    def _unknown_uplinks(self, rail: int, flows: int) -> dict[Hashable, _Need]:
+        """Any pair may cross leaves, and all may start from the same one."""
+        return {("rail", rail): _Need(flows, max(1, int(len(self._inventory.nodes) / 2 / self._ratio)))}

@@ -10,6 +10,9 @@ from railcheck.tools import Argv, Unreadable
 HELP_ARGV: Argv = ("ib_write_bw", "--help")
 VERSION_ARGV: Argv = ("ib_write_bw", "--version")
 
+LARGEST_BYTES = 8 * 2**20
+"""Where a run over all sizes ends."""
+
 _FEWEST_ITERATIONS = 5
 
 
@@ -29,6 +32,7 @@ class Options:
     dmabuf: bool = False
     margin_s: int | None = None
     """Left unmeasured at each end of the duration. perftest's own default is a quarter of it."""
+    service_level: int | None = None
 
     @property
     def latency(self) -> bool:
@@ -59,6 +63,8 @@ def argv(
         words.append(f"--pkey_index={pkey_index}")
     if options.traffic_class is not None:
         words.append(f"--tclass={options.traffic_class}")
+    if options.service_level is not None:
+        words += ["-S", str(options.service_level)]
     words += _load_flags(options)
     words += _cuda_flags(options, offered, cuda_index)
     if server is not None:

@@ -24,6 +24,11 @@ CAUSES = {
         "NCCL is slow or fails in a group, and no one node is to blame",
         "Check what the nodes share: routing, congestion control, switch uplinks and NCCL settings.",
     ),
+    "nccl-all-slow": _nccl_setting(
+        "NCCL falls short alike in every group, so no part is to blame",
+        "Tune what all nodes share: NCCL's version and plugin, queue pairs per connection, routing and "
+        "congestion control. If this speed is what was agreed, set `limits.nccl_fabric_pct`.",
+    ),
     "nccl-site-settings": _nccl_setting(
         "NCCL fails only with the site's own settings",
         "Compare /etc/nccl.conf and `nccl.env` with the environment of the run that passed.",
@@ -38,6 +43,14 @@ CAUSES = {
     "nccl-hca-unused": _nccl_setting(
         "NCCL did not use the declared HCAs",
         "NCCL skips unknown names and inactive ports silently. Compare its list with `ibv_devinfo`.",
+    ),
+    "nccl-hca-staged": Cause(
+        "NCCL does not use GPUDirect on one HCA",
+        "configuration",
+        "hca",
+        "Check that `nvidia-smi topo -m` shows the HCA beside its GPU, and that NCCL_TOPO_FILE and "
+        "NCCL_NET_GDR_LEVEL fit this server.",
+        NCCL,
     ),
     "socket-fallback": _nccl_setting(
         "NCCL fell back to TCP",

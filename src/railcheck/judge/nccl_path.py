@@ -1,0 +1,88 @@
+"""Whether NCCL's log shows that a job's data took another path than the declared rails.
+
+A network, or a device's suffix, that is merely unfamiliar is no such evidence.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+
+from railcheck.inventory.model import Inventory, NodeSpec
+from railcheck.inventory.ranges import fold
+from railcheck.judge.records import Collective
+from railcheck.judge.result import Problem
+from railcheck.judge.subject import Subject
+from railcheck.tools import nccl_log, signatures
+
+Hosts = Mapping[str, nccl_log.Host]
+"""By node."""
+
+_STAGED_BY_DESIGN = ("PHB", "NODE", "SYS")
+"""At these distances between a GPU and an HCA, NCCL does not use GPUDirect by default."""
+_SUFFIX = re.compile(r"[^A-Za-z0-9][A-Za-z][^:]*")
+
+
+def hcas_of(node: NodeSpec, job: Collective) -> list[tuple[str, int]]:
+    return [(port.hca, port.number) for port in node.rails if port.rail != job.without_rail]
+
+
+def wrong_path(text: str, job: Collective, inventory: Inventory, hosts: Hosts) -> Problem | None:
+    if on_tcp := [name for name, host in hosts.items() if host.transport == "socket"]:
+        return _fell_back(text, on_tcp, hosts)
+    if silent := [name for name in job.nodes if name not in hosts or not hosts[name].via_net]:
+        message = f"NCCL's log does not show that {fold(silent)} used the network"
+        return Problem(message, "benchmark-invalid")
+    if job.benchmark != "site_all_reduce" and (problem := _wrong_hcas(job, inventory, hosts)):
+        return problem
+    return _staged(inventory, {n: host for n, host in hosts.items() if inventory.nodes[n].expect.gpudirect})
+
+
+def _fell_back(text: str, on_tcp: list[str], hosts: Hosts) -> Problem:
+    causes = (cause for match in signatures.match(text) for cause in match.signature.causes)
+    cause = next((cause for cause in causes if cause.startswith("socket-fallback")), "socket-fallback")
+    without_devices = [name for name in on_tcp if not hosts[name].hcas]
+    host = hosts[on_tcp[0]]
+    behind = "" if host.network == "Socket" else f" behind the plugin {host.network or 'for libfabric'}"
+    message = f"NCCL fell back to TCP sockets{behind}, so the run did not use the RDMA fabric"
+    return Problem(message, cause, fault=True, at=tuple(map(Subject, without_devices or on_tcp)))
+
+
+def _wrong_hcas(job: Collective, inventory: Inventory, hosts: Hosts) -> Problem | None:
+    for name, host in hosts.items():
+        declared = {f"{hca}:{port}" for hca, port in hcas_of(inventory.nodes[name], job)}
+        listed = {_declared_name(port, declared) for port in host.hcas}
+        if listed and (unused := sorted(declared - listed)):
+            return Problem(f"NCCL did not use {', '.join(unused)}", "nccl-hca-unused", True, (Subject(name),))
+        if extra := sorted(listed - declared):
+            message = f"NCCL also used {', '.join(extra)}"
+            return Problem(message, "storage-nic-selected", True, (Subject(name),))
+    return None
+
+
+def _declared_name(listed: str, declared: Collection[str]) -> str:
+    """`mlx5_0_tag:1` is a view of `mlx5_0:1`, but `mlx5_01:1` is another device."""
+    if listed in declared:
+        return listed
+    bare = (
+        listed[:start] + listed[suffix.end() :]
+        for start in range(len(listed))
+        if (suffix := _SUFFIX.match(listed, start))
+    )
+    return next((port for port in bare if port in declared), listed)
+
+
+def _staged(inventory: Inventory, hosts: Hosts) -> Problem | None:
+    if nodes := [name for name, host in hosts.items() if not host.gdrdma]:
+        message = "NCCL staged its data through host memory: no channel used GPUDirect RDMA"
+        return Problem(message, "peermem-missing", True, tuple(map(Subject, nodes)), from_error_text=True)
+    places: dict[Subject, str] = {}
+    for name, host in hosts.items():
+        node = inventory.nodes[name]
+        labels = {f"{port.hca}:{port.number}": port.label for port in node.rails}
+        for hca in host.staged_hcas if node.expect.gpu_hca_distance not in _STAGED_BY_DESIGN else ():
+            label = labels.get(_declared_name(hca, labels))
+            places[Subject(name, label)] = f"{name} {label or hca}"
+    if not places:
+        return None
+    where = ", ".join(list(places.values())[:8])
+    message = f"NCCL sent through host memory on {where}, while the other HCAs used GPUDirect RDMA"
+    return Problem(message, "nccl-hca-staged", True, tuple(places))
