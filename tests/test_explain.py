@@ -71,6 +71,23 @@ def test_corpus_as_it_is_and_as_a_paste(path):
     assert explain(pasted).as_json() == answer
 
 
+STAGED_OR_BROKEN = ("failed", "truncated", "independent", "fallback", "info-net-ib")
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in CORPUS if not any(word in p.name for word in STAGED_OR_BROKEN)], ids=lambda p: p.stem
+)
+def test_healthy_logs_of_the_corpus_have_no_cause(path):
+    explanation = explain(path.read_text())
+    assert (explanation.causes, explanation.errors) == ((), ())
+
+
+@pytest.mark.parametrize("name", ["plugin-name", "data-direct", "gdr-receive-only"])
+def test_healthy_networks_have_no_cause(name):
+    answer = explain((CAPTURES.parent / "samples" / "nccl" / f"{name}.txt").read_text()).as_json()
+    assert (answer["transport"], answer["causes"]) == ("rdma", [])
+
+
 def test_the_plateau_is_the_result_and_not_the_footer():
     explanation = shared("field-reports/mpijob-example")
     assert "32 ranks across 4 hosts: 295.38 GB/s busbw at 16 GiB" in words(explanation)
@@ -92,6 +109,8 @@ def test_gpus_without_a_near_hca_or_nvlink():
     assert "Table 1: No NVLink at all for GPU0, GPU1, GPU2, GPU3" in text
     assert "Table 2: No near HCA for GPU0, GPU2" in text
     assert "Table 2: No NVLink between GPU0-GPU3, GPU1-GPU2" in text
+    assert "Table 1: Traffic" not in text
+    assert "Table 2: Traffic of GPU0, GPU2" in text
 
 
 def test_the_downtrained_slot_is_quoted():
@@ -163,7 +182,7 @@ def test_osu():
 
 @pytest.mark.parametrize("source", [SOCKET_RUN, "-"], ids=["file", "stdin"])
 def test_json(source):
-    result = run(source, "--json", stdin=b"\xef\xbb\xbf\xff" + SOCKET_RUN.read_bytes())
+    result = run(source, "--json", stdin=b"\xef\xbb\xbf" + SOCKET_RUN.read_bytes())
     assert result.exit_code == 0
     assert json.loads(result.stdout) == {
         "tool": "nccl-tests",
@@ -175,7 +194,7 @@ def test_json(source):
         "size_bytes": 2**26,
         "busbw": 1.85,
         "transport": "socket",
-        **dict.fromkeys(["gbps", "latency_us", "gpus", "nics"]),
+        **dict.fromkeys(["gbps", "latency_us", "gpus", "nics", "first_error", "speed"]),
     }
 
 
@@ -196,6 +215,9 @@ def test_text_stays_text():
         (lambda path: None, "No such file"),
         (Path.mkdir, "Is a directory"),
         (lambda path: path.write_bytes(b"\xef\xbb\xbf \r\n"), "is empty"),
+        (lambda path: path.write_text("NCCL WARN", "utf-16"), "is not UTF-8 text"),
+        (lambda path: path.write_text("NCCL WARN", "utf-16-le"), "is not UTF-8 text"),
+        (lambda path: path.write_text("a\nd\xe9j\xe0", "latin-1"), "is not UTF-8 text (line 2)"),
         (lambda path: path.write_bytes(bytes(command.MAX_LOG_MIB * 2**20 + 1)), "limit of 32 MiB"),
     ],
 )

@@ -71,6 +71,7 @@ MESSAGES = {
         "Attempted to connect incompatible devices",
     ],
     "gid-index-wrong": [
+        "UCX  ERROR Invalid gid[0] on mlx5_6:1",
         "Call to ibv_modify_qp failed with error Connection timed out errno 110",
         "Call to ibv_modify_qp failed",
         "Failed to modify QP 23 to RTR",
@@ -122,6 +123,7 @@ MESSAGES = {
         "received unexpected process identifier [[1,1],5]",
     ],
     "firewall-blocks-bootstrap": [
+        "slurmstepd: error: pmixp_coll_ring.c:742: collective timeout seq=0",
         "connect: No route to host",
         "An ORTE daemon has unexpectedly failed after launch and before",
         "socketStartConnect: Connect to 10.0.0.2<4711> failed : No route to host",
@@ -164,6 +166,9 @@ MESSAGES = {
         "srun: Required node not available (down, drained or reserved)",
     ],
     "benchmark-failed": [
+        f"{WARN} NET/OFI Request completed with error. RC: 21",
+        "*** An error occurred in MPI_Send",
+        "pml_ucx.c:1  Error: no endpoint",
         f"{COMPLETION} error 10, opcode 0, len 0, vendor err 136",
         f"{WARN} Cuda failure 700 'an illegal memory access was encountered'",
         "invalid size specified for 'maxbytes'",
@@ -205,6 +210,7 @@ MESSAGES = {
     "host-memory-full": ["slurmstepd: error: Detected 1 oom_kill event in StepId=7.0."],
     "nccl-hca-unused": [f"{WARN} Detected mixed local Net device counts across ranks (min 7, max 8)."],
     "nccl-setting-refused": [
+        "ERROR sharp_get_local_data failed",
         f"{WARN} Unrecognized element token 'rings'",
         f"{WARN} XML Parse : Unexpected EOF",
     ],

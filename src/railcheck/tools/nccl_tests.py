@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from railcheck.tools import Argv, Unreadable
 
@@ -25,6 +25,8 @@ class Row:
     checked: bool
     wrong: int
     """Wrong elements in both placements. Before 2.13 only `Report.out_of_bounds` counts them."""
+    algbw: float | None = field(default=None, compare=False)
+    """GB/s, out of place: busbw before the collective's own factor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ class Report:
     average_busbw: float | None
     """The footer's mean over all sizes, which says little about the fabric."""
     version: str | None
+    failed: bool
+    """A rank reported a failure or a timeout."""
     complete: bool
     """Exactly one table, with its header, whole rows and footer, and no failure."""
 
@@ -143,6 +147,7 @@ def _report(lines: list[str], *, cut: bool) -> Report:
     tables = max(headers, len(averages), len(leaders), 1 if rows else 0)
     out_of_bounds = [int(count) for count in _OUT_OF_BOUNDS.findall(text)]
     reduced = _word(_REDUCED, text)
+    failed = bool(_FAILURE.search(text))
     whole = headers and rows and out_of_bounds and averages and not damaged
     return Report(
         collective=_word(_COLLECTIVE, text),
@@ -155,7 +160,8 @@ def _report(lines: list[str], *, cut: bool) -> Report:
         reduced_to_bytes=int(reduced) if reduced else None,
         average_busbw=_average(averages, cut and bool(_AVERAGE.search(lines[-1]))),
         version=_word(_VERSION, text),
-        complete=bool(whole) and tables == 1 and not _FAILURE.search(text),
+        failed=failed,
+        complete=bool(whole) and tables == 1 and not failed,
     )
 
 
@@ -217,7 +223,8 @@ def _row(size_bytes: int, cells: list[str], layout: _Layout) -> Row | None:
     if not all(map(_NUMBER.fullmatch, (busbw, busbw_in_place, *checks))):
         return None
     wrong = sum(int(float(cell)) for cell in checks) if layout.counts_wrong else 0
-    return Row(size_bytes, float(busbw), bool(checks), wrong)
+    algbw = float(groups[1]) if _NUMBER.fullmatch(groups[1]) else None
+    return Row(size_bytes, float(busbw), bool(checks), wrong, algbw)
 
 
 def _average(printed: list[str], may_be_cut: bool) -> float | None:

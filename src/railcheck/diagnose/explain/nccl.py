@@ -1,13 +1,16 @@
 """An nccl-tests log in plain words."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from railcheck.diagnose.explain.reading import (
     MOST_LISTED,
-    OUTLIVED,
     Clue,
+    Figure,
     Reading,
     counted,
+    last_line_with,
     listed,
     size_text,
 )
@@ -17,7 +20,14 @@ from railcheck.tools.nccl_tests import Report, Row
 
 _FALLBACKS = frozenset({"socket-fallback", "socket-fallback-no-devices", "socket-fallback-no-libibverbs"})
 _SATURATING_BYTES = 256 * 2**20
+_PROGRAM = re.compile(r"\b([a-z_]{1,20}?)_perf")
+_RING = re.compile(r"NCCL_ALGO(?:=| set by environment to )ring\b(?!,)", re.IGNORECASE)
 _AVERAGE_CAVEAT = "is a mean over every size, tiny ones included. Judge busbw at the largest size instead."
+_START_UP_STALL = Clue(
+    "The output stops before the table. Unless the log was cut, "
+    "the ranks hung while connecting to each other.",
+    ("bootstrap-ifname-differs", "mpi-picks-docker0", "firewall-blocks-bootstrap"),
+)
 
 
 def read(text: str) -> Reading:
@@ -29,9 +39,13 @@ def read(text: str) -> Reading:
             raise
         figures = {"transport": log.transport}
         problem = "this is NCCL's own log, with no table"
-        return Reading("nccl", problem, tuple(_network(log)), figures, tuple(_log_clues(log)))
+        clues = tuple(_log_clues(log))
+        return Reading(
+            "nccl", problem, tuple(_network(log)), figures, clues, _ruled_out(log), stall=_log_stall(text)
+        )
+    finished_at = 0 if report.failed or report.wrong_values else last_line_with("Avg bus bandwidth", text)
     if report.tables > 1:
-        return _several(report, nccl_tests.parse_all(text), log)
+        return replace(_several(report, nccl_tests.parse_all(text), log), finished_at=finished_at)
     largest = report.largest
     return Reading(
         tool="nccl-tests",
@@ -46,7 +60,10 @@ def read(text: str) -> Reading:
             "transport": log.transport,
         },
         clues=(*_table_clues(report), *_log_clues(log)),
-        ruled_out=_ruled_out(report, log),
+        ruled_out=_ruled_out(log, one_host=len(report.hosts) == 1 and (report.failed or "busbw" in text)),
+        finished_at=finished_at,
+        stall=None if finished_at or report.wrong_values else _stall(report, text),
+        speed=_speed(report, largest, text) if largest else None,
     )
 
 
@@ -142,7 +159,17 @@ def _table_clues(report: Report) -> Iterator[Clue]:
 
 
 def _log_clues(log: Log) -> Iterator[Clue]:
-    staged = [name for name, host in log.hosts.items() if host.transport == "rdma" and host.staged]
+    for name, host in log.hosts.items():
+        if host.staged_hcas:
+            yield Clue(
+                f"On {name}, {listed(host.staged_hcas)} sent through host memory.", ("nccl-hca-staged",)
+            )
+            break
+    staged = [
+        name
+        for name, host in log.hosts.items()
+        if host.hcas and host.transport == "rdma" and host.staged and not host.staged_hcas
+    ]
     if staged:
         yield Clue(
             f"Channels of {listed(staged)} lack GDRDMA, so data passes through host memory.",
@@ -154,10 +181,54 @@ def _log_clues(log: Log) -> Iterator[Clue]:
         yield Clue("Traffic between hosts goes over TCP.", ("socket-fallback",))
 
 
-def _ruled_out(report: Report, log: Log) -> frozenset[str]:
-    if not report.complete:
-        return frozenset()
+def _ruled_out(log: Log, *, one_host: bool = False) -> frozenset[str]:
     # A plugin can bring its own RDMA where NCCL's built-in code finds no device.
     other_network = log.transport != "socket" and any(host.network for host in log.hosts.values())
-    stayed_inside = len(report.hosts) == 1 and not any(host.via_net for host in log.hosts.values())
-    return OUTLIVED | _FALLBACKS if other_network or stayed_inside else OUTLIVED
+    stayed_inside = one_host and not any(host.via_net for host in log.hosts.values())
+    return _FALLBACKS if other_network or stayed_inside else frozenset()
+
+
+def _speed(report: Report, largest: Row, text: str) -> Figure:
+    # Old versions do not name the collective. Only all_reduce shows in its figures; a command line may help.
+    programs = set(_PROGRAM.findall(text))
+    named = report.collective or (programs.pop() if len(programs) == 1 else None)
+    looks_reduced = largest.algbw and report.ranks > 2 and largest.busbw / largest.algbw > 1.2
+    benchmark = named or ("all_reduce" if looks_reduced else None)
+    return Figure(
+        benchmark,
+        largest.busbw,
+        largest.size_bytes,
+        report.ranks_per_host,
+        ring_forced=bool(_RING.search(text)),
+    )
+
+
+def _stall(report: Report, text: str) -> Clue | None:
+    if report.largest and "busbw" not in text:
+        return None  # Rows without their header are an excerpt.
+    if report.largest:
+        size = size_text(report.largest.size_bytes)
+        return Clue(
+            f"The table stops at {size}, with no footer. Unless the log was cut, the run hung or was killed."
+        )
+    if "busbw" not in text:
+        return _START_UP_STALL
+    hung = "The table has a header and no row. Unless the log was cut, the first collective hung"
+    if len(report.hosts) == 1:
+        return Clue(
+            f"{hung}. On one host that points at peer-to-peer copies: try NCCL_P2P_DISABLE=1.",
+            ("acs-enabled", "iommu-translating"),
+        )
+    return Clue(
+        f"{hung}. Try each host alone, then NCCL_IB_DISABLE=1 and NCCL_NET_GDR_LEVEL=0, to find the path.",
+        ("gid-index-wrong", "acs-enabled", "cross-rail-unreachable", "bootstrap-ifname-differs"),
+    )
+
+
+def _log_stall(text: str) -> Clue:
+    if "Init COMPLETE" not in text:
+        return Clue("NCCL's start-up does not complete in this log. Unless the log was cut, it hung there.")
+    return Clue(
+        "NCCL started up. If the job then hung, run nccl-tests on the same nodes, and try NCCL_P2P_DISABLE=1 "
+        "and NCCL_IB_DISABLE=1 in turn."
+    )

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from railcheck.diagnose.explain.reading import OUTLIVED, Clue, Reading, counted, size_text
+from railcheck.diagnose.explain.reading import Clue, Figure, Reading, counted, last_line_with, size_text
 from railcheck.tools import osu, perftest
 from railcheck.tools.perftest import Report
+
+_ROW = r"^[ \t]{0,20}\d{1,12}[ \t]{1,40}\d"
 
 
 def read_perftest(text: str) -> Reading:
@@ -20,7 +22,9 @@ def read_perftest(text: str) -> Reading:
             "latency_us": report.latency_us,
         },
         clues=tuple(_clues(report)),
-        ruled_out=frozenset() if problem else OUTLIVED,
+        finished_at=last_line_with(_ROW, text) if report.complete else 0,
+        stall=None if report.complete else _stall(report),
+        speed=_speed(report),
     )
 
 
@@ -34,6 +38,8 @@ def read_osu(text: str) -> Reading:
             f"MPI moved {report.gbps:.4g} Gb/s at {size_text(report.size_bytes)}, in {memory} memory.",
         ),
         figures={"gbps": round(report.gbps, 6)},
+        finished_at=last_line_with(_ROW, text) if report.size_bytes >= 2**20 else 0,
+        speed=Figure("mpi_gpu" if report.cuda else "mpi_host", report.gbps, report.size_bytes),
     )
 
 
@@ -46,6 +52,33 @@ def _problem(report: Report) -> str | None:
     if not report.complete:
         return "the table is cut short or damaged, or the run failed"
     return None
+
+
+def _speed(report: Report) -> Figure | None:
+    sizes = [row.size_bytes for row in report.rows]
+    if report.gbps is not None:
+        return Figure("write", report.gbps, max(sizes), hca=report.device, both_ways=report.bidirectional)
+    if report.latency_us is not None:
+        benchmark = "latency" if report.verb == "write" else None
+        return Figure(benchmark, report.latency_us, min(sizes), hca=report.device)
+    return None
+
+
+def _stall(report: Report) -> Clue:
+    if report.rows:
+        return Clue("The table has no closing rule. Unless the log was cut, the run hung or was stopped.")
+    if any(_clues(report)):
+        return Clue("The output stops before the first row.")
+    if not report.remote:
+        return Clue(
+            "The output stops before the peer's address. Unless the log was cut, the ends never met.",
+            ("control-connection-failed",),
+        )
+    return Clue(
+        "The ends met, and no row followed. Unless the log was cut, the transfer hung. "
+        "Read the peer's output.",
+        ("gid-index-wrong", "mtu-path-too-small", "rail-unreachable"),
+    )
 
 
 def _setting(report: Report) -> str:

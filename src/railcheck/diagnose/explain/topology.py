@@ -80,9 +80,11 @@ def _suspicions(table: Topology) -> Iterator[tuple[str, str]]:
     nearest = _nearest(table)
     far = [gpu for gpu, relation in nearest.items() if relation in _FAR]
     to_nics = {table.relation(gpu, nic) for gpu in table.gpus for nic in table.nics}
+    # A server with one HCA for four or more GPUs was never built to have one near each.
+    by_design = len(table.nics) == 1 and len(table.gpus) >= 4
     if len(table.gpus) > 1 and len(table.nics) > 1 and to_nics == {"PHB"}:
         yield "vm-flat-topology", "Every GPU is PHB to every NIC, as when a hypervisor hides the switches."
-    elif 0 < len(far) < len(nearest) or "SYS" in nearest.values():
+    elif not by_design and (0 < len(far) < len(nearest) or set(nearest.values()) == {"SYS"}):
         yield "gpu-nic-affinity-wrong", f"Traffic of {_names(far)} to other nodes has to cross a CPU."
     counts = set(table.nvlinks.values())
     if max(counts, default=0) and (alone := _without_nvlink(table)):

@@ -13,6 +13,7 @@ SIGNATURES = (
         "firewall-blocks-bootstrap",
         "A TCP connection between nodes was rejected, as a firewall does.",
     ),
+    setup(r"\.[ch]:\d{1,6} {1,2}Error: ", "benchmark-failed", "A library reported an error.", Role.UNLISTED),
     setup(
         r"exited on signal|Segmentation fault|Caught signal \d|Signal: \w|core dumped",
         "benchmark-failed",

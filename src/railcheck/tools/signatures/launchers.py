@@ -69,7 +69,8 @@ _MPI = (
     setup(
         r"A requested component was not found",
         "launcher-failed",
-        "This Open MPI lacks a component that --mca asks for. Compare with ompi_info.",
+        "Open MPI or PMIx lacks the component named below this line. For munge, set PMIX_MCA_psec=native; "
+        "for others, compare --mca with ompi_info.",
     ),
     setup(
         r"unable to reliably start one or more daemons|A daemon died unexpectedly",
@@ -125,6 +126,11 @@ _SCHEDULERS = (
         "The container did not start. Check the image's name, its registry's credentials and its mounts.",
     ),
     setup(
+        r"pmixp_coll.{0,200}?collective timeout",
+        "firewall-blocks-bootstrap launcher-failed",
+        "Slurm's daemons did not all join MPI's start-up: one cannot reach the others, or started late.",
+    ),
+    setup(
         r"PMIX ERROR|PMIx?_Init failed|mpi/pmix\w{0,4}: ERROR|OPAL ERROR",
         "launcher-failed",
         "The ranks and their launcher could not talk. Check that both use the same PMIx.",
@@ -148,13 +154,19 @@ _ENDINGS = (
     setup(
         r"was unable to (?:launch|start) the specified application"
         r"|It looks like \w{1,20} failed for some reason"
-        r"|An error occurred in MPI_|Fatal error in P?MPI",
+        r"|An error occurred in MPI_Init|Fatal error in P?MPI_Init",
         "launcher-failed",
-        "MPI could not start, or one of its calls failed.",
+        "MPI could not start. Check that the launcher belongs to the MPI that the program was built with.",
         Role.ECHO,
     ),
     setup(
-        r"exited with non-zero status|a non-zero exit code|MPI_ABORT was invoked"
+        r"An error occurred in MPI_|Fatal error in P?MPI",
+        "benchmark-failed",
+        "An MPI call failed.",
+        Role.ECHO,
+    ),
+    setup(
+        r"exited with non-zero status|job {1,2}(?:\S{1,40} )?terminated normally, but|MPI_ABORT was invoked"
         r"|has exited due to process rank"
         r"|srun: error: \S{1,200} tasks? \S{1,200} |STEP \S{1,40} ON \S{1,200} CANCELLED"
         r"|BAD TERMINATION OF ONE|ChildFailedError",

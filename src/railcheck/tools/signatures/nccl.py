@@ -121,13 +121,26 @@ SIGNATURES = (
         "NCCL could not map the node's topology. Check NCCL_TOPO_FILE, and that /sys shows the real devices.",
     ),
     setup(
+        r"ERROR (?:collect_ports_data|sharp_)|SHARP coll init error",
+        "nccl-setting-refused",
+        "SHARP could not start. Check sharp_am, or run with NCCL_COLLNET_ENABLE=0.",
+        Role.UNLISTED,
+    ),
+    setup(
+        r"NET/OFI .{0,120}?completed with error",
+        "benchmark-failed",
+        "A libfabric transfer failed. The peer may have died; FI_LOG_LEVEL=warn says more.",
+        Role.UNLISTED,
+    ),
+    setup(
         r"invalid sizes? (?:specified )?for '",
         "benchmark-failed",
         "nccl-tests refuses the sizes given with -b, -e or -i.",
     ),
     setup(
         r"Connection closed by remote peer|Net : Connection closed|Socket recv failed while polling"
-        r"|(?:socketProgress|SocketProgress)\w{0,3}: Call to |Call to recv from|\[Service thread\]"
+        r"|(?:socketProgress|SocketProgress)\w{0,3}: Call to |Call to recv from"
+        r"|encountered a fatal error \(detected|\[Service thread\]"
         r"|\[Proxy Service",
         "benchmark-failed",
         "Another rank went away. The first error in that rank's log is the cause.",

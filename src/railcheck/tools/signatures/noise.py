@@ -48,7 +48,8 @@ SIGNATURES = (
     harmless(
         r"is being ignored because|is greater than the maximum allowed|defaulting to|Ignoring SHM locality"
         r"|Warning: remote FLID|NCCL_CTA_POLICY_EFFICIENCY are set|Unable to query port_num"
-        r"|not supported before NCCL|unused environment variable|unused env variable",
+        r"|not supported before NCCL|unused environment variable|unused env variable"
+        r"|No NVML, trying to use CUDA",
         "A setting or a port was passed over, and the run went on.",
     ),
     harmless(

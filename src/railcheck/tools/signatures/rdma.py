@@ -124,6 +124,11 @@ _PATHS = (
         "The port lacks the partition key, or refuses the queue pair's settings.",
     ),
     fault(
+        r"Invalid gid\[\d{1,4}\] on |failed to find a gid which",
+        "gid-index-wrong gid-empty-in-container",
+        "The GID that UCX chose is empty. Check the port's address and UCX_IB_GID_INDEX.",
+    ),
+    fault(
         r"Found Incompatibility issue with GID types",
         "gid-index-wrong",
         "Only one end's GID is an IPv4 address. The other port may have no address.",
@@ -139,8 +144,8 @@ _PATHS = (
 _COMPLETIONS = (
     fault(
         r"local access violation work queue error|IBV_WC_LOC_LEN_ERR",
-        "mtu-mismatch-hosts",
-        "A packet was larger than its receiver allows.",
+        "mtu-mismatch-hosts acs-enabled",
+        "A packet was larger than its receiver allows, or the HCA could not reach its buffer.",
     ),
     fault(
         _status("4") + r"|vendor[ _]err[ =]81\b|Local protection (?:error )?on ",
