@@ -22,4 +22,4 @@ def dossier_batch(node: Node, *, gpu_report: bool) -> Batch:
         run[keys.BUG_REPORT] = Command(
             ("sh", "-c", _BUG_REPORT_SCRIPT), _BUG_REPORT_S, sudo=True, base64=True
         )
-    return Batch(run=run)
+    return Batch(run=run, repeatable=True)

@@ -26,6 +26,11 @@ def ask(cluster: Cluster, batches: Mapping[str, Batch]) -> dict[str, NodeRecord]
     }
 
 
+def _read(cluster: Cluster, batches: Mapping[str, Batch]) -> dict[str, NodeRecord]:
+    """For batches that change nothing, and so can be sent again if a Slurm epilog ends the login."""
+    return ask(cluster, {name: replace(batch, repeatable=True) for name, batch in batches.items()})
+
+
 def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]) -> dict[str, NodeRecord]:
     """Two round trips a node. `claims` names the nodes; one with an empty claim is read but not held."""
     first = {}
@@ -33,9 +38,9 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
         batch = facts.first_batch(inventory, inventory.nodes[name])
         squeue = {keys.SLURM_JOBS: Command(slurm.jobs_argv(name), _SQUEUE_TIMEOUT_S)} if claim else {}
         first[name] = replace(batch, claim=claim, run={**batch.run, **squeue})
-    records = ask(cluster, first)
+    records = _read(cluster, first)
     second = {node.name: facts.second_batch(node) for node in Fleet(inventory, records).nodes}
-    for name, record in ask(cluster, second).items():
+    for name, record in _read(cluster, second).items():
         records[name].merge(record)
     return records
 
@@ -56,4 +61,4 @@ def run_probes(cluster: Cluster, inventory: Inventory, scope: Scope, needs: Need
 def read_again(cluster: Cluster, fleet: Fleet, names: Collection[str], store: Store) -> None:
     """Counters and the kernel log, after the load."""
     batches = {node.name: facts.after_batch(node) for node in fleet.nodes if node.name in names}
-    store.add_records("after", ask(cluster, batches))
+    store.add_records("after", _read(cluster, batches))

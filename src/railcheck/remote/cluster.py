@@ -18,7 +18,7 @@ SWITCH_INTERVAL_S = 0.1
 
 
 class RemoteCluster:
-    """Connects to a node when it is first sent a batch, and never a second time."""
+    """Connects to a node when it is first sent a batch. A node that is lost stays lost."""
 
     def __init__(
         self,

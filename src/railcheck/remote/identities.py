@@ -8,7 +8,7 @@ from pathlib import Path
 from paramiko import Agent, AuthenticationException, PKey, Transport
 
 from railcheck.remote.ssh_config import Route
-from railcheck.remote.transport import LostError
+from railcheck.remote.transport import LostError, no_job_there
 
 DEFAULT_KEY_FILES = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
 
@@ -47,6 +47,8 @@ class Login:
                 transport.auth_publickey(self._route.user, key)
             if transport.is_authenticated():
                 return
+        if refusal := no_job_there(_banner(transport)):
+            raise refusal
         unusable = [str(path) for path in self._route.key_files if not self._keyring.load(path)]
         detail = (
             f" (missing, unreadable or locked by a passphrase: {', '.join(unusable)})" if unusable else ""
@@ -69,6 +71,12 @@ class Login:
             if not self._route.only_key_files:
                 yield from keys
         yield from filter(None, map(self._keyring.load, files))
+
+
+def _banner(transport: Transport) -> str:
+    """`get_banner` gives nothing once the server has hung up."""
+    said = getattr(transport.auth_handler, "banner", None) or b""
+    return said.decode(errors="replace")
 
 
 def _public_half(path: Path) -> str:

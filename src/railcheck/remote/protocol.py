@@ -33,6 +33,8 @@ class Command:
     """stdout is binary, and comes back encoded."""
     queue: str = ""
     """Commands of one batch with the same queue run one after another, in order."""
+    resumes: bool = False
+    """In `Batch.serve`: if the login is ended, what it has printed is kept, and it starts again."""
 
 
 Problem = Literal["missing", "no-sudo", "timeout", "flood", "port-in-use", "stopped"]
@@ -82,6 +84,8 @@ class Batch:
     """Run at once, to their end."""
     collect_s: float | None = None
     """Give the running servers this long to end, stop the rest, and add all their outputs to the reply."""
+    repeatable: bool = False
+    """Its commands may run again if the login is ended under them. Otherwise the node is then lost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +97,9 @@ class Reply:
     outputs: dict[str, Output] = field(default_factory=dict)
 
 
-LostCause = Literal["node-unreachable", "ssh-login-refused", "ssh-host-key", "python-missing", "node-held"]
+LostCause = Literal[
+    "node-unreachable", "node-rebooted", "ssh-login-refused", "ssh-host-key", "python-missing", "node-held"
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,44 +1,41 @@
-"""The connection to one node: one thread reads from it and one writes, so neither can stall the other."""
+"""One node's part in a run. It outlasts a login that is ended from outside, as a Slurm epilog does."""
 
-import queue
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from railcheck.remote import wire
+from railcheck.remote.connection import Connection
+from railcheck.remote.holdings import Holdings
 from railcheck.remote.protocol import Batch, Lost, Reply
+from railcheck.remote.runner.messages import SIGNALLED
 from railcheck.remote.settings import Periods, Target
-from railcheck.remote.transport import LostError, Pipe, Transport, quoting
+from railcheck.remote.transport import LostError, Transport
 
 CLOSED = Lost("node-unreachable", "The run has closed its connections.")
-CLOSING_SILENCE_S = 3
-"""A runner that is cleaning up speaks twice a second."""
-STARTING_TICK_S = 0.5
-CHUNK_BYTES = 256 * 1024
+REBOOTED = Lost("node-rebooted", "The node rebooted during the run; find out why, then --resume.")
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 2
 
 
 class Session:
     def __init__(
         self, target: Target, transport: Transport, run_id: str, path: Sequence[str], periods: Periods
     ) -> None:
-        self._target = target
-        self._transport = transport
         self._periods = periods
-        self._bootstrap = wire.bootstrap(transport.python, path, periods)
-        self._runner = wire.runner_code()
-        self._settings = wire.encode_settings(run_id, periods)
-        self._decoder = wire.Decoder()
-        self._messages: deque[tuple[str, Any]] = deque()
-        self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._new_connection = partial(Connection, target, transport, run_id, path, periods)
+        self._connection = self._new_connection()
         self._lock = threading.Lock()
-        self._awaited: deque[Future[Reply | Lost]] = deque()
+        self._awaited: deque[tuple[Batch, Future[Reply | Lost]]] = deque()
         self._lost: Lost | None = None
-        self._pipe: Pipe | None = None
-        self._tick_s = STARTING_TICK_S
+        self._holdings = Holdings()
+        self._boot_id: str | None = None
+        self._restoring = False
+        """The next reply is to a batch of our own."""
+        self._failing_since: float | None = None
         self._reader = threading.Thread(target=self._run, name=f"railcheck {target.name}", daemon=True)
 
     def start(self) -> None:
@@ -55,128 +52,99 @@ class Session:
             if self._lost:
                 future.set_result(self._lost)
             else:
-                self._awaited.append(future)
-                self._outbox.put(line)
+                self._awaited.append((batch, future))
+                if not self._restoring:
+                    self._connection.post(line)
         return future
 
     def end(self, lost: Lost = CLOSED) -> None:
         """Answer every batch with `lost` from now on, and ask the runner to clean up. Does not wait."""
         with self._lock:
             self._lost = self._lost or lost
-            self._outbox.put(wire.CLOSE)
+            self._connection.end()
             while self._awaited:
-                self._awaited.popleft().set_result(self._lost)
+                self._awaited.popleft()[1].set_result(self._lost)
 
     def join(self) -> None:
         """After `end`, wait for the clean-up. A login still under way has started nothing."""
-        if self._pipe:
+        if self._connection.has_logged_in:
             self._reader.join()
 
     def _run(self) -> None:
-        try:
-            pipe, dialect = self._connect()
-            # Longer than a heartbeat: a thousand threads that wake for nothing choke on the GIL.
-            self._tick_s = self._periods.silence_s / 4
-            pipe.settimeout(self._tick_s)
-            threading.Thread(target=self._write, args=(pipe, dialect), daemon=True).start()
-            while True:
-                self._handle(*self._receive(pipe, self._periods.silence_s))
-        except LostError as error:
-            self.end(error.lost)
-        except Exception as error:  # Whatever it is, the caller must not be left waiting.
-            self.end(Lost("node-unreachable", f"The connection failed ({error!r}); run again."))
-        finally:
-            if self._pipe:
-                self._pipe.close()
-
-    def _connect(self) -> tuple[Pipe, object]:
-        with self._transport.turn(self._target):
-            if self._lost:
-                raise LostError(self._lost.cause, self._lost.message)
-            pipe = self._pipe = self._transport.open(self._target)
-            pipe.settimeout(self._tick_s)
-            with suppress(OSError, EOFError):  # The read that follows finds out why.
-                self._send(pipe, self._bootstrap)
-            self._receive(pipe, self._periods.start_s)
+        while not self._lost:
+            connection = self._connection
             try:
-                _, dialect = self._receive(pipe, self._periods.start_s)
-            except EndedError:
-                raise LostError(
-                    "python-missing",
-                    f"python3 did not start{quoting(pipe.errors())}; "
-                    "install Python 3.6 or later, or name its folder under `path`.",
-                ) from None
-        return pipe, dialect
+                connection.open()
+                while True:
+                    self._handle(*connection.receive())
+            except LostError as error:
+                if not (error.cut_off and self._replace_connection()):
+                    self.end(error.lost)
+            except Exception as error:  # Whatever it is, the caller must not be left waiting.
+                self.end(Lost("node-unreachable", f"The connection failed ({error!r}); run again."))
+            finally:
+                connection.close()
+            if self._failing_since is not None and not self._lost:
+                time.sleep(min(FIRST_PAUSE_S + (time.monotonic() - self._failing_since) / 4, LONGEST_PAUSE_S))
 
-    def _write(self, pipe: Pipe, dialect: object) -> None:
-        with suppress(Exception):  # The reader reports a broken pipe, with its reason.
-            data = self._runner.in_dialect(dialect) + self._settings
-            while data != wire.CLOSE:
-                self._send(pipe, data)
-                try:
-                    data = self._outbox.get(timeout=self._periods.heartbeat_s)
-                except queue.Empty:
-                    data = wire.HEARTBEAT
-            self._send(pipe, data)
+    def _replace_connection(self) -> bool:
+        """At once, and not with the next batch: until the runner is back, another run could take the node."""
+        with self._lock:
+            if not self._can_go_on():
+                return False
+            self._failing_since = self._failing_since or time.monotonic()
+            self._restoring = True
+            self._connection = self._new_connection()
+            return time.monotonic() - self._failing_since < self._periods.reconnect_s
 
-    def _send(self, pipe: Pipe, data: bytes) -> None:
-        sent = 0
-        while sent < len(data):
-            try:
-                taken = pipe.send(data[sent : sent + CHUNK_BYTES])
-            except TimeoutError:
-                if self._lost:
-                    raise
-                continue
-            if not taken:
-                raise BrokenPipeError
-            sent += taken
-
-    def _receive(self, pipe: Pipe, limit_s: float) -> tuple[str, Any]:
-        silent_s = 0.0
-        while not self._messages:
-            if silent_s >= (min(limit_s, CLOSING_SILENCE_S) if self._lost else limit_s):
-                raise LostError(
-                    "node-unreachable",
-                    f"No answer for {limit_s:g} s; check whether the node hangs or has lost its network.",
-                )
-            began = time.monotonic()
-            chunk = self._read(pipe)
-            self._messages.extend(self._decoder.feed(chunk))
-            # Capped, so that a pause of the controller is not blamed on the node.
-            waited_s = min(time.monotonic() - began, 2 * self._tick_s)
-            silent_s = 0 if chunk and self._decoder.mid_message else silent_s + waited_s
-        return self._messages.popleft()
-
-    def _read(self, pipe: Pipe) -> bytes:
-        try:
-            if chunk := pipe.recv(CHUNK_BYTES):
-                return chunk
-        except TimeoutError:
-            return b""
-        except ConnectionError:
-            pass
-        raise EndedError(pipe.errors() or self._decoder.noise)
+    def _can_go_on(self) -> bool:
+        """Only a login that once worked is repeated, and only if nothing has died that cannot start again."""
+        if self._lost or self._boot_id is None or not self._holdings.can_be_restored:
+            return False
+        return self._restoring or all(_can_repeat(batch) for batch, _ in self._awaited)
 
     def _handle(self, kind: str, body: Any) -> None:
         if kind == "reply":
-            reply = wire.decode_reply(body)
-            with self._lock:
-                if self._awaited:
-                    self._awaited.popleft().set_result(reply)
+            self._take(wire.decode_reply(body))
+        elif kind == "printed":
+            self._holdings.note_printed(*body)
+        elif kind == "boot":
+            self._greet(body)
         elif kind == "held":
             self.end(
                 Lost("node-held", f"Another run holds the node ({body}); wait for it to end, or stop it.")
             )
         elif kind == "ending":
-            self.end(Lost("node-unreachable", f"The runner on the node ended because {body}; run again."))
+            lost = Lost("node-unreachable", f"The runner on the node ended because {body}; run again.")
+            with self._lock:
+                go_on = body == SIGNALLED and self._can_go_on()
+            if go_on:
+                raise LostError(lost.cause, lost.message, cut_off=True)
+            self.end(lost)
         elif kind == "failed":
             self.end(Lost("node-unreachable", f"The runner on the node failed ({body}); run again."))
 
+    def _greet(self, boot_id: str) -> None:
+        if self._boot_id not in (None, boot_id):
+            self.end(REBOOTED)
+        elif self._restoring:
+            self._connection.post(wire.encode_batch(self._holdings.restoring_batch()))
+        self._boot_id = boot_id
 
-class EndedError(LostError):
-    def __init__(self, output: str) -> None:
-        super().__init__(
-            "node-unreachable",
-            f"The connection ended{quoting(output)}; check that the node is up and that you can log in.",
-        )
+    def _take(self, reply: Reply) -> None:
+        with self._lock:
+            if self._restoring:
+                self._restoring = False
+                self._holdings.note_restored(reply)
+                for batch, _ in self._awaited:
+                    self._connection.post(wire.encode_batch(batch))
+            elif self._awaited:
+                batch, future = self._awaited.popleft()
+                self._holdings.note_reply(batch, reply)
+                future.set_result(reply)
+            if not self._awaited:  # So a batch that itself ends every login is not repeated for ever.
+                self._failing_since = None
+
+
+def _can_repeat(batch: Batch) -> bool:
+    return batch.repeatable or (not batch.run and all(each.resumes for each in batch.serve.values()))

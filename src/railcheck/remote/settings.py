@@ -36,6 +36,8 @@ class Periods:
     """Either end gives the other up after hearing nothing for this long."""
     start_s: float = 30
     """From an open pipe until Python runs at its far end."""
+    reconnect_s: float = 60
+    """How long new logins are tried while each is ended in its turn."""
     grace_s: float = 3
     """From SIGTERM to SIGKILL."""
     read_timeout_s: float = 5

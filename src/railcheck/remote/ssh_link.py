@@ -101,9 +101,10 @@ class Link:
         if error is None:
             return outcome.result()
         abandoned.set()
-        explained = (
-            error if isinstance(error, LostError) else LostError("node-unreachable", self._explain(error))
-        )
+        cut_off = self._socket is not None and not isinstance(error, TimeoutError)
+        explained = error
+        if not isinstance(error, LostError):
+            explained = LostError("node-unreachable", self._explain(error), cut_off=cut_off)
         self.close()
         raise explained
 

@@ -8,9 +8,11 @@ from railcheck.remote.settings import Target
 
 
 class LostError(Exception):
-    def __init__(self, cause: LostCause, message: str) -> None:
+    def __init__(self, cause: LostCause, message: str, *, cut_off: bool = False) -> None:
         super().__init__(message)
         self.lost = Lost(cause, message)
+        self.cut_off = cut_off
+        """The node answered, and the login's processes may only have been killed."""
 
 
 class Pipe(Protocol):
@@ -43,6 +45,17 @@ class Transport(Protocol):
 
     def close(self) -> None:
         """Release what the pipes shared."""
+
+
+def no_job_there(said: str) -> LostError | None:
+    """Slurm's PAM module refuses a login after the key was accepted, and says so."""
+    if "pam_slurm_adopt" not in said:
+        return None
+    return LostError(
+        "ssh-login-refused",
+        "pam_slurm_adopt admits only users who have a job on the node; get the nodes with `salloc` and run "
+        "railcheck inside it, or log in as a user that the module exempts.",
+    )
 
 
 def quoting(output: str) -> str:

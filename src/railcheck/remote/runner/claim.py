@@ -12,21 +12,35 @@ def claim(text: str) -> "str | None":
     address = "\0" + os.environ.get("RAILCHECK_LOCK", "railcheck")
     until = time.monotonic() + settings["read_timeout_s"]
     while time.monotonic() < until:
-        lock = socket(AF_UNIX, SOCK_DGRAM)
-        try:
-            lock.bind(address)
-        except OSError:
-            lock.close()
-        else:
-            spawn(tell_callers, lock, f"{settings['run_id']}\n{text}".encode("utf-8", "replace"))
+        if take(address, text):
             return None
         try:
             run_id, holder = decode(ask_holder(address)).split("\n", 1)
         except (OSError, ValueError):
             time.sleep(POLL_S)  # The holder is just leaving.
         else:
-            return None if run_id == settings["run_id"] else holder
+            if run_id != settings["run_id"]:
+                return holder
+            spawn(take_over, address, text)
+            return None
     return "a run that does not answer"
+
+
+def take(address: str, text: str) -> bool:
+    lock = socket(AF_UNIX, SOCK_DGRAM)
+    try:
+        lock.bind(address)
+    except OSError:
+        lock.close()
+        return False
+    spawn(tell_callers, lock, f"{settings['run_id']}\n{text}".encode("utf-8", "replace"))
+    return True
+
+
+def take_over(address: str, text: str) -> None:
+    """The holder may be the runner of this run's last login, which is still cleaning up."""
+    while not take(address, text):
+        time.sleep(4 * POLL_S)
 
 
 def ask_holder(address: str) -> bytes:

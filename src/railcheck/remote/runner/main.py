@@ -4,19 +4,31 @@ import os
 import select
 import time
 
-from railcheck.remote.runner.basics import CHUNK_BYTES, POLL_S, TYPE_CHECKING, Latch, settings, signal, spawn
+from railcheck.remote.runner.basics import (
+    CHUNK_BYTES,
+    POLL_S,
+    TYPE_CHECKING,
+    Latch,
+    decode,
+    settings,
+    signal,
+    spawn,
+)
 from railcheck.remote.runner.claim import claim
 from railcheck.remote.runner.files import map_matches, read_text, real_path
 from railcheck.remote.runner.jobs import Jobs
 from railcheck.remote.runner.loop import Loop
-from railcheck.remote.runner.messages import say, whole_messages
+from railcheck.remote.runner.messages import SIGNALLED, say, whole_messages
 from railcheck.remote.runner.programs import mark_blocked
 
 if TYPE_CHECKING:
     from railcheck.remote.runner.basics import Json
+    from railcheck.remote.runner.job import Job
     from railcheck.remote.runner.loop import Task
 
 SBIN = "/usr/local/sbin:/usr/sbin:/sbin"
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
+FORWARD_EVERY_S = 0.25
 
 
 class Runner:
@@ -36,6 +48,7 @@ class Runner:
             time.sleep(0.5)
 
     def work(self) -> None:
+        say("boot", map_matches(read_text, [BOOT_ID]).get(BOOT_ID, ""))
         while os.read(self.batch_tokens, 1):
             try:
                 self.handle(self.batches.pop(0))
@@ -54,6 +67,9 @@ class Runner:
         outputs = self.loop.finish(self.run_commands(batch))
         if not self.closing.is_set:
             say("reply", {"files": files, "links": links, "outputs": outputs})
+        for key, job in self.jobs.servers:
+            if key in batch["serve"] and job.command["resumes"]:
+                spawn(forward, key, job)
 
     def run_commands(self, batch: "Json") -> "Task":
         outputs = yield from self.jobs.serve(batch["serve"])
@@ -81,7 +97,7 @@ class Runner:
         while True:
             ready = select.select([0, signalled], [], [], settings.get("silence_s"))[0]
             if ready != [0]:
-                return "it was sent a signal" if ready else "the controller fell silent"
+                return SIGNALLED if ready else "the controller fell silent"
             chunk = os.read(0, 16 * CHUNK_BYTES)
             received += chunk
             messages = whole_messages(received)
@@ -104,6 +120,17 @@ class Runner:
             loop = Loop()  # The first may have failed.
             loop.finish(Jobs(loop).run(clean_up))
         said.wait(POLL_S)
+
+
+def forward(key: str, job: "Job") -> None:
+    """Send a server's lines as they come, since the runner may be killed before it is collected."""
+    sent = 0
+    while not job.ended:
+        time.sleep(FORWARD_EVERY_S)
+        end = job.stdout.kept.rfind(b"\n") + 1
+        if end > sent and not job.problem:
+            say("printed", [key, decode(job.stdout.kept[sent:end])])
+            sent = end
 
 
 def say_farewell(reason: str, said: Latch) -> None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 SIZE_DIGITS = 10
+SIGNALLED = "it was sent a signal"
 
 write_lock = allocate_lock()
 
