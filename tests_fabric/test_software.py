@@ -5,7 +5,7 @@ import math
 import pytest
 
 from railcheck import Fleet, Node, Port, expect_that
-from railcheck.judge.static import software
+from railcheck.judge.static import memlock, software
 from railcheck.judge.static.blame import failing_on
 
 
@@ -49,8 +49,7 @@ def test_fabric_manager(node: Node) -> None:
 
 @pytest.mark.only("gpus", "rails")
 def test_memlock(node: Node) -> None:
-    """Locked memory is unlimited. Under a limit perftest can pass while NCCL fails."""
-    limit = node.memlock_bytes
-    expect_that(
-        math.isinf(limit), f"locked memory is limited to {limit / 1024:.0f} KiB", cause="memlock-limit"
-    )
+    """The ranks may lock any amount of memory. Under a limit perftest can pass while NCCL fails."""
+    limit, whose = memlock.limit_of_ranks(node)
+    message = f"locked memory is limited to {limit / 1024:.0f} KiB for {whose}"
+    expect_that(math.isinf(limit), message, cause="memlock-limit")
