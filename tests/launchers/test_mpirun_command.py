@@ -25,7 +25,8 @@ def test_a_pair(make_inventory):
         "--mca plm_rsh_no_tree_spawn 1 --mca orte_keep_fqdn_hostnames 1 "
         "--mca pml ob1 --mca btl self,vader,tcp --mca coll_hcoll_enable 0 "
         "--mca oob_tcp_if_include 10.0.0.0/24 --mca btl_tcp_if_include 10.0.0.0/24 "
-        "-np 16 --host localhost:8,node2:8 -x NCCL_IB_HCA==mlx5_0:1,mlx5_1:1 /opt/all_reduce_perf -g 1"
+        "-np 16 --host localhost:8,node2:8 -x NCCL_IB_HCA==mlx5_0:1,mlx5_1:1 "
+        "-x CUDA_VISIBLE_DEVICES=0,1,2,3,4,5,6,7 /opt/all_reduce_perf -g 1"
     )
 
 
@@ -46,6 +47,12 @@ def test_hpcx_brings_its_own_ucx(make_inventory):
     assert "-x OPAL_PREFIX -x LD_LIBRARY_PATH" in " ".join(argv)
 
 
+@pytest.mark.parametrize(("folder", "hpcx"), [("ompi4", True), ("ompi5", True), ("ompi-site", False)])
+def test_hpcx_names_its_further_builds_by_number(make_inventory, folder, hpcx):
+    line = describe(make_inventory({"mpi_home": f"/opt/hpcx/{folder}"}), PAIR)
+    assert ("OPAL_PREFIX" in line, "/opt/hpcx/ucx/lib" in line) == (hpcx, hpcx)
+
+
 def test_ranks_on_other_nodes_get_the_inventorys_path(make_inventory):
     assert "-x PATH" in describe(make_inventory(path=["/opt/bin"]), PAIR)
 
@@ -53,7 +60,7 @@ def test_ranks_on_other_nodes_get_the_inventorys_path(make_inventory):
 def test_every_application_context_gets_the_shared_variables(make_inventory):
     node_env = {"node1": {"H": "a"}, "node2": {"H": "b"}, "node3": {"H": "b"}}
     job = Job(tuple(node_env), ("prog",), 2, {"A": "1"}, node_env)
-    assert describe(make_inventory(), job).endswith(
+    assert describe(make_inventory(expect={"gpus": 0}), job).endswith(
         "-np 2 --host localhost:2 -x A=1 env H=a prog : -np 4 --host node2:2,node3:2 -x A=1 env H=b prog"
     )
 

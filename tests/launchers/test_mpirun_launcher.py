@@ -1,11 +1,15 @@
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 from support.sshd import Sshd
 
-from railcheck.measure.launchers import Job, common, launcher_for, mpirun
+from railcheck.measure.launchers import Job, common, describe, launcher_for, mpirun
 from railcheck.remote.protocol import Lost
+from railcheck.tools.mpirun import too_few_files
 
+CAPTURES = Path(__file__).parents[1] / "captures"
 GONE = Lost("node-unreachable", "No answer.")
 
 
@@ -66,7 +70,7 @@ def test_a_lost_node_is_not_an_ssh_fault(make_inventory, local_cluster, logins):
 
 def test_a_node_that_dies_under_the_job_is_named(make_inventory, local_cluster, stand_in, logins):
     stand_in("mpirun", "exit 1")
-    launcher = launcher_for(make_inventory(), Losing(local_cluster, "node2", after=1))
+    launcher = launcher_for(make_inventory(), Losing(local_cluster, "node2", after=2))
     (launched,) = launcher.run([Job(("node1", "node2"), ("prog",))])
     assert launched.lost == {"node2": GONE}
     assert launched.outputs["job"][1].exit_code == 1
@@ -85,7 +89,31 @@ def test_missing_mpirun(make_inventory, local_cluster, home):
     (launched,) = launcher_for(make_inventory({"mpi_home": home}), local_cluster).run(
         [Job(("node1",), ("x",))]
     )
-    assert launched.launch_error == ("tool-missing", f"{home}/bin/mpirun was not found on node1")
+    cause, message = launched.launch_error
+    assert (cause, launched.launch_error_at) == ("tool-missing", "node1")
+    assert message.startswith(f"{home}/bin/mpirun is not installed")
+
+
+def test_mpichs_mpirun_is_named(make_inventory, local_cluster, stand_in):
+    stand_in("mpirun", f"cat {CAPTURES}/mpi/mpich-5.0.2-refusal.txt >&2; exit 255")
+    (launched,) = launcher_for(make_inventory(), local_cluster).run([Job(("node1",), ("x",))])
+    assert launched.launch_error[0] == "mpi-not-open-mpi"
+
+
+@pytest.mark.parametrize(
+    ("limits", "said"),
+    [
+        ("100:4096", "188\n"),
+        ("1024:4096", "1024\n"),
+        ("100:150", "mpirun needs 188 open files; raise the hard limit of 150"),
+    ],
+)
+def test_mpirun_gets_a_file_for_each_host(make_inventory, stand_in, tmp_path, limits, said):
+    stand_in("mpirun", "ulimit -Sn")
+    inventory = make_inventory({"mpi_home": str(tmp_path)}, nodes=[{"name": "node[1-60]"}])
+    line = describe(inventory, Job(tuple(inventory.nodes), ("x",)))
+    done = subprocess.run(["prlimit", f"--nofile={limits}", "sh", "-c", line], capture_output=True, text=True)
+    assert (done.stdout or too_few_files(done.stderr)) == said
 
 
 def test_real_ssh_verifies_host_keys(make_inventory, local_cluster, stand_in, tmp_path):
@@ -98,6 +126,14 @@ def test_real_ssh_verifies_host_keys(make_inventory, local_cluster, stand_in, tm
         inventory = make_inventory(nodes=[{"name": "node1"}, *nodes], ssh={"port": sshd.port})
         (launched,) = launcher_for(inventory, local_cluster).run([Job(("node1", "node2", "node3"), ("x",))])
     assert launched.launch_error[1].endswith("from node1 to node3 (Host key verification failed.)")
+
+
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
+def test_a_login_hides_no_gpu_from_real_mpirun(make_inventory, local_cluster, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    job = Job(("node1",), ("printenv", "CUDA_VISIBLE_DEVICES"))
+    (launched,) = launcher_for(make_inventory(expect={"gpus": 4}), local_cluster).run([job])
+    assert launched.outputs["job"][1].stdout == "0,1,2,3\n"
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")

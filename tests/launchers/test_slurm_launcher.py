@@ -20,8 +20,8 @@ def slurm_inventory(make_inventory):
 
 
 def test_outside_an_allocation(slurm_inventory):
-    assert describe(slurm_inventory(SITE), PAIR) == (
-        "env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_coll_hcoll_enable=0 "
+    assert describe(slurm_inventory(SITE), PAIR).endswith(
+        " env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_coll_hcoll_enable=0 "
         "NCCL_IB_HCA==mlx5_0:1,mlx5_1:1 srun --job-name=railcheck --mpi=pmix --nodes=2 "
         "--nodelist=node1,node2 --ntasks=16 --ntasks-per-node=8 --distribution=block --cpu-bind=none "
         "--gpus-per-node=8 --exclusive --mem=0 --partition=gpu --account=ops --reservation=burn-in "
@@ -54,6 +54,26 @@ def test_each_node_gets_its_own_values_as_text(slurm_inventory, local_cluster, s
     )
     node, output = launched.outputs["job"]
     assert (node, output.stdout) == ("login", "x y|=a,b $(id)|/l:/login\nx y|c; 'd'|/l:/login\n")
+
+
+def test_inherited_settings_hide_no_gpu(slurm_inventory, local_cluster, stand_in, monkeypatch):
+    inherited = {"SLURM_GPUS_PER_TASK": "1", "SLURM_TRES_BIND": "gres/gpu:per_task:1", "SLURM_CONF": "/kept"}
+    for name, value in (inherited | {"CUDA_VISIBLE_DEVICES": "0"}).items():
+        monkeypatch.setenv(name, value)
+    stand_in("srun", "env | grep -E '^(SLURM|CUDA)_' | sort")
+    jobs = [Job(("node1",), ("x",)), Job(("node2",), ("x",), env={"CUDA_VISIBLE_DEVICES": "1,0"})]
+    results = launcher_for(slurm_inventory(), local_cluster).run(jobs)
+    assert [launched.outputs["job"][1].stdout.split() for launched in results] == [
+        ["SLURM_CONF=/kept"],
+        ["CUDA_VISIBLE_DEVICES=1,0", "SLURM_CONF=/kept"],
+    ]
+
+
+def test_a_round_ends_when_its_epilogs_have(slurm_inventory, local_cluster, stand_in, tmp_path):
+    stand_in("srun", f"touch {tmp_path}/epilog")
+    stand_in("squeue", f"echo asked >> {tmp_path}/log; rm {tmp_path}/epilog && echo 17")
+    launcher_for(slurm_inventory(), local_cluster).run([PAIR])
+    assert (tmp_path / "log").read_text().split() == ["asked", "asked"]
 
 
 def test_a_refusal_is_told_from_a_failed_task(slurm_inventory, local_cluster, stand_in):

@@ -37,7 +37,7 @@ def test_one_node_reaches_its_platforms_figure(simulate, keys, expected):
 
 
 def test_a_ring_is_held_to_the_rails_and_a_tree_is_not(simulate):
-    cluster = simulate(fabric={"oversubscription": 2}, leaves="abab")
+    cluster = simulate(fabric={"oversubscription": 2}, leaves="aabb")
     assert busbw(cluster, ("n1", "n2", "n3", "n4")) == pytest.approx(380, rel=0.02)
     assert busbw(cluster, PAIR, env={}) > 440
     assert busbw(cluster, PAIR, "alltoall_perf_mpi") == pytest.approx(0.85 * 50 * 15 / 8, rel=0.02)

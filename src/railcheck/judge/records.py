@@ -63,6 +63,8 @@ class Attempt:
     """From the host names in a job's output, such as pods, to nodes."""
     launch_error: tuple[str, str] | None = None
     """Cause and message, when the launcher could not run the job."""
+    launch_error_at: str | None = None
+    """The one node that this is known to lie with."""
 
 
 @dataclass(slots=True)

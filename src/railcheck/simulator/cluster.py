@@ -18,6 +18,7 @@ from railcheck.simulator.model.node import Node
 from railcheck.simulator.traffic.contention import Traffic
 
 _ROUND_TRIP_S = 0.05
+_CUT_OFF = Lost("node-unreachable", "the connection ended")
 
 
 @dataclass(slots=True)
@@ -54,14 +55,18 @@ class SimulatedCluster:
         reached: list[tuple[Node, Batch, Reply]] = []
         for name, batch in batches.items():
             node = self.model.node(name)
-            if node.alive:
+            if self._loses_its_work(node, Batch()):
+                answers[name] = _CUT_OFF
+            elif node.alive:
                 answers[name] = reply = self._open(node, batch)
                 reached.append((node, batch, reply))
             else:
                 answers[name] = Lost("node-unreachable", "the connection timed out")
         self._run([_Job(node, *item, reply) for node, batch, reply in reached for item in batch.run.items()])
         for node, batch, reply in reached:
-            if batch.collect_s is not None:
+            if self._loses_its_work(node, batch):
+                answers[node.name] = _CUT_OFF
+            elif batch.collect_s is not None:
                 self._collect(node, reply)
             if node.exchanges_left is not None:
                 node.exchanges_left -= 1
@@ -79,6 +84,13 @@ class SimulatedCluster:
         self._on_close.clear()
         self._servers.clear()
         self._machinery.listeners.clear()
+
+    def _loses_its_work(self, node: Node, batch: Batch) -> bool:
+        """A new login follows one that an epilog ended, unless something died that cannot start again."""
+        if node.login_killed:
+            servers_resume = all(process.job.command.resumes for process in self._servers[node.name])
+            node.login_killed = not servers_resume or bool(batch.run and not batch.repeatable)
+        return node.login_killed
 
     def _open(self, node: Node, batch: Batch) -> Reply:
         """All that comes before `Batch.run`."""
@@ -109,7 +121,8 @@ class SimulatedCluster:
         if command.sudo and not root and not node.has_sudo:
             return _Process(job, time, "no-sudo")
         root = root or command.sudo
-        call = Call(self._machinery, node, command.argv, time, command.env, root, command.stdin, command.cpus)
+        env = {**node.login_env, **command.env}
+        call = Call(self._machinery, node, command.argv, time, env, root, command.stdin, command.cpus)
         return _Process(job, time, call.start() or "missing")
 
     def _run(self, jobs: list[_Job]) -> None:

@@ -1,6 +1,7 @@
 """Open MPI's mpirun. Version 5 translates the spellings of version 4, so these serve both."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -16,6 +17,13 @@ _HPCX_PARTS = ("ucx", "ucc", "hcoll", "sharp")
 _MCA_FLAGS = ("--mca", "-mca", "--gmca", "--prtemca")
 # The folders arrive as an argument, so the shell never reads them as code.
 _PREPEND_LIBRARIES = 'export LD_LIBRARY_PATH="$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; shift; exec "$@"'
+_ALLOW_OPEN_FILES = (
+    '[ "$(ulimit -Sn)" -ge "$1" ] || ulimit -Sn "$1" || '
+    '{ echo "railcheck: mpirun needs $1 open files; raise the hard limit of $(ulimit -Hn)" >&2; exit 1; }; '
+    'shift; exec "$@"'
+)
+_MANY_HOSTS = 32
+_FILES_BESIDE_HOSTS = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +60,7 @@ class Install:
 
     @property
     def _is_hpcx(self) -> bool:
-        return PurePosixPath(self.home or "").name == "ompi"
+        return bool(re.fullmatch(r"ompi\d*", PurePosixPath(self.home or "").name))
 
     def wrap(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[str, ...]:
         """`argv` under `env`, with the libraries ahead of those that the login already has."""
@@ -73,6 +81,22 @@ def transport_settings(*, site_mpi: bool, interface: str | None) -> dict[str, st
         if not site_mpi:
             settings["btl_tcp_if_include"] = interface
     return settings
+
+
+def names_interfaces(args: Sequence[str], env: Mapping[str, str]) -> bool:
+    """Whether the site's own arguments or variables say which interfaces MPI may use."""
+    names = [*given_settings(args), *(name for name in env if name.startswith(("OMPI_MCA_", "PRTE_MCA_")))]
+    return any(name.endswith(("_if_include", "_if_exclude")) for name in names)
+
+
+def is_hydra(text: str) -> bool:
+    """MPICH and Intel MPI have an mpirun too, which refuses our first option."""
+    return "unrecognized argument allow-run-as-root" in text
+
+
+def too_few_files(text: str) -> str | None:
+    found = re.search(r"^railcheck: (mpirun needs \d+ open files.*)", text, re.MULTILINE)
+    return found[1] if found else None
 
 
 def settings_env(settings: Mapping[str, str]) -> dict[str, str]:
@@ -122,6 +146,13 @@ def given_settings(args: Sequence[str]) -> dict[str, str]:
     }
 
 
+def _with_open_files(hosts: int) -> list[str]:
+    """mpirun keeps a socket for each host, and hangs without a word when it runs out."""
+    if hosts < _MANY_HOSTS:
+        return []
+    return ["sh", "-c", _ALLOW_OPEN_FILES, "sh", str(hosts + _FILES_BESIDE_HOSTS)]
+
+
 def argv(
     program: Sequence[str],
     hosts: Sequence[Host] | int,
@@ -135,7 +166,8 @@ def argv(
     extra_args: Sequence[str] = (),
 ) -> tuple[str, ...]:
     """`hosts` is a count where a default hostfile names them. `inherit` names variables of the login."""
-    words = [install.mpirun, "--allow-run-as-root", "--bind-to", "none", "--map-by", "slot"]
+    words = _with_open_files(hosts if isinstance(hosts, int) else len(hosts))
+    words += [install.mpirun, "--allow-run-as-root", "--bind-to", "none", "--map-by", "slot"]
     words += ["--timeout", str(math.ceil(timeout_s))]
     # mpirun refuses a parameter that is given twice, so the site's value replaces ours.
     given = given_settings(extra_args)

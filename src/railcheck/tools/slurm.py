@@ -9,6 +9,12 @@ from dataclasses import dataclass
 _SET_BY_NODE = (
     'while [ "$1" != -- ]; do [ "$1" = "$SLURMD_NODENAME" ] && export "$2"; shift 2; done; shift; exec "$@"'
 )
+# A shell inside an allocation has these. srun reads them as options, or hands them to the tasks.
+_HIDING_GPUS = (
+    "CUDA_VISIBLE_DEVICES",
+    *("SLURM_GPUS", "SLURM_GPUS_PER_SOCKET", "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_GPU", "SLURM_GPU_BIND"),
+    *("SLURM_GRES", "SLURM_GRES_FLAGS", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK"),
+)
 _ERROR = re.compile(r"^srun: (?:error|fatal): (.+)", re.MULTILINE)
 _REFUSAL = re.compile(
     r"Unable to (?:allocate resources|create step|confirm allocation)|Job allocation \d+ has been revoked"
@@ -63,6 +69,20 @@ def with_node_env(program: Sequence[str], node_env: Mapping[str, Mapping[str, st
     return ("sh", "-c", _SET_BY_NODE, "sh", *(word for pair in pairs for word in pair), "--", *program)
 
 
+def without_gpu_settings(argv: Sequence[str]) -> tuple[str, ...]:
+    """`argv` without the inherited variables that would show each task fewer than all GPUs."""
+    return ("env", *(f"-u{name}" for name in _HIDING_GPUS), *argv)
+
+
+def with_time_limit(program: Sequence[str], limit_s: float) -> tuple[str, ...]:
+    """Slurm's own limit counts whole minutes."""
+    return ("timeout", "-k", "3", str(math.ceil(limit_s)), *program)
+
+
+def login_refusal(text: str) -> str | None:
+    return "pam_slurm_adopt admits only users with a job there" if "pam_slurm_adopt" in text else None
+
+
 def refusal(stderr: str) -> str | None:
     """srun's errors, if they say that it was not given the nodes."""
     errors = _ERROR.findall(stderr)
@@ -74,6 +94,12 @@ def jobs_argv(node_name: str) -> tuple[str, ...]:
     # --all includes hidden partitions, and --states overrides a SQUEUE_STATES in the login's environment.
     states = "--states=RUNNING,SUSPENDED,COMPLETING,CONFIGURING"
     return ("squeue", "--noheader", "--all", states, f"--nodelist={node_name}", "--format=%A|%u|%T")
+
+
+def ending_jobs_argv(nodes: Sequence[str]) -> tuple[str, ...]:
+    """Lists our jobs on these nodes whose epilog has not finished."""
+    ours = ("--name=railcheck", "--states=COMPLETING", f"--nodelist={','.join(nodes)}")
+    return ("squeue", "--noheader", "--all", *ours, "--format=%A")
 
 
 def foreign_jobs(text: str, user: str | None, own_job_id: int | str | None) -> list[str]:

@@ -11,7 +11,9 @@ CAUSES = {
     "unexplained": _setup("Unexplained", "Read the check's message and its attached output."),
     "not-run": _setup("The run ended early", "Finish it with --resume."),
     "node-unreachable": _setup("Node does not answer", "Check its power and management link, then --resume."),
-    "ssh-login-refused": _setup("SSH login refused", "Check the user and key under `ssh`, then --resume."),
+    "ssh-login-refused": _setup(
+        "SSH login refused", "Let the user and key under `ssh` log in, then --resume."
+    ),
     "ssh-host-key": _setup("Host key not trusted", "Verify the node's key, then update known_hosts."),
     "python-missing": _setup("No Python on the node", "Install python3, version 3.6 or later."),
     "node-held": _setup("Another run holds the node", "Wait for that run to end, then --resume."),
@@ -33,6 +35,15 @@ CAUSES = {
     "launcher-failed": _setup("The launcher could not run the job", "Run the attached command by hand."),
     "launcher-ssh": _setup(
         "Nodes cannot log in to each other", "mpirun needs SSH between the nodes, with no password or prompt."
+    ),
+    "mpi-cannot-connect": _setup(
+        "MPI cannot connect the nodes",
+        "Allow TCP between them, or name an interface that joins them in `nccl.interface`. "
+        "If they are only slow to start a job, raise `ssh.connect_timeout_s`.",
+    ),
+    "mpi-not-open-mpi": _setup(
+        "mpirun is not Open MPI's",
+        "Give Open MPI's folder under `nccl.mpi_home` and build nccl-tests with it, or launch with Slurm.",
     ),
     "scheduler-refused": _setup(
         "The scheduler did not start the job", "Check the partition, quota and state of the nodes."

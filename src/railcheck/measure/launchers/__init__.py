@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from railcheck.inventory.model import Inventory
 from railcheck.measure.launchers import kubernetes, mpirun, slurm
+from railcheck.measure.launchers.interfaces import OnOneNetwork
 from railcheck.measure.launchers.job import Job, Launched, Launcher
 from railcheck.measure.launchers.slurm import own_job_id
 from railcheck.remote.protocol import Cluster
@@ -19,10 +20,10 @@ _DESCRIBERS = {"mpirun": mpirun.describe, "slurm": slurm.describe, "kubernetes":
 
 
 def launcher_for(inventory: Inventory, cluster: Cluster) -> Launcher:
-    """Keep it for the whole run: it remembers which logins between nodes it has tried."""
-    return _LAUNCHERS[inventory.document.nccl.launcher](inventory, cluster)
+    """Keep it for the whole run: it remembers the nodes' interfaces, and the logins that it has tried."""
+    return OnOneNetwork(_LAUNCHERS[inventory.document.nccl.launcher](inventory, cluster), inventory, cluster)
 
 
 def describe(inventory: Inventory, job: Job) -> str:
-    """The command line or manifest that runs the job. Connects to nothing."""
+    """The command line or manifest that runs the job. Connects to nothing, so chooses no interface."""
     return _DESCRIBERS[inventory.document.nccl.launcher](inventory, job)

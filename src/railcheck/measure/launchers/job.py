@@ -6,7 +6,14 @@ from typing import Literal, Protocol
 
 from railcheck.remote.protocol import Lost, Output
 
-LaunchCause = Literal["launcher-failed", "launcher-ssh", "scheduler-refused", "tool-missing"]
+LaunchCause = Literal[
+    "launcher-failed",
+    "launcher-ssh",
+    "mpi-cannot-connect",
+    "mpi-not-open-mpi",
+    "scheduler-refused",
+    "tool-missing",
+]
 LaunchError = tuple[LaunchCause, str]
 
 
@@ -23,6 +30,11 @@ class Job:
     timeout_s: float = 600
     thin: str = ""
     """As `Command.thin`."""
+    program_limit_s: float | None = None
+    """A shorter limit that leaves out the wait for the nodes and for a container's image."""
+    choose_interface: bool = True
+    interface: str | None = None
+    """As chosen for MPI's own traffic. `nccl.interface` comes first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +46,8 @@ class Launched:
     """From the host names in the output to nodes. Empty when ranks print the nodes' own names."""
     launch_error: LaunchError | None = None
     """Why the job could not be run. Errors of a job that did start are in its output."""
+    launch_error_at: str | None = None
+    """The one node that this is known to lie with."""
 
 
 class Launcher(Protocol):

@@ -205,6 +205,8 @@ def _own_rows(output: Output, name: str) -> Output:
 def _launch_error(output: Output) -> LaunchError | None:
     if not kubernetes.never_launched(output.stdout):
         return None
+    if unfit := common.unfit_mpirun(output):
+        return unfit
     if output.exit_code == common.NOT_FOUND:
         return "tool-missing", "mpirun was not found in the image; set `mpi_home`"
     attempts = kubernetes.LAUNCH_ATTEMPTS

@@ -33,8 +33,8 @@ def mpirun_argv(inventory: Inventory, job: Job) -> Argv:
         len(job.nodes),
         processes_per_host=job.processes_per_node,
         env=env,
-        settings=mpirun.NO_TREE | mpirun.transport_settings(site_mpi=job.site_mpi, interface=nccl.interface),
-        timeout_s=job.timeout_s,
+        settings=mpirun.NO_TREE | common.transport_settings(nccl, job),
+        timeout_s=job.program_limit_s or job.timeout_s,
         install=install,
         # Ranks start through sshd, which drops the variables that the image sets.
         inherit=["PATH", mpirun.LIBRARY_PATH],

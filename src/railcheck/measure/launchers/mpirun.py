@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from railcheck.inventory.model import Inventory
-from railcheck.measure.launchers.common import GRACE_S, install_and_env, missing_tool
+from railcheck.measure.launchers import common
+from railcheck.measure.launchers.common import GRACE_S
 from railcheck.measure.launchers.job import Job, Launched
 from railcheck.measure.launchers.node_ssh import NodeSsh, ssh_options
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Reply
@@ -40,7 +41,9 @@ class MpirunLauncher:
             return Launched(lost=lost)
         output = answer.outputs["job"]
         tool = mpirun.Install(self._inventory.document.nccl.mpi_home).mpirun
-        return Launched({"job": (head, output)}, lost, launch_error=missing_tool(tool, head, output))
+        error = common.missing_on_node(tool, output) or common.unfit_mpirun(output)
+        at = head if error else None
+        return Launched({"job": (head, output)}, lost, launch_error=error, launch_error_at=at)
 
 
 def _succeeded(reply: Reply | Lost) -> bool:
@@ -49,7 +52,10 @@ def _succeeded(reply: Reply | Lost) -> bool:
 
 def _command(inventory: Inventory, job: Job) -> Command:
     nccl = inventory.document.nccl
-    install, env = install_and_env(nccl, job)
+    install, env = common.install_and_env(nccl, job)
+    if gpus := inventory.gpus_per_node(job.nodes):  # A login's own value would hide GPUs from the ranks.
+        env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus))))
+    limit_s = job.program_limit_s or job.timeout_s
     # Under its own address the first node might not recognise itself, and would log in to itself.
     addresses = [mpirun.THIS_HOST, *(inventory.nodes[name].address for name in job.nodes[1:])]
     hosts = [
@@ -61,10 +67,10 @@ def _command(inventory: Inventory, job: Job) -> Command:
         hosts,
         processes_per_host=job.processes_per_node,
         env=env,
-        settings=starting | mpirun.transport_settings(site_mpi=job.site_mpi, interface=nccl.interface),
-        timeout_s=job.timeout_s,
+        settings=starting | common.transport_settings(nccl, job),
+        timeout_s=limit_s,
         install=install,
         inherit=["PATH"] if inventory.document.path else [],
         extra_args=nccl.launcher_args,
     )
-    return Command(argv, job.timeout_s + GRACE_S, thin=job.thin)
+    return Command(argv, limit_s + GRACE_S, thin=job.thin)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
-from railcheck.measure.launchers.common import GRACE_S, at_most, last_words, missing_tool
+from railcheck.measure.launchers.common import GRACE_S, at_most, last_words, missing_on_node
 from railcheck.measure.launchers.job import Job, Launched
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
-from railcheck.tools import mpirun
+from railcheck.tools import mpirun, slurm
 
 LOGINS_AT_ONCE = 32
 """From one node."""
@@ -77,10 +77,11 @@ class NodeSsh:
             return None
         by_reason = defaultdict(list)
         for name, output in failed.items():
-            by_reason[last_words(output).replace(self._inventory.nodes[name].address, "NODE")].append(name)
+            reason = slurm.login_refusal(output.stderr) or last_words(output)
+            by_reason[reason.replace(self._inventory.nodes[name].address, "NODE")].append(name)
         reasons = "; ".join(f"{fold(names)} ({reason})" for reason, names in by_reason.items())
         return Launched(
             outputs={f"ssh:{name}": (head, output) for name, output in failed.items()},
-            launch_error=missing_tool("ssh", head, next(iter(failed.values())))
+            launch_error=missing_on_node("ssh", next(iter(failed.values())))
             or ("launcher-ssh", f"mpirun needs SSH without a prompt from {head} to {reasons}"),
         )

@@ -64,6 +64,15 @@ CAUSES = {
     "nccl-tests-without-mpi": Cause("node", "Each process runs alone", _set("nccl_tests_have_mpi", False)),
     "nccl-wrong-values": Cause("node", "Collectives give wrong results", _set("corrupts_values", True)),
     "launcher-ssh": Cause("node", "No SSH between this node and the others", _set("peer_ssh_works", False)),
+    "mpi-not-open-mpi": Cause("node", "Its `mpirun` is MPICH's", _set("has_mpich", True)),
+    "mpi-cannot-connect": Cause(
+        "node", "A firewall drops MPI's connections on the management interface", _set("accepts_tcp", False)
+    ),
+    "slurm-epilog": Cause(
+        "node",
+        "Healthy: after each job, Slurm's epilog kills the user's processes",
+        _set("epilog_kills", True),
+    ),
     "vm-hides-pcie-state": Cause(
         "node", "A virtual machine: no link state, NUMA nodes or slots", _set("virtual", True)
     ),

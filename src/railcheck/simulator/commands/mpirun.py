@@ -28,11 +28,13 @@ class _Context:
 
     options: dict[str, str] = field(default_factory=dict)
     exports: list[str] = field(default_factory=list)
-    settings: list[str] = field(default_factory=list)
+    settings: list[tuple[str, ...]] = field(default_factory=list)
     argv: tuple[str, ...] = ()
 
 
 def emulate(call: Call) -> Result:
+    if call.node.has_mpich:
+        return _hydra(call)
     if call.args in (("--version",), ("-V",)):
         return Result(
             f"mpirun (Open MPI) {call.node.versions.mpi}\n\nReport bugs to http://www.open-mpi.org/\n"
@@ -41,12 +43,13 @@ def emulate(call: Call) -> Result:
     options = contexts[0].options
     if call.root and "allow-run-as-root" not in options and "OMPI_ALLOW_RUN_AS_ROOT" not in call.env:
         _abort("mpirun has detected an attempt to run as root.")
-    for name, count in Counter(name for context in contexts for name in context.settings).items():
+    for name, count in Counter(name for context in contexts for name, _ in context.settings).items():
         if count > 1:
             _abort(
                 f"The following MCA parameter has been listed multiple times on the\n"
                 f"command line:\n\n  MCA param:   {name}"
             )
+    settings = {f"OMPI_MCA_{name}": value for context in contexts for name, value in context.settings}
     processes: Counter[str] = Counter()
     env: dict[str, dict[str, str]] = {}
     for context in contexts:
@@ -59,8 +62,22 @@ def emulate(call: Call) -> Result:
                     exit_code=131,
                 )
             processes[node.name] += count
-            env[node.name] = _environment(call, node, context) | variables
+            env[node.name] = _environment(call, node, context) | settings | variables
     return _supervise(run_job(call.model, argv, processes, env), float(options.get("timeout", "inf")))
+
+
+def _hydra(call: Call) -> Result:
+    """MPICH's, which knows none of Open MPI's options."""
+    if call.args == ("--version",):
+        return Result(
+            f"HYDRA build details:\n    Version:{' ' * 33}4.2.3\n    Release Date:{' ' * 28}unreleased\n"
+        )
+    lines = (
+        f"match_arg (lib/utils/args.c:166): unrecognized argument {''.join(call.args[:1]).lstrip('-')}",
+        "HYDU_parse_array (lib/utils/args.c:181): argument matching returned error",
+        "main (mpiexec/mpiexec.c:49): error parsing parameters",
+    )
+    return Result(stderr="".join(f"[mpiexec@{call.node.hostname}] {line}\n" for line in lines), exit_code=255)
 
 
 def _contexts(args: tuple[str, ...]) -> Iterator[_Context]:
@@ -81,8 +98,10 @@ def _contexts(args: tuple[str, ...]) -> Iterator[_Context]:
         if len(values) < taken:
             _refuse(f'mpirun: Error: option "{word}" did not have enough parameters ({taken})')
         name = _SYNONYMS.get(name, name)
-        if name in ("x", "mca"):
-            (context.exports if name == "x" else context.settings).append(values[0])
+        if name == "x":
+            context.exports.append(values[0])
+        elif name == "mca":
+            context.settings.append(values)
         else:
             context.options[name] = "".join(values)
         position += 1 + taken
@@ -117,12 +136,17 @@ def _reach(call: Call, host: str) -> Node:
     login = call.spawn(("ssh", host, "true"))
     if node is None or login is None or login.exit_code:
         _abort("ORTE was unable to reliably start one or more daemons.", before=login.stderr if login else "")
+    if node.has_mpich or "mpirun" in node.missing_tools:
+        _abort(
+            "ORTE was unable to reliably start one or more daemons.",
+            before="bash: line 1: orted: command not found\n",
+        )
     return node
 
 
 def _environment(call: Call, node: Node, context: _Context) -> dict[str, str]:
     """Only the local ranks inherit mpirun's own."""
-    env = dict(call.env) if node is call.node else {}
+    env = dict(call.env) if node is call.node else dict(node.login_env)
     for export in context.exports:
         name, has_value, value = export.partition("=")
         if has_value or name in call.env:

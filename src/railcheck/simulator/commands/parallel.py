@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from railcheck.simulator.commands import nccl_tests, osu
+from railcheck.simulator.commands import nccl_tests, osu, sockets
 from railcheck.simulator.commands.call import Call, Exit, Result
 from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.node import Node
@@ -50,6 +50,8 @@ def run_job(
     program = find_program(nodes[0], argv[0])
     assert program is not None
     try:
+        if program is nccl_tests.run and hostnames is None:  # A pod does not see its node's interfaces.
+            sockets.connect_ranks(members)
         return program(model, argv, members)
     except Exit as stop:
         return stop.result

@@ -31,6 +31,7 @@ EVERYWHERE: dict[str, Emulator] = {
     "kubectl": kubectl.kubectl,
     "mpirun": mpirun.emulate,
     "sh": shell.wrapper,
+    "sinfo": slurm.sinfo,
     "sleep": kubectl.sleep,
     "squeue": slurm.squeue,
     "srun": slurm.srun,

@@ -3,10 +3,12 @@
 import re
 import shlex
 from dataclasses import replace
+from itertools import takewhile
 
 from railcheck.simulator.commands import bug_report
 from railcheck.simulator.commands.call import Call, Later, Result, failure
 from railcheck.simulator.commands.options import Options
+from railcheck.simulator.commands.slurm import slurmd_limits
 
 _NOT_FOUND = 127
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -20,12 +22,18 @@ def split_assignments(words: tuple[str, ...]) -> tuple[dict[str, str], tuple[str
     return dict(word.split("=", 1) for word in words[:count]), words[count:]
 
 
+def _unset(argv: tuple[str, ...]) -> list[str]:
+    """The variables that `env -uNAME` removes."""
+    options = takewhile(lambda word: word.startswith("-u"), argv[1:]) if argv[0] == "env" else ()
+    return [option.removeprefix("-u") for option in options]
+
+
 def unwrap(argv: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, ...]]:
     """The program behind `env` and `sh -c '...; exec "$@"'`, and the variables that `env` gives it."""
     variables: dict[str, str] = {}
     while argv[1:]:
         if argv[0] == "env":
-            assigned, argv = split_assignments(argv[1:])
+            assigned, argv = split_assignments(argv[1 + len(_unset(argv)) :])
             variables |= assigned
         elif argv[:2] == ("sh", "-c") and argv[4:] and argv[2].endswith(_EXEC_ARGUMENTS):
             argv = argv[4 + argv[2].count("shift;") :]
@@ -37,11 +45,14 @@ def unwrap(argv: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, ...]]:
 def wrapper(call: Call) -> Result | Later:
     """`env` and `sh -c`. A script is one command, ends by running its arguments, or fetches a bug report."""
     variables, argv = unwrap(call.argv)
+    if argv[:2] == ("sh", "-c") and "slurmd)/limits" in argv[-1]:
+        return slurmd_limits(call)
     if argv[:2] == ("sh", "-c") and argv[2:]:
         argv = (bug_report.PROGRAM,) if bug_report.PROGRAM in argv[2] else tuple(shlex.split(argv[2]))
     if not argv or argv == call.argv:
         return Result()
-    child = replace(call, argv=argv, env={**call.env, **variables}).start()
+    inherited = {name: value for name, value in call.env.items() if name not in _unset(call.argv)}
+    child = replace(call, argv=argv, env=inherited | variables).start()
     if call.program == "env":
         return child or failure(f"env: '{argv[0]}': No such file or directory", _NOT_FOUND)
     return child or failure(f"sh: 1: exec: {argv[0]}: not found", _NOT_FOUND)

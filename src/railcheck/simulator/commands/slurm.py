@@ -1,4 +1,4 @@
-"""Slurm's `srun` and `squeue`."""
+"""Slurm's `srun`, `squeue` and `sinfo`."""
 
 import re
 from math import inf
@@ -16,10 +16,12 @@ _SRUN = Options(
     "--qos|-q= --kill-on-bad-exit= --export= --propagate= --container-image= --container-mounts=",
     exit_code=255,
 )
-_SQUEUE = Options("--noheader|-h --all|-a --states|-t= --nodelist|-w= --format|-o=")
+_SQUEUE = Options("--noheader|-h --all|-a --states|-t= --nodelist|-w= --name|-n= --format|-o=")
+_SINFO = Options("--noheader|-h --Node|-N --format|-o=")
 _MPI_TYPES = ("none", "pmi2", "pmix")
 _JOB_ID = 5120
-_KILLED = 143
+_KILLED, _TIMED_OUT = 143, 124
+_EPILOG_S = 3
 
 
 def squeue(call: Call) -> Result:
@@ -28,6 +30,9 @@ def squeue(call: Call) -> Result:
     names = flags["--nodelist"].split(",") if "--nodelist" in flags else list(nodes)
     if unknown := [name for name in names if name not in nodes]:
         return failure(f"squeue: error: Invalid node name {unknown[0]}")
+    if flags.get("--states") == "COMPLETING":
+        ending = any(call.model.node(name).epilog_ends > call.time for name in names)
+        return Result(f"{_JOB_ID}\n" * ending)
     jobs = dict(job for name in names for job in call.model.node(name).slurm_jobs.items())
     rows = [] if "--noheader" in flags else [("JOBID", "USER", "STATE")]
     rows += [(str(job_id), user, "RUNNING") for job_id, user in jobs.items()]
@@ -38,15 +43,37 @@ def _formatted(layout: str, row: tuple[str, str, str]) -> str:
     return re.sub("%([AuT])", lambda field: row["AuT".index(field[1])], layout) + "\n"
 
 
+def sinfo(call: Call) -> Result:
+    """One row a node. Slurm's controller runs only where the inventory launches with it."""
+    flags, _ = _SINFO.parse(call.argv)
+    if call.model.inventory.document.nccl.launcher != "slurm":
+        return failure("slurm_load_partitions: Unable to contact slurm controller (connect failure)")
+    text = ""
+    for name, spec in call.model.inventory.nodes.items():
+        gres = f"gpu:{spec.expect.gpus}(S:0-1)" if spec.expect.gpus else "(null)"
+        row = {"%N": name, "%P": "batch*", "%a": "up", "%T": "idle", "%G": gres}
+        text += "".join(row.get(part, part) for part in re.split("(%.)", flags.get("--format", "%N"))) + "\n"
+    return Result(text)
+
+
+def slurmd_limits(call: Call) -> Result:
+    kb = call.node.slurmd_memlock_kb or call.node.memlock_kb
+    limit = "unlimited" if kb is None else kb * 1024
+    return Result(f"{'Max locked memory':<26}{limit:<21}{limit:<21}bytes\n")
+
+
 def srun(call: Call) -> Result:
     pairs, words = _SRUN.split(call.argv, stop_at_word=True)
     flags = dict(pairs)
+    if flags.get("--mpi") == "list":
+        return Result("MPI plugin types are...\n" + "".join(f"\t{name}\n" for name in _MPI_TYPES))
     if not words:
         return failure("srun: fatal: No command given to execute.")
     if not flags.get("--mpi", "none").startswith(_MPI_TYPES):
         return failure(f"srun: error: Invalid MPI type '{flags['--mpi']}', --mpi=list for acceptable types")
     nodes = _allocate(call, flags)
     own_env, argv = _split_node_env(tuple(words))
+    task_limit_s, argv = (float(argv[3]), argv[4:]) if argv[:2] == ("timeout", "-k") else (inf, argv)
     if lacking := next((node for node in nodes if find_program(node, argv[0]) is None), None):
         complaint = f"slurmstepd: error: execve(): {argv[0]}: No such file or directory"
         return failure(f"{complaint}\nsrun: error: {lacking.name}: task 0: Exited with exit code 2", 2)
@@ -57,6 +84,8 @@ def srun(call: Call) -> Result:
         {node.name: {**call.env, **own_env.get(node.name, {})} for node in nodes},
     )
     limit_s = 60 * float(flags.get("--time", inf))
+    if result.duration_s > task_limit_s:
+        result.exit_code, result.duration_s = _TIMED_OUT, task_limit_s
     if result.duration_s > limit_s:
         result.stderr += (
             f"slurmstepd: error: *** STEP {_JOB_ID}.0 ON {nodes[0].name} CANCELLED DUE TO TIME LIMIT ***\n"
@@ -64,6 +93,10 @@ def srun(call: Call) -> Result:
         result.exit_code, result.duration_s = _KILLED, limit_s
     elif result.exit_code:
         result.stderr += f"srun: error: {nodes[0].name}: task 0: Exited with exit code {result.exit_code}\n"
+    for node in nodes:
+        if node.epilog_kills and "--jobid" not in flags:
+            node.epilog_ends = call.time + result.duration_s + _EPILOG_S
+            node.login_killed = node.user != "root"
     return result
 
 

@@ -1,7 +1,10 @@
 """Builds the healthy node that an inventory describes."""
 
+from ipaddress import IPv4Interface
+
 from railcheck.inventory.model import NodeSpec, PortSpec
 from railcheck.inventory.schema import Document, Expect, Fabric
+from railcheck.simulator import chance
 from railcheck.simulator.model import products
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.network import Cable, Card, Hca, Leaf, Netdev, Port, Qos
@@ -15,6 +18,8 @@ _IPOIB_MTU = 2044
 _RDMA_MODULES = {"mlx5_core", "mlx5_ib", "ib_core", "ib_uverbs", "ib_umad", "ib_cm", "rdma_cm", "rdma_ucm"}
 _GPU_MODULES = {"nvidia", "nvidia_uvm", "nvidia_modeset", "nvidia_peermem"}
 _GPU_TOOLS = {"nvidia-smi", "dcgmi", "nvidia-bug-report.sh"}
+_BMC_LINKS = (("usb0", "169.254.0.18/24"), ("idrac", "169.254.1.2/24"), ("enxb03af2b6059f", "169.254.3.1/24"))
+_FURTHER_BRIDGES = ((), (("virbr0", "192.168.122.1/24"),), (("br-3f9c1e7ab204", "172.18.0.1/16"),))
 
 CardSpec = list[PortSpec]
 
@@ -35,6 +40,7 @@ def equip(node: Node, spec: NodeSpec, document: Document, wiring: Wiring) -> Non
     node.declared = {port.label: node.declared[port.label] for port in spec.ports}
     _fit_gpus(node, spec.expect, gpu_devices)
     _guard_against_arp_flux(node)
+    _add_local_netdevs(node, document.cluster)
 
 
 def fit_spare_card(node: Node, functions: int, leaf: Leaf) -> Card:
@@ -211,6 +217,16 @@ def _fit_gpus(node: Node, expect: Expect, devices: list[PciDevice]) -> None:
         node.tree.add_switch([("nvswitch", Link(3, 2)) for _ in range(kind.pci_switches)], numa=0)
     if kind is products.B200:
         fit_spare_card(node, 4, Leaf("nvswitch", "infiniband", 1)).manages_nvswitch = True
+
+
+def _add_local_netdevs(node: Node, cluster: str) -> None:
+    """A cluster's servers are of one make, but not all have run the same containers."""
+    bmc = _BMC_LINKS[chance.bits(f"bmc {cluster}", 16) % len(_BMC_LINKS)]
+    bridges = _FURTHER_BRIDGES[chance.bits(f"bridges {node.name}", 16) % len(_FURTHER_BRIDGES)]
+    node.local_netdevs = [
+        Netdev(name, f"{node.name}/{name}", 1500, addresses=(IPv4Interface(address),))
+        for name, address in (bmc, ("docker0", "172.17.0.1/16"), *bridges)
+    ]
 
 
 def _guard_against_arp_flux(node: Node) -> None:

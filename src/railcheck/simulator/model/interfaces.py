@@ -6,6 +6,8 @@ from railcheck.simulator.model.network import Address, Netdev, Port
 from railcheck.simulator.model.node import Node
 from railcheck.simulator.model.pcie import PciDevice
 
+_IDLE_BRIDGES = ("docker0", "virbr0")
+
 
 @dataclass(frozen=True, slots=True)
 class Interface:
@@ -14,6 +16,10 @@ class Interface:
     port: Port | None = None
     pci: PciDevice | None = None
     """None for a bond, and for the management interface."""
+
+    @property
+    def kind(self) -> str | None:
+        return "bridge" if self.name.startswith(("docker", "virbr", "br-")) else None
 
     @property
     def is_member(self) -> bool:
@@ -29,6 +35,8 @@ class Interface:
 
     @property
     def carrier(self) -> bool:
+        if self.name in _IDLE_BRIDGES:
+            return False
         return self.netdev.up and (self.port is None or self.port.state == "ACTIVE")
 
     @property
@@ -41,10 +49,12 @@ class Interface:
 
 
 def interfaces(node: Node) -> list[Interface]:
-    found = [Interface(node.management.name, node.management)]
+    """In the kernel's order: USB before the management bond, and bridges last."""
+    local = [Interface(netdev.name, netdev) for netdev in node.local_netdevs]
+    found = [*(each for each in local if not each.kind), Interface(node.management.name, node.management)]
     for port in node.ports:
         if netdev := port.netdev:
             members = zip(netdev.members, port.hca.card.functions, strict=False)
             found += [Interface(name, netdev, port, function) for name, function in members]
             found.append(Interface(netdev.name, netdev, port, None if netdev.members else port.hca.pci))
-    return found
+    return [*found, *(each for each in local if each.kind)]

@@ -45,6 +45,8 @@ class Node:
     exchanges_left: int | None = None
     """How many more batches it answers before it dies."""
 
+    local_netdevs: list[Netdev] = field(default_factory=list)
+    """Those that lead to no other node, such as docker0. Every node has the same addresses on them."""
     tree: PciTree = field(default_factory=PciTree)
     cards: list[Card] = field(default_factory=list)
     fitted_hcas: list[Hca] = field(default_factory=list)
@@ -68,6 +70,16 @@ class Node:
     """Only the open kernel modules offer dma-buf."""
     iommu_passthrough: bool = True
     memlock_kb: int | None = None
+    slurmd_memlock_kb: int | None = None
+    login_env: dict[str, str] = field(default_factory=dict)
+    has_mpich: bool = False
+    """In place of Open MPI."""
+    accepts_tcp: bool = True
+    """Without it, a firewall lets only SSH through to the management interface."""
+    epilog_kills: bool = False
+    epilog_ends: float = 0
+    login_killed: bool = False
+    """An epilog has ended the user's processes, and the run has yet to notice."""
     has_sudo: bool = True
     peer_ssh_works: bool = True
     perftest_has_cuda: bool = True
