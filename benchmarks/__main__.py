@@ -6,7 +6,17 @@ from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
-NAMES = ("start_up", "gather", "rdma_round", "connections", "overhead", "all_pairs", "scale", "localisation")
+NAMES = (
+    "start_up",
+    "gather",
+    "rdma_round",
+    "connections",
+    "overhead",
+    "all_pairs",
+    "scale",
+    "nccl_log",
+    "localisation",
+)
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -1,11 +1,14 @@
 import pytest
-from support.rehearsal import write_inventory
+from support.rehearsal import rehearse, write_inventory
 
 from railcheck.inventory.load import load
+from railcheck.judge.baseline import Baseline
 from railcheck.judge.limits import absolute_bound
 from railcheck.judge.records import Collective, Transfer
+from railcheck.judge.subject import Subject
 
 WRITE = Transfer("write", "gpu01", 0, "gpu02", 0)
+LATENCY = Transfer("latency", "gpu01", 0, "gpu02", 0)
 PAIR = ("gpu01", "gpu02")
 
 
@@ -14,7 +17,7 @@ PAIR = ("gpu01", "gpu02")
     [
         ({}, WRITE, 360),
         ({"fabric": {"pcie": {"gen": 4, "width": 16}}}, WRITE, 201.65),
-        ({}, Transfer("latency", "gpu01", 0, "gpu02", 0), 5),
+        ({}, LATENCY, 5),
         ({}, Collective("all_reduce", ("gpu01",)), 430),
         ({"expect": {"nvls": False}}, Collective("all_reduce", ("gpu01",)), 340),
         ({}, Collective("all_reduce", PAIR), 320),
@@ -23,6 +26,15 @@ PAIR = ("gpu01", "gpu02")
         ({"limits": {"nccl_fabric_busbw": 111}}, Collective("all_reduce", PAIR), 111),
         ({}, Collective("alltoall", PAIR), 0.6 * 50 * 15 / 8),
         ({}, Collective("mpi_host", PAIR), 320),
+        ({"profile": "hgx-a100"}, Collective("mpi_host", PAIR), 201.65),
+        ({"profile": "hgx-a100"}, Collective("all_reduce", PAIR), 0.8 * 201.65),
+        ({}, Collective("site_all_reduce", PAIR), 272),
+        ({"limits": {"nccl_fabric_pct": 80}}, Collective("site_all_reduce", PAIR), 320),
+        ({"leaves": 2}, LATENCY, 5),
+        ({"leaves": 4}, LATENCY, 9),
+        ({"nodes": 33}, LATENCY, 9),
+        ({"leaves": 4, "limits": {"rdma_write_latency_us": 5}}, LATENCY, 5),
+        ({"leaves": 4, "fabric": {"link_layer": "infiniband", "mtu": 4096}}, LATENCY, 5),
     ],
 )
 def test_a_limit_follows_from_what_is_declared(tmp_path, keys, measurement, limit):
@@ -32,3 +44,15 @@ def test_a_limit_follows_from_what_is_declared(tmp_path, keys, measurement, limi
 
 def test_null_turns_a_limit_off(tmp_path):
     assert absolute_bound(load(write_inventory(tmp_path, limits={"rdma_line_rate_pct": None})), WRITE) is None
+
+
+def test_the_leaves_that_were_seen_decide_the_latency_limit(tmp_path):
+    assessor = rehearse(write_inventory(tmp_path, 33, 1, gpus=False), series=()).assessor
+    beyond = Transfer("latency", "gpu01", 0, "gpu33", 0)
+    assert [assessor.absolute_bound(transfer).limit for transfer in (LATENCY, beyond)] == [5, 9]
+
+
+def test_a_new_pair_is_held_to_the_baselines_longest_path():
+    a, b, c = (Subject(name, "mlx5_0") for name in "abc")
+    baseline = Baseline("old", [("latency", (a, b), 2, 5), ("latency", (b, c), 6, 9)], {})
+    assert baseline.value("latency", (a, c)) == 6

@@ -25,6 +25,8 @@ def test_argv():
         (HOST, False),
         (HOST.replace("\n", "\r\n[1,0]<stdout>:"), False),
         (CUDA, True),
+        (CUDA.replace("-CUDA", "-ROCM"), True),
+        (HOST.replace(" (MB/s)", "(MB/s)    P50 Tail BW(MB/s)").replace(".00\n", ".00   24400.00\n"), False),
         (CUDA.replace("DEVICE (D)", "HOST (H)"), False),
     ],
 )

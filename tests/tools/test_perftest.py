@@ -164,3 +164,20 @@ def test_a_spoilt_sweep_is_not_complete(spoil):
 def test_layouts_of_timed_runs(header, row, expected):
     report = perftest.parse(f" #bytes #iterations {header}\n {row}\n----------\n")
     assert (report.gbps, report.latency_us, report.complete) == (*expected, True)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "figures"),
+    [
+        (
+            "BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]   Retries",
+            "0.00 388.10 0.046265 n/a",
+            (388.1, None),
+        ),
+        ("BW min[Gb/sec]    BW peak[Gb/sec]    BW average[Gb/sec]", "301.00 390.00 388.10", (388.1, None)),
+        ("t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]", "1.90 4.00 2.00 2.05", (None, 2.05)),
+    ],
+)
+def test_other_columns_only_move_the_average(columns, cells, figures):
+    report = perftest.parse(f" #bytes     #iterations    {columns}\n 65536      5000   {cells}\n----------\n")
+    assert (report.complete, report.gbps, report.latency_us) == (True, *figures)

@@ -180,7 +180,7 @@ class Limits(Section):
     nccl_alltoall_pct: Percent | None = 60
     mpi_line_rate_pct: Percent | None = 80
     effective_ber: PositiveFloat | None = 1e-12
-    symbol_ber: PositiveFloat | None = 1e-12
+    symbol_ber: PositiveFloat | None = 1e-13
     raw_ber: PositiveFloat | None = 1e-5
     optics_spread_db: PositiveFloat | None = 2
     pcie_correctable_errors: NonNegativeInt | None = 100

@@ -7,7 +7,7 @@ from dataclasses import replace
 from railcheck.judge.benchmarks import COLLECTIVES, is_mpi, keeps_no_log
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
-from railcheck.judge.nccl_path import Hosts, wrong_path
+from railcheck.judge.nccl_path import Hosts, fell_back, wrong_path
 from railcheck.judge.records import Attempt, Collective
 from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
 from railcheck.judge.sizes import largest_bytes
@@ -25,12 +25,16 @@ def read_collective(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
         return Result(problem=problem)
     if attempt.launch_error:
         cause, message = attempt.launch_error
-        return Result(problem=Problem(message, cause))
+        at = (Subject(attempt.launch_error_at),) if attempt.launch_error_at else ()
+        return Result(problem=Problem(message, cause, at=at))
     ran = attempt.outputs["job"]
     try:
         return _read_osu(attempt, job) if is_mpi(job) else _read_nccl(attempt, job, fleet)
     except Unreadable:
         problem = why_it_failed(COLLECTIVES[job.benchmark].program, [ran], launched=True)
+    if problem.cause == "benchmark-failed" and len(job.nodes) > 1:  # TCP is slow enough to pass for a hang.
+        text = ran[1].text
+        problem = fell_back(text, _logged(text, _nodes_by_host(attempt, job, fleet))) or problem
     if problem.cause == "gpus-hidden" and (short := _short_of_gpus(job, fleet)):
         problem = replace(problem, cause="gpu-missing", at=short)
     return Result(problem=problem)
@@ -76,10 +80,7 @@ def _read_nccl(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     result = Result(report.largest.busbw, curve=tuple((row.size_bytes, row.busbw) for row in report.rows))
     if len(job.nodes) == 1:
         return result
-    logged = {_short(host): log for host, log in nccl_log.parse(output.text).hosts.items()}
-    hosts: Hosts = {
-        name: logged[host] for host in nodes_by_host if host in logged for name in nodes_by_host[host]
-    }
+    hosts = _logged(output.text, nodes_by_host)
     if not hosts and keeps_no_log(fleet.inventory, job):
         return replace(result, unproven_nodes=job.nodes)
     if _ONE_CHANNEL_KEPT in output.command_line:
@@ -90,6 +91,11 @@ def _read_nccl(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     if not all(host.hcas for host in hosts.values()):
         result = replace(result, note="NCCL's log lists no HCAs, so only the speed shows that all took part")
     return result
+
+
+def _logged(text: str, nodes_by_host: dict[str, list[str]]) -> Hosts:
+    logged = {_short(host): log for host, log in nccl_log.parse(text).hosts.items()}
+    return {name: logged[host] for host, names in nodes_by_host.items() if host in logged for name in names}
 
 
 def _short(host: str) -> str:

@@ -16,6 +16,7 @@ _PCIE_USABLE_PCT = 80
 _PCIE_PEER_GBS = 15
 """Roughly what GPUs reach where no NVSwitch joins them."""
 _ROCE_SPINE_US = 9
+_MOST_NODES_ON_A_LEAF = 32
 _OWN_ALGORITHM_PCT = 85
 """Of a ring: NVLSTree was published at 310 GB/s on nodes whose ring gave 365."""
 _RINGS = ("all_reduce", "all_gather", "reduce_scatter", "site_all_reduce")
@@ -91,12 +92,19 @@ def _latency_bound(inventory: Inventory, transfer: Transfer, on_spine: bool | No
     if limits.rdma_write_latency_us is None:
         return None
     if on_spine is None:
-        on_spine = len({switch_key(port.cable.switch) for port in ports if port.cable}) > 1
+        on_spine = _may_cross_spine(inventory, ports)
     given = "rdma_write_latency_us" in limits.model_fields_set
     if on_spine and not given and ports[0].link_layer == "ethernet":
         source = "rdma_write_latency_us: default across a RoCE spine: railcheck's own provisional choice"
         return Bound(_ROCE_SPINE_US, source, upper=True)
     return Bound(limits.rdma_write_latency_us, _basis(inventory, "rdma_write_latency_us"), upper=True)
+
+
+def _may_cross_spine(inventory: Inventory, ports: Sequence[PortSpec]) -> bool:
+    planned = [switch_key(port.cable.switch) for port in ports if port.cable]
+    if len(planned) == len(ports):
+        return len(set(planned)) > 1
+    return inventory.document.fabric.oversubscription > 1 or len(inventory.nodes) > _MOST_NODES_ON_A_LEAF
 
 
 def _transfer_bound(inventory: Inventory, transfer: Transfer) -> Bound | None:

@@ -26,8 +26,8 @@ def hcas_of(node: NodeSpec, job: Collective) -> list[tuple[str, int]]:
 
 
 def wrong_path(text: str, job: Collective, inventory: Inventory, hosts: Hosts) -> Problem | None:
-    if on_tcp := [name for name, host in hosts.items() if host.transport == "socket"]:
-        return _fell_back(text, on_tcp, hosts)
+    if problem := fell_back(text, hosts):
+        return problem
     if silent := [name for name in job.nodes if name not in hosts or not hosts[name].via_net]:
         message = f"NCCL's log does not show that {fold(silent)} used the network"
         return Problem(message, "benchmark-invalid")
@@ -36,10 +36,12 @@ def wrong_path(text: str, job: Collective, inventory: Inventory, hosts: Hosts) -
     return _staged(inventory, {n: host for n, host in hosts.items() if inventory.nodes[n].expect.gpudirect})
 
 
-def _fell_back(text: str, on_tcp: list[str], hosts: Hosts) -> Problem:
+def fell_back(text: str, hosts: Hosts) -> Problem | None:
+    if not (on_tcp := [name for name, host in hosts.items() if host.transport == "socket"]):
+        return None
     causes = (cause for match in signatures.match(text) for cause in match.signature.causes)
     cause = next((cause for cause in causes if cause.startswith("socket-fallback")), "socket-fallback")
-    without_devices = [name for name in on_tcp if not hosts[name].hcas]
+    without_devices = [name for name in on_tcp if not (hosts[name].hcas or hosts[name].provider)]
     host = hosts[on_tcp[0]]
     behind = "" if host.network == "Socket" else f" behind the plugin {host.network or 'for libfabric'}"
     message = f"NCCL fell back to TCP sockets{behind}, so the run did not use the RDMA fabric"

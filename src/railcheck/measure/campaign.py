@@ -37,7 +37,7 @@ class Campaign:
         self._tell = tell
         self._waves = Waves(assessor.inventory, assessor.readiness)
         self._transfers = TransferRunner(cluster, assessor)
-        self._collectives = CollectiveRunner(cluster, assessor.inventory)
+        self._collectives = CollectiveRunner(cluster, assessor.inventory, assessor.readiness)
         attempts = (attempt for tries in store.records.attempts.values() for attempt in tries)
         self._round = max((attempt.round for attempt in attempts), default=0)
         self._seconds_left = 0.0

@@ -70,9 +70,10 @@ class Readiness:
             self._leaves[end] = switch_key(switch) if switch else None
         return self._leaves[end]
 
-    def on_spine(self, transfer: Transfer) -> bool:
-        """Its ends are known to be on two leaves."""
-        return len(set(map(self.leaf, ends_of(transfer))) - {None}) > 1
+    def on_spine(self, transfer: Transfer) -> bool | None:
+        """Whether its ends are on two leaves. None unless both are known."""
+        leaves = set(map(self.leaf, ends_of(transfer)))
+        return None if None in leaves else len(leaves) > 1
 
     def pcie_link(self, end: End) -> str:
         """Equal for the ports of a node whose traffic to host memory shares a PCIe hop."""

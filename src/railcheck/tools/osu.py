@@ -7,8 +7,8 @@ from railcheck.tools import Argv, Unreadable
 
 SIZE_BYTES = 4 * 2**20
 
-_TITLE = re.compile(r"# OSU MPI(-CUDA)? Bandwidth Test")
-_HEADER = re.compile(r"# Size[ \t]+Bandwidth \(MB/s\)")
+_TITLE = re.compile(r"# OSU MPI(-[A-Z]{1,20})? Bandwidth Test")
+_HEADER = re.compile(r"# Size[ \t]+(?:Avg )?Bandwidth ?\(MB/s\)")
 _HOST_BUFFER = "Buffer on HOST"
 # Two decimals are always printed, so a number with fewer was cut.
 _ROW = re.compile(r"(?:^|:)[ \t]{0,20}([0-9]{1,12})[ \t]{1,40}([0-9]{1,12}\.[0-9]{2})(?!\S)", re.MULTILINE)

@@ -214,19 +214,11 @@ class _Layout:
     """None in a latency table."""
 
 
-def _row_pattern(before: int, after: int, last_decimals: int) -> re.Pattern[str]:
-    """The last column's decimals are fixed, which tells a whole row from one that was cut."""
-    number = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
-    return re.compile(
-        rf"\s*([0-9]{{1,15}})(?:\s+{number}){{{before}}}\s+({number})(?:\s+{number}){{{after - 1}}}"
-        rf"\s+[0-9]{{1,15}}\.[0-9]{{{last_decimals}}}\s*"
-    )
-
-
-# Keyed by whether `--cpu_util` added its column.
-_BANDWIDTH_ROW = {False: _row_pattern(2, 1, 6), True: _row_pattern(2, 2, 2)}
-_TIMED_LATENCY_ROW = {False: _row_pattern(1, 1, 2), True: _row_pattern(1, 2, 2)}
-_LATENCY_ROW = _row_pattern(4, 3, 2)
+_COLUMN = re.compile(r"tps average|(?:[^\s\[#]{1,40} ){0,3}[^\s\[#]{1,40}\[[^]]{0,20}\]|\S+")
+_LONGEST_HEADER = 500
+_NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
+_DECIMALS = {"MsgRate": 6, "[usec]": 2, "tps average": 2, "CPU_Util": 2}
+"""By a part of the column's name. In the last column they tell a whole row from one that was cut."""
 
 
 def parse(text: str) -> Report:
@@ -278,11 +270,17 @@ def _read_tables(text: str) -> tuple[int, tuple[Row, ...], bool]:
 
 
 def _layout(header: str) -> _Layout | None:
-    with_cpu = "CPU_Util" in header
-    if unit := _UNIT.search(header):
-        return _Layout(_BANDWIDTH_ROW[with_cpu], 1.0 if unit[1] == "Gb" else _GBPS_PER_MIB)
-    if "t_avg[usec]" in header:
-        return _Layout(_LATENCY_ROW if "t_min" in header else _TIMED_LATENCY_ROW[with_cpu], None)
+    """Columns that a later version adds, or an earlier one lacks, only move the average."""
+    columns = _COLUMN.findall(header.partition("#bytes")[2][:_LONGEST_HEADER])
+    cells = [_NUMBER if column.endswith(("]", "#iterations")) else r"\S+" for column in columns]
+    for name, decimals in _DECIMALS.items():
+        if columns and name in columns[-1]:
+            cells[-1] = rf"[0-9]{{1,15}}\.[0-9]{{{decimals}}}"
+    for position, column in enumerate(columns):
+        if (unit := _UNIT.search(column)) or "t_avg[usec]" in column:
+            cells[position] = f"({cells[position]})"
+            row = re.compile(r"\s*([0-9]{1,15})\s+" + r"\s+".join(cells) + r"\s*")
+            return _Layout(row, (1.0 if unit[1] == "Gb" else _GBPS_PER_MIB) if unit else None)
     return None
 
 

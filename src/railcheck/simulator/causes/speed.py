@@ -72,6 +72,11 @@ def _gpudirect_slow(fault: Fault) -> None:
     fault.port.impairments.append(_impairment(fault, "gpudirect"))
 
 
+def _hca_staged(fault: Fault) -> None:
+    fault.require(fault.node.fitted_gpus, "a GPU")
+    fault.model.staged_ports.add(fault.port)
+
+
 def _on_gpu_node(impairments: Callable[[Fault], list[Impairment]]) -> Callable[[Fault], None]:
     def apply(fault: Fault) -> None:
         fault.require(fault.node.fitted_gpus, "a GPU")
@@ -116,6 +121,12 @@ CAUSES = {
         ("ratio",),
     ),
     "gpudirect-slow": Cause("port", "Slows only transfers of GPU memory", _gpudirect_slow, _KEYS),
+    "nccl-hca-staged": Cause("port", "NCCL uses no GPUDirect on this port", _hca_staged),
+    "gpus-hidden": Cause(
+        "gpu",
+        "nvidia-smi shows it, but a job's ranks do not",
+        lambda fault: fault.model.hidden_gpus.add(fault.gpu),
+    ),
     "nvlink-slow": Cause(
         "node",
         "Slows NCCL between the node's GPUs",

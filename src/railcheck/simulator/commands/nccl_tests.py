@@ -22,6 +22,7 @@ _OPTIONS = Options(
 )
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 _START_UP_S = 8.0
+_LEAST_LOAD_BYTES = 1024
 _CUDA_FAILURE, _NCCL_FAILURE, _INVALID_USAGE, _WRONG_VALUES = 2, 3, 5, 7
 _COLUMNS = (
     f"#\n#{'out-of-place':>74}{'in-place':>31}\n"
@@ -94,13 +95,13 @@ def _parse(argv: tuple[str, ...]) -> _Sweep:
 
 def _run_job(model: Model, sweep: _Sweep, members: list[Member]) -> Result:
     result = Result(_title(sweep, members[0]), duration_s=_START_UP_S)
-    if _fail_on_cuda(result, members):
+    if _fail_on_cuda(model, result, members):
         return result
     result.stdout += _rank_lines(members)
     memory_limit = (members[0].gpus[0].kind.memory_mib * 2**20 - 5 * 2**30) // (3 if sweep.checks else 2)
     if sweep.last_bytes > memory_limit:
         result.stdout += f"#\n# Reducing maxBytes to {memory_limit} due to memory limitation\n"
-    _log(result, members[0], nccl_log.info_lines(members))
+    _log(result, members[0], nccl_log.info_lines(model, members))
     if failure := nccl_log.start_up_failure(model, members):
         if failure.member.env.get("NCCL_DEBUG"):
             _log(result, failure.member, nccl_log.warning_line(failure))
@@ -109,7 +110,8 @@ def _run_job(model: Model, sweep: _Sweep, members: list[Member]) -> Result:
         )
         return result
     result.stdout += _COLUMNS
-    peak = peak_busbw(model, sweep.collective, members)
+    # A few bytes put no load on anything, and so meet none of the faults that show only under load.
+    peak = peak_busbw(model, sweep.collective, members) if sweep.last_bytes >= _LEAST_LOAD_BYTES else inf
     if peak is None:
         result.duration_s = inf
         return result
@@ -133,14 +135,12 @@ def _title(sweep: _Sweep, member: Member) -> str:
     )
 
 
-def _fail_on_cuda(result: Result, members: list[Member]) -> bool:
+def _fail_on_cuda(model: Model, result: Result, members: list[Member]) -> bool:
     for member in members:
         if error := member.node.cuda_error:
             _fail(result, member, f"Test CUDA failure common.cu:891 '{error[1]}'", _CUDA_FAILURE)
-        elif len(member.gpus) < member.ranks:
-            result.stdout += (
-                f"Invalid number of GPUs: {member.ranks} requested but only {len(member.gpus)} were found.\n"
-            )
+        elif (seen := len(set(member.node.gpus) - model.hidden_gpus)) < member.ranks:
+            result.stdout += f"Invalid number of GPUs: {member.ranks} requested but only {seen} were found.\n"
             _fail(result, member, "", _INVALID_USAGE)
     return result.exit_code != 0
 

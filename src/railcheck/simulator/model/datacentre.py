@@ -1,15 +1,16 @@
 """All nodes and switches, and the clock."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from ipaddress import ip_address
 
 from railcheck.inventory.model import Inventory
 from railcheck.remote.protocol import CONTROLLER
 from railcheck.simulator.model.build import equip
+from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.mpijob import MpiJob
-from railcheck.simulator.model.network import Address, Netdev, Port
+from railcheck.simulator.model.network import Address, Leaf, Netdev, Port
 from railcheck.simulator.model.node import Node, bare_node
 from railcheck.simulator.model.wiring import Wiring
 
@@ -24,6 +25,12 @@ class Model:
         self.wiring = Wiring(inventory)
         self.route_impairments: dict[tuple[str, str], list[Impairment]] = {}
         """By the names of the sending and the receiving node."""
+        self.hidden_gpus: set[Gpu] = set()
+        """nvidia-smi shows them, and a job does not see them."""
+        self.staged_ports: set[Port] = set()
+        """NCCL takes them to be too far from any GPU for GPUDirect."""
+        self.uplink_loads: dict[float, defaultdict[Leaf, float]] = {}
+        """Gb/s that jobs ask of each leaf's uplinks, by the time at which they started."""
         self.mpijobs: dict[str, MpiJob] = {}
         self._booted = self.now - _UPTIME_S
         names = [*inventory.nodes, CONTROLLER, *filter(None, [inventory.document.nccl.login_node])]
@@ -48,6 +55,10 @@ class Model:
     @property
     def compute_nodes(self) -> list[Node]:
         return [self.node(name) for name in self.inventory.nodes]
+
+    def variant(self, node: Node, count: int) -> int:
+        """Which of a tool's several forms this node prints."""
+        return (self._positions[node.name] + self.seed) % count
 
     def resolve(self, host: str) -> Node | None:
         """The node with this name, inventory address, management address or rail address."""

@@ -1,5 +1,6 @@
 """Which HCAs NCCL uses, and the bus bandwidth that a collective levels off at."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from railcheck.simulator import chance
 from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import combined_factor
-from railcheck.simulator.model.network import Port
+from railcheck.simulator.model.network import Leaf, Port
 from railcheck.simulator.model.node import Node
 from railcheck.simulator.model.products import PCIE_BUSBW
 from railcheck.simulator.traffic.flow import End, Flow
@@ -139,13 +140,17 @@ def _several_nodes(
 ) -> float | None:
     if not uses_rdma(members):
         return _TCP_BUSBW
-    # Rings are laid along the leaves, so they take too little of the uplinks to be slowed by their ratio.
     flows = [Flow(model, *hop, f"{attempt} {hop[0].port.identity}") for hop in ring_hops(members)]
     if any(flow.hangs for flow in flows):
         return None
     network = min(len(member.ends) for member in members) * min(flow.nominal_gbps for flow in flows) / 8
     network = min(network, _shared_pcie_gbs(members))
-    if not all(member.gpudirect for member in members):
+    network *= _uplink_share(
+        model, _alltoall_loads(flows) if collective == "alltoall" else _ring_loads(flows)
+    )
+    if not all(member.gpudirect for member in members) or any(
+        f.sender.port in model.staged_ports for f in flows
+    ):
         network *= _STAGED_SHARE
     slowed = min(combined_factor(member.node.nccl_network_impairments, attempt) for member in members)
     ranks, local = sum(member.ranks for member in members), members[0].ranks
@@ -156,6 +161,30 @@ def _several_nodes(
         network *= 2 * (ranks - 1) / ranks
         nvlink *= 1.1 if members[0].node.nvls else 1
     return _RING_SHARE * min(nvlink, network) * slowed
+
+
+def _ring_loads(flows: list[Flow]) -> list[tuple[Leaf, float]]:
+    return [(flow.sender.leaf, flow.nominal_gbps) for flow in flows if flow.crosses_leaves]
+
+
+def _alltoall_loads(flows: list[Flow]) -> list[tuple[Leaf, float]]:
+    """A port sends equally to the other ports of its rail, and those beyond its leaf cost uplink."""
+    on_rail = Counter(flow.sender.port.rail for flow in flows)
+    on_leaf = Counter((flow.sender.port.rail, flow.sender.leaf) for flow in flows)
+    loads = []
+    for flow in flows:
+        rail, leaf = flow.sender.port.rail, flow.sender.leaf
+        beyond = (on_rail[rail] - on_leaf[rail, leaf]) / max(1, on_rail[rail] - 1)
+        loads.append((leaf, flow.nominal_gbps * beyond))
+    return loads
+
+
+def _uplink_share(model: Model, loads: list[tuple[Leaf, float]]) -> float:
+    """Jobs that start together share the uplinks. They are worked out in turn, so the later ones suffer."""
+    asked = model.uplink_loads.setdefault(model.now, defaultdict(float))
+    for leaf, gbps in loads:
+        asked[leaf] += gbps
+    return min([1, *(leaf.uplink_gbps / asked[leaf] for leaf in {leaf for leaf, gbps in loads if gbps})])
 
 
 def _shared_pcie_gbs(members: list[Member]) -> float:
