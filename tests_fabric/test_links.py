@@ -2,8 +2,8 @@
 
 import pytest
 
-from railcheck import Limits, Port, expect_at_least, expect_equal, expect_that
-from railcheck.judge.static import link
+from railcheck import Port, expect_at_least, expect_equal, expect_that
+from railcheck.judge.static import link, signal
 from railcheck.judge.static.blame import failing_on
 
 pytestmark = pytest.mark.other_hcas
@@ -18,8 +18,7 @@ def test_link_mode(port: Port) -> None:
 def test_link_mode_after_reboot(port: Port) -> None:
     """The firmware will bring the port up in the same mode at the next boot."""
     port.require_link_mode()
-    if (mode := port.link_type.next_boot) != "vpi":  # Old cards sense the link.
-        expect_equal("link mode after the next boot", mode, port.spec.link_layer, cause="link-mode-pending")
+    link.expect_mode_after_reboot(port)
 
 
 def test_port_state(port: Port) -> None:
@@ -39,7 +38,6 @@ def test_link_rate(port: Port) -> None:
     )
 
 
-def test_link_quality(port: Port, limits: Limits) -> None:
-    """Every optical lane gets enough light, and few bits are wrong before and after error correction."""
-    link.expect_clean_optics(port, limits)
-    link.expect_low_ber(port, limits)
+def test_link_quality(port: Port) -> None:
+    """Firmware and transceiver report no fault, each lane gets enough light, and few bits are wrong."""
+    signal.expect_sound_links(port)

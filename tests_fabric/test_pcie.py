@@ -3,22 +3,19 @@
 import pytest
 
 from railcheck import Fleet, Limits, Node, Port, expect_that
-from railcheck.judge.static import pcie, placement
+from railcheck.judge.static import pcie, pcie_errors, placement
 
 
 @pytest.mark.other_hcas
 def test_pcie_link(port: Port) -> None:
     """Every link from the HCA up to the root is as wide and fast as both its ends can be, and as declared."""
-    for hop in port.pcie.hops:
-        expect_that(not (hop.is_narrow or hop.is_slow), str(hop), cause="pcie-downtrain")
-    pcie.expect_declared_pcie(port)
+    pcie.expect_full_links(port)
 
 
 @pytest.mark.other_hcas
 def test_pcie_errors(port: Port, limits: Limits) -> None:
     """The HCA and the bridges above it have logged no uncorrectable PCIe error, and few corrected ones."""
-    complaint = pcie.aer_complaint(port.pcie, limits.pcie_correctable_errors)
-    expect_that(not complaint, complaint, cause="pcie-errors")
+    pcie_errors.expect_few_errors(port, limits.pcie_correctable_errors)
 
 
 @pytest.mark.only("gpus")
@@ -30,7 +27,7 @@ def test_gpu_pcie_link(node: Node) -> None:
 @pytest.mark.only("gpus")
 def test_gpu_pcie_errors(node: Node, limits: Limits) -> None:
     """The GPUs and the bridges above them have logged no uncorrectable PCIe error, and few corrected ones."""
-    pcie.expect_no_gpu_aer_errors(node, limits.pcie_correctable_errors)
+    pcie_errors.expect_few_gpu_errors(node, limits.pcie_correctable_errors)
 
 
 @pytest.mark.only("gpudirect", "rails")

@@ -7,7 +7,7 @@ from railcheck import Load, Measurement, Node, Port
 
 @pytest.mark.loads("write")
 def test_error_counters(port: Port, load: Load) -> None:
-    """The link did not go down or count errors, and few packets had to be sent again."""
+    """The link did not go down or count errors, PCIe counted few, and few packets had to be sent again."""
     load.expect_no_errors(port)
 
 
@@ -16,6 +16,13 @@ def test_error_counters(port: Port, load: Load) -> None:
 def test_no_new_xids(node: Node, load: Load) -> None:
     """The kernel logged no hardware error of a GPU or NVSwitch."""
     load.expect_no_new_xids(node)
+
+
+@pytest.mark.only("gpus")
+@pytest.mark.loads("write")
+def test_gpu_pcie_replays(node: Node, load: Load) -> None:
+    """The GPUs sent few PCIe packets again, and the links above them counted few errors."""
+    load.expect_no_gpu_pcie_errors(node)
 
 
 @pytest.mark.loads("gpudirect", gpus_working=True)
@@ -32,5 +39,5 @@ def test_soak(measurement: Measurement) -> None:
 
 @pytest.mark.loads("soak")
 def test_soak_ber(port: Port, load: Load) -> None:
-    """The bit error rate after error correction stayed under its limit through the soak."""
+    """Through the soak, the link stayed sound and the bit error rate that applications see stayed low."""
     load.expect_clean_signal(port)

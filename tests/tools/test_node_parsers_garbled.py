@@ -134,7 +134,9 @@ def xid_read_as_harmless():
 
 
 def acs_on():
-    text = corpus("lspci/esc8000a-connectx7.txt").replace("ACSCtl: SrcValid-", "ACSCtl: SrcValid+")
+    text = corpus("lspci/esc8000a-connectx7.txt").replace(
+        "ACSCtl: SrcValid- TransBlk- ReqRedir-", "ACSCtl: SrcValid+ TransBlk- ReqRedir+"
+    )
     return lspci.parse, text, lambda devices: devices["0000:21:00.0"].acs_redirects is False
 
 

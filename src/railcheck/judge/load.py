@@ -1,30 +1,31 @@
 """What changed on the nodes while they were loaded, and how their GPUs fared under it."""
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, partial
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge import counters
 from railcheck.judge.checking import (
     Failure,
     NotApplicable,
     NotChecked,
     cite_output,
     expect_at_least,
-    expect_at_most,
+    note,
 )
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.records import Records
+from railcheck.judge.static import pcie_errors, signal
+from railcheck.judge.static.blame import failure_of
+from railcheck.judge.static.each import expect_each
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
-from railcheck.tools import Unreadable, nvidia_smi, sysfs
+from railcheck.tools import Unreadable, nvidia_smi
 from railcheck.tools.kernel_log import Xid
 
 SAMPLES = "gpu-samples"
 """The role, in an attempt, of nvidia-smi's samples."""
-
-_LINK_DOWN = ("link_downed", "link_error_recovery")
-_DROPS = ("port_xmit_discards", "VL15_dropped")
 
 
 class Load:
@@ -36,45 +37,64 @@ class Load:
         self._before = Fleet(inventory, records.nodes["before"] | carried) if carried else fleet
         self._after = Fleet(inventory, records.nodes["after"])
 
+    def counter_changes(self, port: Port) -> counters.Changes:
+        before, after = (node.port(port.label) for node in self._readings(port.node))
+        return counters.changes(port, before, after)
+
     def counters_risen(self, port: Port) -> dict[str, int]:
-        """The error counters that rose, and by how much."""
-        before, after = (node.port(port.label).error_counters for node in self._readings(port.node))
-        for name, count in before.items():
-            if after.get(name, -1) < count:
-                raise unreadable(f"the counter {name} was reset during the run")
-            if count == after[name] and sysfs.is_saturated(name, count):
-                raise unreadable(f"the counter {name} is stuck at its maximum, and needs `perfquery -R`")
-        return {name: after[name] - count for name, count in before.items() if after[name] > count}
+        """The error counters that rose, and by how much. Never empty unless every one could count."""
+        found = self.counter_changes(port)
+        if not found.risen:
+            found.require_all_counted()
+        for reason in found.blind:
+            note(reason)
+        return found.risen
 
     def expect_no_errors(self, port: Port) -> None:
         __tracebackhide__ = True
-        risen = self.counters_risen(port)
-        lost = {name: rise for name, rise in risen.items() if name in (*sysfs.LOSS_COUNTERS, *_DROPS)}
-        for name in sorted(risen.keys() - lost.keys(), key=lambda name: (name not in _LINK_DOWN, name)):
-            cause = "link-flap" if name in _LINK_DOWN else "link-errors"
-            expect_at_most(f"the rise of {name} under load", risen[name], 0, cause=cause)
-        limit = self._inventory.document.limits.retransmissions
-        if limit is not None:
-            name = max(lost, key=lost.__getitem__, default="the loss counters")
-            source = self._inventory.limit_sources["retransmissions"]
-            try:
-                expect_at_most(f"the rise of {name} under load", lost.get(name, 0), limit, source=source)
-            except Failure as failure:  # The packets may have been lost anywhere on the way.
-                raise Failure(str(failure), cause="roce-flow-control-off", suspected=True) from None
+        before, after = (node.evidence for node in self._readings(port.node))
+        limit = self._inventory.document.limits.pcie_correctable_errors
+        expect_each(
+            [
+                lambda: counters.expect_no_link_errors(self.counter_changes(port)),
+                lambda: pcie_errors.expect_no_rise(port, before, after, limit),
+                lambda: counters.expect_few_losses(port, self.counter_changes(port)),
+                lambda: self.counter_changes(port).require_all_counted(),
+            ]
+        )
+
+    def expect_no_gpu_pcie_errors(self, node: Node) -> None:
+        __tracebackhide__ = True
+        before, after = (reading.evidence for reading in self._readings(node))
+        limit = self._inventory.document.limits.pcie_correctable_errors
+        try:
+            pcie_errors.expect_no_gpu_rise(node, before, after, limit)
+        except NotChecked:
+            # A GPU that failed under the load no longer answers.
+            if root := failure_of(self.expect_no_new_xids, node):
+                raise NotChecked(str(root), cause=root.cause, at=root.at) from None
+            raise
 
     def expect_clean_signal(self, port: Port) -> None:
-        """The firmware's own BER spans the port's whole uptime, so the soak's is worked out as well."""
+        """Each link kept its bit error rate through the soak, and is still sound."""
         __tracebackhide__ = True
-        limit = self._inventory.document.limits.effective_ber
-        if limit is None:
+        limits = self._inventory.document.limits
+        if limits.effective_ber is None and (limits.symbol_ber is None or port.spec.link_layer == "ethernet"):
             raise NotApplicable("limits.effective_ber is off")
-        before, after = (node.port(port.label).link_quality for node in self._readings(port.node))
-        if after.effective_ber is None or before.effective_errors is None or after.effective_errors is None:
-            raise unreadable("mlxlink gives no effective errors")
-        bits = port.spec.rate_gbps * 1e9 * self._soak_s
-        ber = max(after.effective_ber, (after.effective_errors - before.effective_errors) / bits)
-        source = self._inventory.limit_sources["effective_ber"]
-        expect_at_most("effective BER after the soak", ber, limit, cause="link-errors", source=source)
+        before, after = self._readings(port.node)
+        for node in (before, after):
+            node.port(port.label).require_mellanox()
+            node.port(port.label).require_active()
+        expect_each(
+            check
+            for each in port.connectors
+            for check in (
+                partial(
+                    counters.expect_low_soak_ber, port, each, before.evidence, after.evidence, self._soak_s
+                ),
+                partial(signal.expect_sound_link, port, each, after.evidence),
+            )
+        )
 
     def new_xids(self, node: Node) -> list[Xid]:
         before, after = self._readings(node)

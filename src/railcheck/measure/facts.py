@@ -7,7 +7,7 @@ from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
 from railcheck.judge.facts import Gpu, Node, Port, keys
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.hca import required_modules
-from railcheck.judge.facts.pcie import PciDevice
+from railcheck.judge.facts.pcie import AER_KINDS, PciDevice
 from railcheck.judge.facts.software import nccl_candidates, nccl_library
 from railcheck.judge.traits import has_fabric_manager, has_qos
 from railcheck.remote.protocol import Batch, Command
@@ -44,9 +44,10 @@ _NODE_FILES = (
     f"{keys.RDMA_DEVICES}/*/ports/*/state",
 )
 _HCA_FILES = ("fw_ver", "board_id", "hca_type", "node_guid", "device/local_cpulist")
+_AER_FILES = tuple(f"aer_dev_{kind}" for kind in AER_KINDS)
 _PCI_FILES = (
     *(f"{which}_link_{what}" for which in ("current", "max") for what in ("speed", "width")),
-    *(f"aer_dev_{kind}" for kind in ("correctable", "nonfatal", "fatal")),
+    *_AER_FILES,
 )
 _ARP_SETTINGS = ("arp_ignore", "arp_announce", "arp_filter", "rp_filter")
 
@@ -77,6 +78,8 @@ def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
     }
     if spec.ports:
         run |= _network_commands(spec)
+    if any(port.link_layer == "ethernet" for port in spec.ports):
+        links.append(f"{keys.NETDEVS}/*/device")  # Any of them may be a bond's member.
     if spec.expect.gpus:
         reads += [versions.DRIVER_PATH, *keys.PEERMEM]
         links += [f"{keys.PCI_DEVICES}/*", f"{keys.DRIVER_GPUS}/*"]
@@ -87,8 +90,7 @@ def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
 
 def second_batch(node: Node) -> Batch:
     """What depends on the first reply: addresses on the PCI bus, names of interfaces, and what needs root."""
-    hcas = [device for port in node.ports if (device := _pci_device(port))]
-    gpus = [device for gpu in if_known(lambda: node.gpus) or () if (device := _pci_device(gpu))]
+    hcas, gpus = _hca_devices(node), _gpu_devices(node)
     addresses = _unique(pci for device in hcas + gpus for pci in device.path)
     groups = [f"{keys.PCI_DEVICES}/{device.address}/iommu_group" for device in hcas + gpus if gpus]
     reads = [
@@ -99,7 +101,8 @@ def second_batch(node: Node) -> Batch:
     links = [*groups, *map(escape, nccl or ())]
 
     described = [
-        *(device.address for device in hcas + gpus),
+        # A device's errors are counted only if its root port reports them.
+        *(pci for device in hcas + gpus for pci in (device.address, device.path[0])),
         *(pci for hca in hcas for gpu in gpus for pci in hca.bridges_to(gpu)),
         *_functions_of_active_cards(node),
     ]
@@ -121,6 +124,10 @@ def after_batch(node: Node) -> Batch:
     """What load can change. `node` holds the facts from before it."""
     reads = [*_BOOT_FILES, *(path for port in node.ports for path in _changing_files(port.spec))]
     run = {keys.DMESG: Command(kernel_log.ARGV, sudo=_was_refused(node, keys.DMESG))}
+    for device in _hca_devices(node) + _gpu_devices(node):
+        reads += [f"{keys.PCI_DEVICES}/{pci}/{name}" for pci in device.path for name in _AER_FILES]
+    if node.expect.gpus:
+        run[keys.NVIDIA_SMI] = Command(nvidia_smi.ARGV, _SLOW_TOOL_S)
     for port in node.ports:
         run |= _mlxlink(port)
     return Batch(reads=_unique(reads), run=run)
@@ -191,8 +198,16 @@ def _nccl_banner(library: str) -> dict[str, Command]:
     return {keys.NCCL_BANNER: Command(versions.nccl_banner_argv(library), _SLOW_TOOL_S)}
 
 
-def _pci_device(part: Port | Gpu) -> PciDevice | None:
-    return if_known(lambda: part.pcie)
+def _hca_devices(node: Node) -> list[PciDevice]:
+    return [device for port in node.ports if port.pci for device in port.functions]
+
+
+def _gpu_devices(node: Node) -> list[PciDevice]:
+    return [device for gpu in if_known(lambda: node.gpus) or () if (device := _pci_device(gpu))]
+
+
+def _pci_device(gpu: Gpu) -> PciDevice | None:
+    return if_known(lambda: gpu.pcie)
 
 
 def _has_ethernet_interface(port: Port) -> bool:
@@ -215,22 +230,33 @@ def _mellanox_program(port: Port, programs: tuple[str, str]) -> str | None:
     return twin if answer and answer.problem == "missing" else usual
 
 
-def _firmware_query(port: Port, argv: Argv) -> Command:
+def _firmware_query(device: PciDevice, argv: Argv) -> Command:
     # A card's firmware serves one tool at a time.
-    return Command(argv, _SLOW_TOOL_S, sudo=True, queue=port.card)
+    return Command(argv, _SLOW_TOOL_S, sudo=True, queue=device.card)
 
 
 def _mlxconfig(port: Port) -> dict[str, Command]:
     if program := _mellanox_program(port, mlxconfig.PROGRAMS):
-        return {keys.mlxconfig(port.card): _firmware_query(port, mlxconfig.argv(port.pcie.address, program))}
+        return {
+            keys.mlxconfig(port.card): _firmware_query(port.pcie, mlxconfig.argv(port.pcie.address, program))
+        }
     return {}
 
 
 def _mlxlink(port: Port) -> dict[str, Command]:
-    if program := _mellanox_program(port, mlxlink.PROGRAMS):
-        argv = mlxlink.argv(port.pcie.address, port.spec.number, program)
-        return {keys.mlxlink(port.label): _firmware_query(port, argv)}
-    return {}
+    if not (program := _mellanox_program(port, mlxlink.PROGRAMS)):
+        return {}
+    own = mlxlink.argv(port.pcie.address, port.spec.number, program)
+    run = {keys.mlxlink(port.label): _firmware_query(port.pcie, own)}
+    for connector in port.connectors:
+        if device := connector.function:
+            run[connector.key] = _firmware_query(device, mlxlink.argv(device.address, 1, program))
+    for device in port.functions:
+        run.setdefault(
+            keys.mlxlink_pcie(device.card),
+            _firmware_query(device, mlxlink.pcie_argv(device.address, program)),
+        )
+    return run
 
 
 def _interface_files(port: Port) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from railcheck.tools import Argv, Unreadable
+from railcheck.tools.shape import readable
 from railcheck.tools.sysfs import pci_address
 
 ARGV: Argv = ("dmidecode", "-t", "system", "-t", "chassis", "-t", "slot")
@@ -46,11 +47,7 @@ def _fields(body: str) -> dict[str, str]:
 
 
 def _slots(records: list[dict[str, str]]) -> dict[str, str]:
-    slots = [
-        (pci_address(slot["Bus Address"]), slot["Designation"])
-        for slot in records
-        if "Bus Address" in slot and "Designation" in slot
-    ]
+    slots = list(readable(records, lambda slot: (pci_address(slot["Bus Address"]), slot["Designation"])))
     # Firmware gives empty slots bus ff, or one address for all. No name is better than a wrong one.
     claims = Counter(pci for pci, _ in slots)
     return {pci: name for pci, name in slots if claims[pci] == 1 and ":ff:" not in pci}

@@ -24,18 +24,19 @@ class Port:
 
 
 def parse(text: str) -> dict[tuple[str, int], Port]:
-    """By device name and port number."""
+    """By device name and port number, without those that are described only in part."""
     _, *devices = _DEVICE.split(text)
     if not devices:
         raise Unreadable(f"ibv_devinfo lists no device: {text.strip()[:200]!r}")
     ports = {}
     for hca, record in zip(devices[::2], devices[1::2], strict=True):
         _, *parts = _PORT.split(record)
-        if not parts:
-            raise Unreadable(f"ibv_devinfo lists no port of {hca}")
         for number, body in zip(parts[::2], parts[1::2], strict=True):
             state, mtu, link_layer = _STATE.search(body), _MTU.search(body), _LINK_LAYER.search(body)
-            if not (state and mtu and link_layer):
-                raise Unreadable(f"ibv_devinfo describes {hca} port {number} only in part")
-            ports[hca, int(number)] = Port(state[1], int(mtu[1]) if mtu[1] else None, link_layer[1].lower())
+            if state and mtu and link_layer:
+                ports[hca, int(number)] = Port(
+                    state[1], int(mtu[1]) if mtu[1] else None, link_layer[1].lower()
+                )
+    if not ports:
+        raise Unreadable("ibv_devinfo describes no port whole")
     return ports

@@ -6,7 +6,7 @@ from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network, ip
 from typing import Any
 
 from railcheck.tools import Argv, Unreadable
-from railcheck.tools.shape import known_shape
+from railcheck.tools.shape import known_shape, readable
 
 ADDR_ARGV: Argv = ("ip", "-j", "-d", "addr")
 RULE_ARGV: Argv = ("ip", "-j", "rule")
@@ -38,37 +38,51 @@ class SourceRule:
 
 @known_shape("ip addr")
 def parse_interfaces(text: str) -> dict[str, Interface]:
-    """By name."""
-    interfaces = {entry["ifname"]: _interface(entry) for entry in json.loads(text) if entry}
+    """By name, without those in an unknown form."""
+    interfaces = {interface.name: interface for interface in readable(json.loads(text), _interface)}
     if not interfaces:
         raise Unreadable("ip lists no interface")
     return interfaces
+
+
+@known_shape("ip addr")
+def parse_names(text: str) -> list[str]:
+    """Of all interfaces, whatever else their records hold."""
+    return list(readable(json.loads(text), lambda entry: str(entry["ifname"])))
 
 
 @known_shape("ip rule")
 def parse_source_rules(text: str) -> tuple[SourceRule, ...]:
     """The rules that choose a routing table by source address, as ports that share a subnet need."""
     rules = json.loads(text)
-    if not rules:
+    if not rules or not isinstance(rules, list):
         raise Unreadable("ip lists no rule, not even the default ones")
-    return tuple(
-        SourceRule(_source(rule), str(rule["table"]))
-        for rule in rules
-        if rule["src"] != "all" and "table" in rule and "not" not in rule
-        if rule.get("priority", 0) <= _MAIN_PRIORITY
-    )
+    return tuple(filter(None, readable(rules, _source_rule)))
+
+
+def _source_rule(rule: dict[str, Any]) -> SourceRule | None:
+    if (
+        rule["src"] == "all"
+        or "table" not in rule
+        or "not" in rule
+        or rule.get("priority", 0) > _MAIN_PRIORITY
+    ):
+        return None
+    return SourceRule(_source(rule), str(rule["table"]))
 
 
 def _interface(entry: dict[str, Any]) -> Interface:
     return Interface(
-        name=entry["ifname"],
+        name=str(entry["ifname"]),
         mtu=int(entry["mtu"]),
         up="UP" in entry["flags"] and "LOWER_UP" in entry["flags"],
         mac=entry.get("address"),
         addresses=tuple(
             ip_interface(f"{address['local']}/{address['prefixlen']}")
             for address in entry["addr_info"]
-            if address.get("scope") != "link"
+            if address
+            and address.get("family", "inet") in ("inet", "inet6")
+            and address.get("scope") != "link"
         ),
         master=entry.get("master"),
         kind=entry.get("linkinfo", {}).get("info_kind"),

@@ -3,9 +3,10 @@
 import json
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Any
 
 from railcheck.tools import Argv
-from railcheck.tools.shape import known_shape
+from railcheck.tools.shape import known_shape, readable
 
 MAIN_TABLE = "main"
 _EVERYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
@@ -93,11 +94,11 @@ def arp_argv(interface: str, *, ignore: int, announce: int) -> Argv:
 
 @known_shape("ip addr")
 def parse_link_flags(text: str) -> dict[str, LinkFlags]:
-    return {
-        entry["ifname"]: LinkFlags("UP" in entry["flags"], entry.get("link"))
-        for entry in json.loads(text)
-        if entry
-    }
+    return dict(readable(json.loads(text), _link_flags))
+
+
+def _link_flags(entry: dict[str, Any]) -> tuple[str, LinkFlags]:
+    return entry["ifname"], LinkFlags("UP" in entry["flags"], entry.get("link"))
 
 
 def parse_routes(text: str, version: int) -> list[Route]:

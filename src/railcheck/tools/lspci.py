@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from railcheck.tools import Argv, Unreadable
 from railcheck.tools.sysfs import pci_address
 
-_REDIRECTING = frozenset({"SrcValid", "ReqRedir", "CmpltRedir"})
+_REDIRECTING = frozenset({"ReqRedir", "CmpltRedir", "EgressCtrl"})
+"""The bits that `pci=disable_acs_redir` clears. SrcValid and UpstreamFwd redirect nothing."""
+_LINK_ERRORS = ("RxErr", "BadTLP", "BadDLLP")
 
 _DEVICE = re.compile(r"\n((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) ")
 _ACS_CONTROL = re.compile(r"ACSCtl:\s+(SrcValid[+-] TransBlk[+-] ReqRedir[+-] CmpltRedir[+-](?: \w+[+-])*)")
+_CORRECTED_MASK = re.compile(r"CEMsk:\s+(RxErr[+-] BadTLP[+-] BadDLLP[+-])")
+_SENDS_CORRECTED = re.compile(r"DevCtl:\s+(?:CorrErr|Report errors: Correctable)([+-])")
+_ROOT_COMMAND = re.compile(r"RootCmd:\s+CERptEn([+-])")
 _SLOT = re.compile(r"Physical Slot: (.*)")
 _PART_NUMBER = re.compile(r"\[PN\] Part number: (.*)")
 _SERIAL = re.compile(r"\[SN\] Serial number: (.*)")
@@ -23,6 +28,10 @@ class Device:
     slot: str | None
     part_number: str | None
     serial: str | None
+    masked_errors: tuple[str, ...] | None
+    """The link's corrected errors that the device keeps to itself. None where it shows no AER."""
+    reports_errors: bool | None
+    """Whether a root port tells the kernel of corrected errors below it. None where that does not show."""
 
     @property
     def acs_redirects(self) -> bool | None:
@@ -53,7 +62,16 @@ def _device(address: str, record: str) -> Device:
         slot=_text(_SLOT, record),
         part_number=_text(_PART_NUMBER, record),
         serial=_text(_SERIAL, record),
+        masked_errors=_masked_errors(record),
+        reports_errors=command[1] == "+" if (command := _ROOT_COMMAND.search(record)) else None,
     )
+
+
+def _masked_errors(record: str) -> tuple[str, ...] | None:
+    if not (mask := _CORRECTED_MASK.search(record)):
+        return None
+    sends = _SENDS_CORRECTED.search(record)
+    return tuple(name for name in _LINK_ERRORS if f"{name}+" in mask[1] or (sends and sends[1] == "-"))
 
 
 def _acs_bits(record: str) -> frozenset[str] | None:

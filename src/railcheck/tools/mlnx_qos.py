@@ -12,9 +12,11 @@ _DSCP_ROW = re.compile(r"prio:([0-7]) dscp:((?:\d\d,)+)")
 
 @dataclass(frozen=True, slots=True)
 class Qos:
-    trust: str
+    """None stands for what was not printed."""
+
+    trust: str | None
     """`dscp` or `pcp`."""
-    pfc_priorities: frozenset[int]
+    pfc_priorities: frozenset[int] | None
     priority_by_dscp: dict[int, int]
     """Empty when the port trusts PCP."""
 
@@ -25,10 +27,10 @@ def argv(interface: str) -> Argv:
 
 def parse(text: str) -> Qos:
     trust, pfc = _TRUST.search(text), _PFC.search(text)
-    if not trust or not pfc:
-        raise Unreadable(f"mlnx_qos shows no trust mode and PFC table: {text.strip()[-200:]!r}")
-    lossless = frozenset(priority for priority, flag in enumerate(pfc[1].split()) if flag == "1")
+    if not trust and not pfc:
+        raise Unreadable(f"mlnx_qos shows no trust mode or PFC table: {text.strip()[-200:]!r}")
+    lossless = frozenset(n for n, flag in enumerate(pfc[1].split()) if flag == "1") if pfc else None
     priorities = {
         int(dscp): int(priority) for priority, row in _DSCP_ROW.findall(text) for dscp in row[:-1].split(",")
     }
-    return Qos(trust[1], lossless, priorities)
+    return Qos(trust[1] if trust else None, lossless, priorities)

@@ -35,17 +35,21 @@ def set_argv(pci: str, port: int, link_layer: str, program: str = "mlxconfig") -
 
 
 def parse(text: str) -> dict[int, LinkType]:
-    """By the card's port number. Empty for a card whose link type is fixed, such as an Ethernet-only one."""
+    """By the card's port number. Empty for a card whose link type is fixed, such as an Ethernet-only one.
+
+    It fails after the table if any one setting could not be read, which leaves the other rows good.
+    """
     header = _HEADER.search(text)
-    if not header or "-E-" in text:
+    if not header:
         raise Unreadable(f"mlxconfig printed no configuration: {text.strip()[-200:]!r}")
-    columns = 3 if header[1] else 1
+    rows = _ROW.findall(text)
     ports = {}
-    for port, cells in _ROW.findall(text):
+    for port, cells in rows:
         values = [_NAMES[code] for code in re.findall(r"\(([123])\)", cells)]
-        if len(values) != columns:
-            raise Unreadable(f"mlxconfig gives LINK_TYPE_P{port} as {cells.strip()!r}")
-        ports[int(port)] = LinkType(values[1] if header[1] else None, values[-1])
+        if len(values) == (3 if header[1] else 1):
+            ports[int(port)] = LinkType(values[1] if header[1] else None, values[-1])
+    if rows and not ports:
+        raise Unreadable(f"mlxconfig gives LINK_TYPE_P{rows[0][0]} as {rows[0][1].strip()!r}")
     if not ports and not _is_fixed(text):
         raise Unreadable("mlxconfig shows no link type for a card that may have one")
     return ports
@@ -54,7 +58,7 @@ def parse(text: str) -> dict[int, LinkType]:
 def _is_fixed(text: str) -> bool:
     """Tell a card without the setting from a listing that stops before it."""
     # This footnote ends the listing, but only where some value is not the default.
-    if "The '*' shows" in text:
+    if "The '*' shows" in text and "-E-" not in text:
         return True
     description = _DESCRIPTION.search(text)
     return description is not None and not _SPEAKS_INFINIBAND.search(description[1])

@@ -34,6 +34,9 @@ LOSS_COUNTERS = (
 )
 """Under `hw_counters/`: packets that were lost, damaged or sent again. Congestion notices are none."""
 
+FLUSH_COUNTERS = {"req_cqe_error": "req_cqe_flush_error", "resp_cqe_error": "resp_cqe_flush_error"}
+"""The part of each that is work cancelled as its queue pair closed, which is no loss."""
+
 PCIE_GENERATIONS = {2.5: 1, 5.0: 2, 8.0: 3, 16.0: 4, 32.0: 5, 64.0: 6}
 """By GT/s."""
 

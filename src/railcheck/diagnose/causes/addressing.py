@@ -96,7 +96,8 @@ CAUSES = {
         "RoCE traffic does not use the lossless priority",
         "configuration",
         "hca",
-        "Trust DSCP, and map the fabric's traffic class to the priority that has PFC.",
+        "Trust DSCP, and map the fabric's traffic class to the priority that has PFC. "
+        "Or, with PCP trusted, set `fabric.service_level` to that priority.",
         EVERYTHING,
         ("mlnx_qos -i {netdev}",),
     ),

@@ -1,12 +1,14 @@
 """One node's raw record. Reading from it cites what was read, and says why when there is nothing to read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from railcheck.judge.checking import NotChecked, cite_file, cite_output
 from railcheck.judge.facts import keys
+from railcheck.judge.facts.caching import Remembered
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
 from railcheck.tools import Unreadable
@@ -32,10 +34,20 @@ def hidden_by_vm(what: str) -> NotChecked:
     return NotChecked(f"a virtual machine does not show {what}; {advice}", cause="vm-hides-pcie-state")
 
 
+@contextmanager
+def reading_fields() -> Iterator[None]:
+    """For output whose fields are parsed only when they are asked for."""
+    try:
+        yield
+    except Unreadable as error:
+        raise unreadable(str(error)) from None
+
+
 class Evidence:
     def __init__(self, node: str, record: NodeRecord) -> None:
         self.node = node
         self._record = record
+        self._parsed: dict[tuple[str, object], Remembered[Any]] = {}
 
     @property
     def record(self) -> NodeRecord:
@@ -101,10 +113,15 @@ class Evidence:
         if not (output.ok or any_exit):
             last_line = (output.stderr.strip() or output.stdout.strip()).rpartition("\n")[2][:200]
             raise unreadable(f"{output.argv[0]} exited with {output.exit_code}: {last_line!r}")
-        try:
+        with reading_fields():
             return parse(output.text if any_exit else output.stdout)
-        except Unreadable as error:
-            raise unreadable(str(error)) from None
+
+    def remembered(self, key: str, parse: Callable[[str], T]) -> T:
+        """As `parse` with `any_exit`, for output that many checks read."""
+        if (key, parse) not in self._parsed:
+            self._parsed[key, parse] = Remembered(lambda: self.parse(key, parse, any_exit=True))
+        value: T = self._parsed[key, parse].recall()
+        return value
 
     def transcript(self, key: str) -> str:
         """A command and what it printed, as in a terminal. Empty if it printed nothing."""

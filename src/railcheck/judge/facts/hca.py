@@ -121,7 +121,7 @@ class Hca:
     @property
     def card(self) -> str:
         """The PCI address without its function, which the ports of one card share."""
-        return self.pcie.address.rpartition(".")[0]
+        return self.pcie.card
 
     @property
     def number_on_card(self) -> int:
@@ -132,10 +132,14 @@ class Hca:
     def link_type(self) -> mlxconfig.LinkType:
         """The firmware's setting."""
         self.require_mellanox()
-        ports = self._evidence.parse(keys.mlxconfig(self.card), mlxconfig.parse)
+        return self.link_type_at(self.number_on_card)
+
+    def link_type_at(self, number: int) -> mlxconfig.LinkType:
+        """Of any port of the same card."""
+        ports = self._evidence.parse(keys.mlxconfig(self.card), mlxconfig.parse, any_exit=True)
         if not ports:
             raise NotApplicable("the card has one link mode only")
-        if (number := self.number_on_card) not in ports:
+        if number not in ports:
             raise unreadable(f"the firmware's settings have no LINK_TYPE_P{number}")
         return ports[number]
 

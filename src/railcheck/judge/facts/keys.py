@@ -63,8 +63,13 @@ def mlxconfig(card: str) -> str:
     return f"mlxconfig:{card}"
 
 
-def mlxlink(label: str) -> str:
-    return f"mlxlink:{label}"
+def mlxlink(label: str, member: str = "") -> str:
+    """`member` is another interface of the port's bond."""
+    return f"mlxlink:{label}:{member}" if member else f"mlxlink:{label}"
+
+
+def mlxlink_pcie(card: str) -> str:
+    return f"mlxlink-pcie:{card}"
 
 
 def qos(interface: str) -> str:

@@ -1,14 +1,18 @@
 """A declared port as the RDMA stack sees it: its state, partitions, counters and signal quality."""
 
+from contextlib import suppress
+
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
+from railcheck.judge.facts.connector import read_link
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.facts.hca import Hca
 from railcheck.tools import mlxlink, sysfs
 
 FULL_MEMBER = 0x8000
-_COUNTERS = frozenset((*sysfs.ERROR_COUNTER_BITS, *sysfs.LOSS_COUNTERS))
+_UNPLUGGED = "1024"
+_COUNTERS = frozenset((*sysfs.ERROR_COUNTER_BITS, *sysfs.LOSS_COUNTERS, *sysfs.FLUSH_COUNTERS.values()))
 
 
 class Link(Hca):
@@ -92,15 +96,23 @@ class Link(Hca):
         raise NotChecked(reason, cause="pkey-index-wrong", at=self.subject)
 
     @fact
-    def error_counters(self) -> dict[str, int]:
-        """Link errors and lost packets since the driver was loaded. Only differences mean anything."""
+    def counter_files(self) -> dict[str, str]:
+        """The paths of the error counters that the port has, by name."""
         self.require_present()
-        counters = {
-            name: self._evidence.parse_file(f"{folder}/{name}", sysfs.parse_counter)
+        return {
+            name: f"{folder}/{name}"
             for folder in (f"{self._port}/hw_counters", f"{self._port}/counters")
             for name in self._evidence.files_in(folder)
             if name in _COUNTERS
         }
+
+    @fact
+    def error_counters(self) -> dict[str, int]:
+        """Link errors and lost packets since the driver was loaded, as far as they could be read."""
+        counters = {}
+        for name, path in self.counter_files.items():
+            with suppress(NotChecked):
+                counters[name] = self._evidence.parse_file(path, sysfs.parse_counter)
         if known := {name: count for name, count in counters.items() if count is not None}:
             return known
         raise unreadable("the port shows no error counters")
@@ -112,10 +124,14 @@ class Link(Hca):
         return self._mlxlink
 
     @property
+    def is_unplugged(self) -> bool:
+        """Whether the firmware finds no cable in the port."""
+        return if_known(lambda: self._mlxlink.text("Status Opcode")) == _UNPLUGGED
+
+    @property
     def cable_serial(self) -> str | None:
         return if_known(lambda: self._mlxlink.cable_serial)
 
-    @fact
+    @property
     def _mlxlink(self) -> mlxlink.Link:
-        # It exits 1 for a port without a module, and still reports the link.
-        return self._evidence.parse(keys.mlxlink(self.label), mlxlink.parse, any_exit=True)
+        return read_link(self._evidence, keys.mlxlink(self.label))

@@ -1,5 +1,6 @@
 """A node's network interfaces, and what they hear of the switches."""
 
+from collections.abc import Collection
 from functools import partial
 from ipaddress import IPv4Interface, IPv6Interface
 
@@ -22,9 +23,16 @@ class Network:
     def interfaces(self) -> dict[str, ip.Interface]:
         return self._evidence.parse(keys.INTERFACES, ip.parse_interfaces)
 
+    def require_readable(self, names: Collection[str]) -> None:
+        """An interface that is listed in an unknown form is not a missing one."""
+        for name in self._evidence.parse(keys.INTERFACES, ip.parse_names):
+            if name in names and name not in self.interfaces:
+                raise unreadable(f"ip describes {name} in an unknown form")
+
     @fact
     def verbs_ports(self) -> dict[tuple[str, int], ibv_devinfo.Port]:
-        return self._evidence.parse(keys.DEVINFO, ibv_devinfo.parse)
+        # It fails if any one device cannot be opened, and still lists the others.
+        return self._evidence.parse(keys.DEVINFO, ibv_devinfo.parse, any_exit=True)
 
     def routes_by_source(self, address: Address) -> bool:
         """Whether packets from this address have a routing table of their own."""
@@ -54,7 +62,8 @@ class Network:
         return max(0, self._number(f"{keys.NETDEVS}/{interface}/speed")) / 1000
 
     def qos(self, interface: str) -> mlnx_qos.Qos:
-        return self._evidence.parse(keys.qos(interface), mlnx_qos.parse)
+        # It fails at the first feature that the port lacks, after it has printed the others.
+        return self._evidence.parse(keys.qos(interface), mlnx_qos.parse, any_exit=True)
 
     def neighbours(self, interface: str) -> list[Neighbour]:
         """From whichever of lldpd and lldpad runs."""
@@ -67,13 +76,20 @@ class Network:
             if of_lldpad.problem == "missing":
                 raise not_installed("lldpd or lldpad")
             self._evidence.parse(keys.lldpad(interface), str)  # Says why it failed.
-        return [neighbour for neighbour in self._heard_by_lldpd if neighbour.interface == interface]
+        try:
+            heard = self._heard_by_lldpd
+        except NotChecked:  # The odd record may be another interface's.
+            heard = self._ask_lldpd(interface)
+        return [neighbour for neighbour in heard if neighbour.interface == interface]
 
     @fact
     def _heard_by_lldpd(self) -> tuple[Neighbour, ...]:
+        return self._ask_lldpd(None)
+
+    def _ask_lldpd(self, only: str | None) -> tuple[Neighbour, ...]:
         if "unable to connect to socket" in self._evidence.output(keys.LLDPD).text:
             raise NotChecked(f"lldpd is not running; start it, {OR_OUT_OF_SCOPE}", cause="tool-missing")
-        return self._evidence.parse(keys.LLDPD, lldpd.parse)
+        return self._evidence.parse(keys.LLDPD, partial(lldpd.parse, only=only))
 
     @fact
     def _source_rules(self) -> tuple[ip.SourceRule, ...]:

@@ -77,7 +77,7 @@ class Node:
 
     @fact
     def server(self) -> dmidecode.Server | None:
-        return if_known(lambda: self.evidence.parse(keys.DMIDECODE, dmidecode.parse))
+        return if_known(lambda: self.evidence.parse(keys.DMIDECODE, dmidecode.parse, any_exit=True))
 
     @property
     def chassis_serial(self) -> str | None:
@@ -116,8 +116,10 @@ class Node:
     @fact
     def modules(self) -> frozenset[str]:
         """Loaded, or built into the kernel. Names have underscores for hyphens."""
-        loaded = (line.partition(" ")[0] for line in self.evidence.file(keys.MODULES).splitlines())
-        return frozenset((*loaded, *self.evidence.links_in(keys.LOADED_MODULES)))
+        listed = self.evidence.links_in(keys.LOADED_MODULES)
+        # A kernel with everything built in has no /proc/modules.
+        text = self.evidence.optional_file(keys.MODULES) if listed else self.evidence.file(keys.MODULES)
+        return frozenset((*(line.partition(" ")[0] for line in (text or "").splitlines()), *listed))
 
     @property
     def memlock_bytes(self) -> float:

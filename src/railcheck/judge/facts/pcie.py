@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
-from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
+from railcheck.judge.facts.evidence import Evidence, hidden_by_vm, unreadable
 from railcheck.tools import lspci, sysfs
 
 if TYPE_CHECKING:
     from railcheck.judge.facts.node import Node
+
+AER_KINDS = ("correctable", "nonfatal", "fatal")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,10 @@ class AerErrors:
     uncorrectable: int
 
 
+def aer_total(evidence: Evidence, pci: str, kind: str) -> int:
+    return evidence.parse_file(f"{keys.PCI_DEVICES}/{pci}/aer_dev_{kind}", sysfs.parse_aer_total)
+
+
 def path_of(real_path: str) -> list[str]:
     """The addresses below the last host bridge in a device's resolved sysfs path."""
     _, host_bridge, below = real_path.rpartition("/pci")
@@ -61,23 +67,47 @@ class PciDevice:
         self.path = path
         """Addresses from the root port down to the device."""
         self.address = path[-1]
+        self.card = self.address.rpartition(".")[0]
+        """The address without its function."""
         self._node = node
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """The upper and the lower end of each."""
+        self.require_physical("the physical PCIe links")
+        # A switch shows as two bridges with no link between them, so links join alternate pairs.
+        return list(zip(self.path[::2], self.path[1::2], strict=True))
 
     @fact
     def hops(self) -> list[Hop]:
-        self._require_physical("the physical PCIe links")
-        # A switch shows as two bridges with no link between them, so links join alternate pairs.
-        return [self._hop(*ends) for ends in zip(self.path[::2], self.path[1::2], strict=True)]
+        return [self.hop(*ends) for ends in self.links]
+
+    @property
+    def with_aer(self) -> list[str]:
+        """Of the device and the bridges above it, those for which the kernel keeps error counters."""
+        files = self._node.evidence.record.files
+        return [pci for pci in self.path if f"{keys.PCI_DEVICES}/{pci}/aer_dev_fatal" in files]
 
     @fact
     def errors(self) -> dict[str, AerErrors]:
         """Since boot, for the device and for each bridge above it that counts them."""
-        self._require_physical("PCIe errors")
-        files = self._node.evidence.record.files
-        counting = [pci for pci in self.path if f"{keys.PCI_DEVICES}/{pci}/aer_dev_fatal" in files]
-        if self.address not in counting:
+        self.require_physical("PCIe errors")
+        if self.address not in self.with_aer:
             raise unreadable("the kernel keeps no AER counters for the device, so enable AER in the BIOS")
-        return {pci: self._errors(pci) for pci in counting}
+        return {pci: self._errors(pci) for pci in self.with_aer}
+
+    @fact
+    def aer_blindness(self) -> str | None:
+        """Why the kernel's counters would stay at zero on a bad link. It keeps them even then."""
+        if self.address not in self.with_aer:
+            return f"the kernel keeps no AER counters for {self.address}"
+        if masked := self._node.lspci(self.address).masked_errors:
+            return f"{self.address} masks {', '.join(masked)} in AER"
+        if masked is None:
+            raise unreadable(f"lspci does not show the AER settings of {self.address}")
+        if not self._node.lspci(self.path[0]).reports_errors:
+            return f"the root port {self.path[0]} does not report corrected errors"
+        return None
 
     @fact
     def iommu_translates(self) -> bool:
@@ -117,12 +147,12 @@ class PciDevice:
             ("kernel-log", "\n".join(lines or ())),
         ]
 
-    def _require_physical(self, what: str) -> None:
+    def require_physical(self, what: str) -> None:
         # A guest's bridges are emulated or absent, so even plausible values say nothing of the real links.
         if self._node.is_virtual or len(self.path) % 2:
             raise hidden_by_vm(what)
 
-    def _hop(self, upper: str, lower: str) -> Hop:
+    def hop(self, upper: str, lower: str) -> Hop:
         ends = self._training(upper, "max"), self._training(lower, "max")
         possible = Training(min(end.speed_gts for end in ends), min(end.width for end in ends))
         return Hop(upper, lower, self._training(lower, "current"), possible)
@@ -136,8 +166,5 @@ class PciDevice:
         return Training(speed, width)
 
     def _errors(self, pci: str) -> AerErrors:
-        correctable, nonfatal, fatal = (
-            self._node.evidence.parse_file(f"{keys.PCI_DEVICES}/{pci}/aer_dev_{kind}", sysfs.parse_aer_total)
-            for kind in ("correctable", "nonfatal", "fatal")
-        )
+        correctable, nonfatal, fatal = (aer_total(self._node.evidence, pci, kind) for kind in AER_KINDS)
         return AerErrors(correctable, nonfatal + fatal)

@@ -1,12 +1,16 @@
 """One declared port of one node, with its interface, address and switch."""
 
+from dataclasses import replace
+
 from railcheck.inventory.switch_names import same_port, same_switch
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
+from railcheck.judge.facts.connector import Connector
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.facts.link import Link
 from railcheck.judge.facts.network import Address
+from railcheck.judge.facts.pcie import PciDevice, path_of
 from railcheck.tools import sysfs
 from railcheck.tools.ip import Interface
 from railcheck.tools.neighbour import Neighbour
@@ -24,6 +28,7 @@ class Port(Link):
         names = [self.spec.netdev] if self.spec.netdev else [*self._gid_netdevs.values(), *self._own_netdevs]
         candidates = [interfaces[name] for name in names if name in interfaces]
         if not candidates:
+            self.node.network.require_readable(names)
             reason = f"there is no interface {self.spec.netdev or 'for the port'}"
             raise NotChecked(reason, cause="ip-address-wrong", at=self.subject)
         return next((netdev for netdev in candidates if self._rail_addresses(netdev)), candidates[0])
@@ -52,6 +57,30 @@ class Port(Link):
     def is_bond(self) -> bool:
         wires = if_known(lambda: self.wires) if self.link_layer == "ethernet" else None
         return "_bond_" in self.spec.hca or len(wires or ()) > 1
+
+    @fact
+    def connectors(self) -> list[Connector]:
+        """A bond's RDMA device is one member's PCI function. The members that have a link each count."""
+        own = Connector(keys.mlxlink(self.label))
+        if not (if_known(lambda: self.is_bond) and self.pci and (wires := if_known(lambda: self.wires))):
+            return [own]
+        paths = {
+            wire: path_of(self._evidence.link(f"{keys.NETDEVS}/{wire.name}/device") or "") for wire in wires
+        }
+        if not all(paths.values()):
+            return [own]
+        return [
+            replace(own, member=wire.name)
+            if path[-1] == self.pci
+            else Connector(keys.mlxlink(self.label, wire.name), wire.name, PciDevice(self.node, path))
+            for wire, path in paths.items()
+            if wire.up
+        ] or [own]
+
+    @property
+    def functions(self) -> list[PciDevice]:
+        """On the PCI bus: the port's own, and those of its bond's other members."""
+        return [self.pcie, *(each.function for each in self.connectors if each.function)]
 
     @fact
     def rate_gbps(self) -> float:
@@ -83,14 +112,19 @@ class Port(Link):
         """Of the RoCE v2 GID for the port's address. None on InfiniBand."""
         if self.spec.link_layer == "infiniband" or not (address := self.address):
             return None
-        read = self._evidence.parse_file
+        odd = None
         for slot in self.gid_slots:
-            if (
-                self._evidence.file(f"{self._port}/gid_attrs/types/{slot}") == "RoCE v2"
-                and read(f"{self._port}/gids/{slot}", sysfs.parse_gid) == address.ip
-                and self._gid_netdevs.get(slot) == self.netdev.name
-            ):
-                return slot
+            try:
+                if (
+                    self._evidence.file(f"{self._port}/gid_attrs/types/{slot}") == "RoCE v2"
+                    and self._evidence.parse_file(f"{self._port}/gids/{slot}", sysfs.parse_gid) == address.ip
+                    and self._gid_netdevs.get(slot) == self.netdev.name
+                ):
+                    return slot
+            except NotChecked as refusal:  # It matters only if no other slot has the address.
+                odd = refusal
+        if odd:
+            raise odd
         self.require_own_netdev()
         reason = f"the port has no RoCE v2 GID for its address on {self.netdev.name}"
         raise NotChecked(reason, cause="gid-index-wrong", at=self.subject)
@@ -126,10 +160,12 @@ class Port(Link):
     def raw_evidence(self) -> list[tuple[str, str]]:
         """Titles and texts about this port and its card alone."""
         transcript, wires = self._evidence.transcript, if_known(lambda: self.wires) or ()
+        links = dict.fromkeys([keys.mlxlink(self.label), *(each.key for each in self.connectors)])
         pieces = [
             ("sysfs", self._evidence.listing(self._device)),
             *(if_known(lambda: self.pcie.raw_evidence()) or ()),
-            ("mlxlink", transcript(keys.mlxlink(self.label))),
+            ("mlxlink", "\n".join(filter(None, map(transcript, links)))),
+            ("mlxlink-pcie", transcript(keys.mlxlink_pcie(self.card)) if self.pci else ""),
             ("mlxconfig", transcript(keys.mlxconfig(self.card)) if self.pci else ""),
             ("mlnx_qos", "\n".join(filter(None, (transcript(keys.qos(wire.name)) for wire in wires)))),
         ]

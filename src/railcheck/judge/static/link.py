@@ -1,54 +1,34 @@
-"""A link's signal quality, its RDMA MTU, and the priorities that its RoCE traffic gets."""
+"""A link's mode, its RDMA MTU, and the priorities that its RoCE traffic gets."""
 
 from collections.abc import Collection
+from functools import partial
 
-from railcheck.inventory.schema import RDMA_MTUS, Fabric, Limits
-from railcheck.judge.checking import Failure, NotApplicable, expect_at_most, expect_equal
+from railcheck.inventory.schema import RDMA_MTUS, Fabric
+from railcheck.judge.checking import Failure, NotApplicable, expect_equal
 from railcheck.judge.facts import Port
 from railcheck.judge.facts.evidence import unreadable
+from railcheck.judge.static.each import expect_each
 from railcheck.tools.mlnx_qos import Qos
 
 _ROCE_HEADER_BYTES = 96
 
 
-def expect_clean_optics(port: Port, limits: Limits) -> None:
-    """Copper reports no optical power, so there is nothing to fail."""
+def expect_mode_after_reboot(port: Port) -> None:
+    """Of the port, and of its bond's other members on the same card."""
     __tracebackhide__ = True
-    quality = port.link_quality
-    if not (lanes := quality.rx_power_dbm):
-        return
-    weakest = min(lanes)
-    lane = f"lane {lanes.index(weakest)} receives {weakest:g} dBm"
-    if quality.rx_power_range_dbm and weakest < (floor := quality.rx_power_range_dbm[0]):
-        raise Failure(f"{lane}, below the module's own limit of {floor:g} dBm", cause="dirty-optics")
-    spread, limit = round(max(lanes) - weakest, 3), limits.optics_spread_db
-    if (
-        limit is not None
-        and spread > limit
-        and _has_most_errors(lanes.index(weakest), quality.raw_errors_by_lane)
-    ):
-        message = f"{lane}, {spread:g} dB less than the best lane, above the limit of {limit:g} dB"
-        raise Failure(message, cause="dirty-optics")
 
+    def expect_mode(what: str, number: int) -> None:
+        __tracebackhide__ = True
+        if (mode := port.link_type_at(number).next_boot) != "vpi":  # Old cards sense the link.
+            expect_equal(f"{what} after the next boot", mode, port.spec.link_layer, cause="link-mode-pending")
 
-def _has_most_errors(lane: int, errors: tuple[int, ...]) -> bool:
-    """Lanes may differ in power and be sound. Ten times the errors of the next makes it a fault."""
-    if lane >= len(errors):
-        return True
-    return errors[lane] > 0 and errors[lane] >= 10 * max(errors[:lane] + errors[lane + 1 :], default=0)
-
-
-def expect_low_ber(port: Port, limits: Limits) -> None:
-    __tracebackhide__ = True
-    quality, sources = port.link_quality, port.node.inventory.limit_sources
-    for key, what, ber, limit in (
-        ("effective_ber", "effective BER", quality.effective_ber, limits.effective_ber),
-        ("raw_ber", "raw BER", quality.raw_ber, limits.raw_ber),
-    ):
-        if limit is not None:
-            if ber is None:
-                raise unreadable(f"mlxlink gives no {what}")
-            expect_at_most(what, ber, limit, cause="link-errors", source=sources.get(key, ""))
+    port.require_mellanox()
+    others = [
+        partial(expect_mode, f"link mode of {each.member}", int(each.function.address[-1]) + 1)
+        for each in port.connectors
+        if each.function and each.function.card == port.card
+    ]
+    expect_each([partial(expect_mode, "link mode", port.number_on_card), *others])
 
 
 def rdma_mtu_for(port: Port, fabric: Fabric) -> int:
@@ -60,30 +40,47 @@ def rdma_mtu_for(port: Port, fabric: Fabric) -> int:
 def expect_qos(port: Port) -> None:
     __tracebackhide__ = True
     port.require_mellanox()
-    wanted, traffic_class = port.node.expect.qos, port.node.inventory.document.fabric.traffic_class
-    for wire in port.wires:
-        qos = port.node.network.qos(wire.name)
-        if wanted and wanted.trust:
-            expect_equal("trust mode", qos.trust, wanted.trust, cause="roce-traffic-class-wrong")
-        if wanted and wanted.pfc is not None:
-            found, declared = _priorities(qos.pfc_priorities), _priorities(wanted.pfc)
-            expect_equal("PFC", found, declared, cause="roce-flow-control-off")
-        if traffic_class is not None and qos.trust == "dscp" and qos.pfc_priorities:
-            _expect_lossless(qos, traffic_class)
-        elif not (wanted and (wanted.trust or wanted.pfc is not None)):
-            raise NotApplicable(
-                "the port does not sort by DSCP into lossless priorities, and `expect.qos` is silent"
-            )
+    expect_each(partial(_expect_qos_on, port, wire.name) for wire in port.wires)
 
 
-def _expect_lossless(qos: Qos, traffic_class: int) -> None:
+def _expect_qos_on(port: Port, interface: str) -> None:
     __tracebackhide__ = True
-    dscp = traffic_class >> 2  # The low two bits are ECN's.
-    if (priority := qos.priority_by_dscp.get(dscp)) is None:
-        raise unreadable(f"mlnx_qos gives no priority for DSCP {dscp}")
+    wanted, fabric = port.node.expect.qos, port.node.inventory.document.fabric
+    qos, parts = port.node.network.qos(interface), []
+    if wanted and wanted.trust:
+        parts.append(
+            partial(_expect_printed, "trust mode", qos.trust, wanted.trust, "roce-traffic-class-wrong")
+        )
+    if wanted and wanted.pfc is not None:
+        found = None if qos.pfc_priorities is None else _priorities(qos.pfc_priorities)
+        parts.append(partial(_expect_printed, "PFC", found, _priorities(wanted.pfc), "roce-flow-control-off"))
+    expect_each([*parts, partial(_expect_lossless, qos, fabric)])
+
+
+def _expect_printed(what: str, found: str | None, wanted: str, cause: str) -> None:
+    __tracebackhide__ = True
+    if found is None:
+        raise unreadable(f"mlnx_qos shows no {what}")
+    expect_equal(what, found, wanted, cause=cause)
+
+
+def _expect_lossless(qos: Qos, fabric: Fabric) -> None:
+    """The load's priority follows from its service level or its traffic class, by what the port trusts."""
+    __tracebackhide__ = True
+    if qos.pfc_priorities == frozenset() or (qos.trust != "pcp" and fabric.traffic_class is None):
+        raise NotApplicable("no lossless priority is meant for the load, and `expect.qos` is silent")
+    if qos.trust is None or qos.pfc_priorities is None:
+        raise unreadable("mlnx_qos does not show both the trust mode and PFC")
+    if qos.trust == "pcp" or fabric.traffic_class is None:
+        priority: int | None = fabric.service_level or 0
+        marking = f"the port trusts PCP, so `fabric.service_level` {priority}"
+    else:
+        dscp = fabric.traffic_class >> 2  # The low two bits are ECN's.
+        if (priority := qos.priority_by_dscp.get(dscp)) is None:
+            raise unreadable(f"mlnx_qos gives no priority for DSCP {dscp}")
+        marking = f"traffic class {fabric.traffic_class} (DSCP {dscp})"
     if priority not in qos.pfc_priorities:
-        mapped = f"traffic class {traffic_class} (DSCP {dscp}) goes to priority {priority}"
-        message = f"{mapped}, but PFC is {_priorities(qos.pfc_priorities)}"
+        message = f"{marking} goes to priority {priority}, but PFC is {_priorities(qos.pfc_priorities)}"
         raise Failure(message, cause="roce-traffic-class-wrong")
 
 

@@ -1,17 +1,32 @@
 """The PCIe paths of a node's HCAs and GPUs."""
 
-from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
-from railcheck.judge.facts import Node, Port
+from functools import partial
+
+from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, expect_that, record
+from railcheck.judge.facts import Gpu, Node, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
 from railcheck.judge.facts.pcie import PciDevice
 from railcheck.judge.static.blame import expect_no_gpu
+from railcheck.judge.static.each import expect_each
 from railcheck.tools import sysfs
 
 _SPEEDS_GTS = {generation: speed for speed, generation in sysfs.PCIE_GENERATIONS.items()}
 
 
-def expect_declared_pcie(port: Port) -> None:
+def expect_full_links(port: Port) -> None:
+    __tracebackhide__ = True
+
+    def expect_full(device: PciDevice, ends: tuple[str, str]) -> None:
+        __tracebackhide__ = True
+        hop = device.hop(*ends)
+        expect_that(not (hop.is_narrow or hop.is_slow), str(hop), cause="pcie-downtrain")
+
+    links = [partial(expect_full, device, ends) for device in port.functions for ends in device.links]
+    expect_each([*links, partial(_expect_declared, port)])
+
+
+def _expect_declared(port: Port) -> None:
     """A card in a lesser slot trains as well as both ends can, so only the declaration shows it."""
     __tracebackhide__ = True
     if (declared := port.spec.pcie) is None:
@@ -26,45 +41,30 @@ def expect_declared_pcie(port: Port) -> None:
 
 def expect_gpu_links(node: Node) -> None:
     __tracebackhide__ = True
-    above, own, shared = {}, {}, None
-    for gpu in node.gpus:
-        *uplinks, link = gpu.pcie.hops
-        for hop in (hop for hop in uplinks if hop.is_narrow or hop.is_slow):
+    above: dict[Gpu, str] = {}
+    own: dict[Gpu, str] = {}
+
+    def look_at(gpu: Gpu, ends: tuple[str, str]) -> None:
+        hop = gpu.pcie.hop(*ends)
+        if hop.lower == gpu.pci:
+            if hop.is_narrow:
+                own[gpu] = (
+                    f"its PCIe link is x{hop.trained.width}, though both ends can do x{hop.possible.width}"
+                )
+        elif hop.is_narrow or hop.is_slow:
             if port := _port_below(node, hop.lower):
-                shared = NotChecked(str(hop), cause="pcie-downtrain", at=port.subject)
-            else:
-                above[gpu] = str(hop)
-        if link.is_narrow:
-            own[gpu] = (
-                f"its PCIe link is x{link.trained.width}, though both ends can do x{link.possible.width}"
-            )
-    # An idle GPU slows its own link, and may narrow it.
-    expect_no_gpu(own | above, cause="gpu-pcie-downtrain", suspected=not above)
-    if shared:
-        raise shared
+                raise NotChecked(str(hop), cause="pcie-downtrain", at=port.subject)
+            above[gpu] = str(hop)
 
+    def look_above(gpu: Gpu) -> None:
+        expect_each(partial(look_at, gpu, ends) for ends in gpu.pcie.links)
 
-def aer_complaint(device: PciDevice, limit: int | None, ignoring: frozenset[str] = frozenset()) -> str:
-    """Empty if the device and the bridges above it are within the limit."""
-    complaints = []
-    for pci, errors in device.errors.items():
-        if pci in ignoring:
-            continue
-        if errors.uncorrectable:
-            complaints.append(f"{pci} has {errors.uncorrectable} uncorrectable PCIe errors")
-        elif limit is not None and errors.correctable > limit:
-            complaints.append(
-                f"{pci} has {errors.correctable} corrected PCIe errors, above the limit of {limit}"
-            )
-    return "; ".join(complaints)
+    def blame() -> None:
+        __tracebackhide__ = True
+        # An idle GPU slows its own link, and may narrow it.
+        expect_no_gpu(own | above, cause="gpu-pcie-downtrain", suspected=not above)
 
-
-def expect_no_gpu_aer_errors(node: Node, limit: int | None) -> None:
-    __tracebackhide__ = True
-    # A bridge that an HCA shares is judged with that HCA.
-    judged = frozenset(pci for port in node.ports for pci in _path(port))
-    complaints = {gpu: aer_complaint(gpu.pcie, limit, judged) for gpu in node.gpus}
-    expect_no_gpu({gpu: text for gpu, text in complaints.items() if text}, cause="pcie-errors")
+    expect_each([*(partial(look_above, gpu) for gpu in node.gpus), blame])
 
 
 def redirecting_bridges(node: Node) -> list[str]:
@@ -77,10 +77,15 @@ def redirecting_bridges(node: Node) -> list[str]:
         for port in node.rails:
             port.require_present()
         raise NotApplicable("no GPU shares a PCIe switch with a rail's HCA")
-    settings = {pci: node.lspci(pci).acs_redirects for pci in bridges}
-    if None in settings.values() and not any(settings.values()):
+    redirecting = [pci for pci in bridges if if_known(partial(_redirects, node, pci))]
+    # Read again, to cite them or to say why one could not be read.
+    return [pci for pci in redirecting or bridges if _redirects(node, pci)]
+
+
+def _redirects(node: Node, bridge: str) -> bool:
+    if (redirects := node.lspci(bridge).acs_redirects) is None:
         raise unreadable("lspci does not show the bridges' ACS settings")
-    return [pci for pci, redirects in settings.items() if redirects]
+    return redirects
 
 
 def translated_devices(node: Node) -> list[str]:

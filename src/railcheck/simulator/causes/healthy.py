@@ -1,10 +1,13 @@
 """Ways in which a healthy cluster can differ. None of them may fail a check."""
 
+from typing import cast
+
 from railcheck.simulator.causes.fault import Cause, Fault
 from railcheck.simulator.causes.gpu import log_past_xid
 from railcheck.simulator.model.build import fit_spare_card
 from railcheck.simulator.model.network import Card, Leaf
 from railcheck.simulator.model.node import LLDPAD_TOOLS, LLDPD_TOOLS, MFT_TOOLS, MSTFLINT_TOOLS
+from railcheck.simulator.model.pcie import Aer
 
 
 def _dmabuf_only(fault: Fault) -> None:
@@ -59,6 +62,10 @@ def _acs_off_path(fault: Fault) -> None:
     root.acs = downstream.acs = True
 
 
+def _aer_blind(fault: Fault) -> None:
+    fault.node.tree.aer = cast(Aer, fault.choice("how", "masked", "unreported", "absent"))
+
+
 def _partial_mesh(fault: Fault) -> None:
     fault.require(
         len(fault.node.fitted_gpus) > 2 and not fault.node.nvswitch, "over two GPUs without NVSwitch"
@@ -84,6 +91,12 @@ CAUSES = {
     ),
     "gid-index-differs": Cause("port", "The RoCE v2 GID is at index 5, not 3", _gid_index_differs),
     "acs-off-path": Cause("node", "ACS on bridges that no rail's traffic crosses", _acs_off_path),
+    "aer-blind": Cause(
+        "node",
+        "The kernel counts no corrected PCIe error; `how` is `masked`, `unreported` or `absent`",
+        _aer_blind,
+        ("how",),
+    ),
     "partial-nvlink-mesh": Cause(
         "node", "NVLink bridges join the GPUs in pairs; name all nodes", _partial_mesh
     ),

@@ -2,9 +2,11 @@
 
 from railcheck.inventory.schema import LinkLayer
 from railcheck.simulator.causes.fault import Cause, Fault
-from railcheck.simulator.model.network import Port
+from railcheck.simulator.model.impairment import Impairment
+from railcheck.simulator.model.network import Cable, Port
 
 _OTHER_LAYER: dict[LinkLayer, LinkLayer] = {"ethernet": "infiniband", "infiniband": "ethernet"}
+_MODULE_FAULTS = {"laser": 1, "state": 1, "voltage": 2810, "bias": 512, "tx-power": -9.2}
 
 
 def _hca_missing(fault: Fault) -> None:
@@ -56,9 +58,45 @@ def _no_subnet_manager(fault: Fault) -> None:
     fault.port_with("infiniband").has_subnet_manager = False
 
 
+def _members_cable(fault: Fault) -> Cable:
+    cable = fault.cable
+    if fault.choice("member", "1", "2") == "1":
+        return cable
+    fault.require(fault.port.bond_size > 1, "a bond")
+    cable.second = cable.second or Cable(f"{cable.identity} second", cable.leaf, cable.switch_port)
+    return cable.second
+
+
 def _dirty_optics(fault: Fault) -> None:
-    first, _, *others = fault.cable.rx_power_dbm
-    fault.cable.rx_power_dbm = (first, -2.9, *others)
+    cable = _members_cable(fault)
+    first, _, *others = cable.rx_power_dbm
+    cable.rx_power_dbm = (first, -2.9, *others)
+
+
+def _transceiver_fault(fault: Fault) -> None:
+    kind = fault.choice("kind", *_MODULE_FAULTS)
+    _members_cable(fault).module_faults[kind] = _MODULE_FAULTS[kind]
+
+
+def _transceiver_hot(fault: Fault) -> None:
+    _members_cable(fault).module_faults["temperature"] = 84
+
+
+def _link_fault(fault: Fault) -> None:
+    _members_cable(fault).status_opcode = fault.whole("opcode", 1027, 1, 4095)
+
+
+def _loopback(fault: Fault) -> None:
+    fault.port.loopback = True
+
+
+def _counter_stuck(fault: Fault) -> None:
+    fault.port.counters["excessive_buffer_overrun_errors"] = 15
+
+
+def _packets_lost(fault: Fault) -> None:
+    counter = "packet_seq_err" if fault.port.link_layer == "infiniband" else "rx_icrc_encapsulated"
+    fault.port.impairments.append(Impairment(fault.text, factor=1, counters=(counter,)))
 
 
 def _switch_link_degraded(fault: Fault) -> None:
@@ -90,7 +128,32 @@ CAUSES = {
         "port", "The link came up at half its rate", _rate_below_design, ("gbps",)
     ),
     "no-subnet-manager": Cause("port", "An InfiniBand port stays in INIT", _no_subnet_manager),
-    "dirty-optics": Cause("port", "One lane receives much less light than the others", _dirty_optics),
+    "dirty-optics": Cause(
+        "port",
+        "One lane receives much less light than the others; on a bond, `member` is 1 or 2",
+        _dirty_optics,
+        ("member",),
+    ),
+    "transceiver-fault": Cause(
+        "port",
+        "The module reports a fault of `kind` `laser`, `state`, `voltage`, `bias` or `tx-power`",
+        _transceiver_fault,
+        ("kind", "member"),
+    ),
+    "transceiver-hot": Cause(
+        "port", "The module is above its own temperature limit", _transceiver_hot, ("member",)
+    ),
+    "link-fault": Cause(
+        "port",
+        "The link is up, but the firmware reports a status `opcode`",
+        _link_fault,
+        ("opcode", "member"),
+    ),
+    "link-loopback": Cause("port", "mlxlink shows a loopback mode", _loopback),
+    "packets-lost": Cause(
+        "port", "Packets are lost under load on InfiniBand, or arrive damaged on Ethernet", _packets_lost
+    ),
+    "counter-stuck": Cause("port", "An error counter is at its maximum, and cannot rise", _counter_stuck),
     "switch-link-degraded": Cause(
         "port", "One uplink of the port's InfiniBand leaf has half its lanes", _switch_link_degraded
     ),

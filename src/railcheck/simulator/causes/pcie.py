@@ -1,6 +1,7 @@
 """Faults of PCIe and the platform."""
 
 from railcheck.simulator.causes.fault import Cause, Fault
+from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.pcie import GIGATRANSFERS, PciDevice
 
 
@@ -24,10 +25,18 @@ def _downtrain(fault: Fault, endpoint: PciDevice) -> None:
 
 def _errors(fault: Fault) -> None:
     device = fault.gpu.pci if fault.names_gpu else fault.port.hca.pci
-    if fault.choice("kind", "correctable", "fatal") == "fatal":
+    kind = fault.choice("kind", "correctable", "fatal", "under-load")
+    if kind == "fatal":
         device.fatal_errors += fault.whole("count", 1, 1, 10**9)
+    elif kind == "correctable":
+        count = fault.whole("count", 48211, 1, 10**9)
+        device.correctable_errors += count
+        if fault.names_gpu:
+            fault.gpu.replays += count
+    elif fault.names_gpu:
+        fault.gpu.replays_under_load += fault.whole("count", 1700, 1, 10**9)
     else:
-        device.correctable_errors += fault.whole("count", 48211, 1, 10**9)
+        fault.port.impairments.append(Impairment(fault.text, factor=1, counters=("pcie_crc",)))
 
 
 def _acs(fault: Fault) -> None:
@@ -65,7 +74,10 @@ CAUSES = {
         "gpu", "The same for a GPU", lambda fault: _downtrain(fault, fault.gpu.pci), _LINK_KEYS
     ),
     "pcie-errors": Cause(
-        "port or gpu", "AER errors; `kind` is `correctable` or `fatal`", _errors, ("kind", "count")
+        "port or gpu",
+        "PCIe errors; `kind` is `correctable`, `fatal` or `under-load`",
+        _errors,
+        ("kind", "count"),
     ),
     "acs-enabled": Cause("port", "ACS redirects at the bridge above the HCA, which slows GPUDirect", _acs),
     "iommu-translating": Cause("node", "The IOMMU is not in passthrough mode, which slows GPUDirect", _iommu),

@@ -1,15 +1,18 @@
 """`mlxconfig`, `mlxlink` and `mlnx_qos`. mstflint's twins print the same."""
 
-import json
 import re
 
+from railcheck.simulator.commands import mlxlink_report
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.commands.options import Options
-from railcheck.simulator.model.network import Cable, Hca, Port
-from railcheck.simulator.model.products import lanes
+from railcheck.simulator.model import server_forms
+from railcheck.simulator.model.network import Hca
+from railcheck.simulator.model.pcie import PciDevice
 
 _MLXCONFIG = Options("-d|--dev= -e|--enable_verbosity -y|--yes -v|--version", exit_code=3)
-_MLXLINK = Options("-d|--device= -p|--port= -m|--show_module -c|--show_counters -v|--version --json")
+_MLXLINK = Options(
+    "-d|--device= -p|--port= -m|--show_module -c|--show_counters -v|--version --json --port_type="
+)
 _MLNX_QOS = Options("-i|--interface=", exit_code=2)
 _LINK_TYPES = {"infiniband": "IB(1)", "ethernet": "ETH(2)"}
 
@@ -18,12 +21,14 @@ def _version(call: Call) -> Result:
     return Result(f"{call.program}, {'mft' if call.program.startswith('mlx') else 'mstflint'} 4.30.0\n")
 
 
-def _open(call: Call, device: str) -> Hca:
+def _open(call: Call, device: str) -> tuple[Hca, PciDevice]:
+    """The RDMA device, and the function that was named. A bond has one for each member."""
     if not call.root:
         raise Exit(Result("-E- Failed to open device: Permission denied\n", exit_code=1))
     for hca in call.node.fitted_hcas:
-        if hca.present and device in (hca.name, hca.pci.bdf, hca.pci.bdf[5:]):
-            return hca
+        for function in hca.card.functions if hca.ports[0].bond_size > 1 else [hca.pci]:
+            if hca.present and device in (hca.name, function.bdf, function.bdf[5:]):
+                return hca, function
     raise Exit(Result(f"-E- Failed to open device: {device}. No such file or directory\n", exit_code=1))
 
 
@@ -43,7 +48,7 @@ def _query_configuration(call: Call) -> Result:
     flags, words = _MLXCONFIG.parse(call.argv)
     if "-v" in flags:
         return _version(call)
-    card = _open(call, flags.get("-d", "")).card
+    card = _open(call, flags.get("-d", ""))[0].card
     if words[:1] not in (["q"], ["query"]):
         return Result(f"-E- Unknown command: {' '.join(words[:1])}\n", exit_code=3)
     shown = slice(0 if "-e" in flags else 2, None)
@@ -54,11 +59,14 @@ def _query_configuration(call: Call) -> Result:
         mark = "*" if "-e" in flags and len(set(values)) > 1 else " "
         rows.append((f"{mark}       LINK_TYPE_P{number}", values))
     table = "".join(f"{name:<44}{''.join(f'{cell:<20}' for cell in cells[shown])}\n" for name, cells in rows)
+    fails = server_forms.has_unreadable_setting(call.node)
+    table += "-E- Failed to query current values of the following TLVs: nv_host_chaining\n" * fails
     return Result(
         f"\nDevice #1:\n----------\n\nDevice type:    {card.kind.name.replace('-', '')}\n"
         f"Name:           {card.kind.part_number}_Ax\n"
         f"Description:    NVIDIA {card.kind.name} adapter card; Ethernet / IB\n"
         f"Device:         {flags['-d']}\n\n{table}",
+        exit_code=3 * fails,
         duration_s=1.5,
     )
 
@@ -67,55 +75,17 @@ def mlxlink(call: Call) -> Result:
     flags, _ = _MLXLINK.parse(call.argv)
     if "-v" in flags:
         return _version(call)
-    hca = _open(call, flags.get("-d", ""))
-    port = next((port for port in hca.ports if str(port.number) == flags.get("-p", "1")), None)
-    if port is None:
-        return Result("-E- Invalid port number!\n", exit_code=1)
-    sections = _link_sections(port)
-    if "-c" in flags and port.cable and port.link_up:
-        sections["Physical Counters and BER Info"] = _error_section(port, port.cable)
-    if "-m" in flags and port.cable:
-        sections["Module Info"] = _module_section(port.cable)
-    if "--json" in flags:
-        document = {"result": {"output": sections}, "status": {"code": 0, "message": "success"}}
-        return Result(json.dumps(document) + "\n", duration_s=1.5)
-    text = "".join(
-        f"\n{title}\n{'-' * len(title)}\n" + "".join(f"{key:<32}: {value}\n" for key, value in fields.items())
-        for title, fields in sections.items()
-    )
-    return Result(text, duration_s=1.5)
-
-
-def _link_sections(port: Port) -> dict[str, dict[str, str]]:
-    rate = port.rate_gbps / port.bond_size
-    count, speed = lanes(rate)
-    if port.link_up:
-        speed = f"{rate:g}G" if port.link_layer == "ethernet" else f"IB-{speed}"
-        state = {"State": "Active", "Speed": speed, "Width": f"{count}x"}
-        advice = {"Status Opcode": "0", "Recommendation": "No issue was observed"}
+    hca, function = _open(call, flags.get("-d", ""))
+    if flags.get("--port_type", "").upper() == "PCIE":
+        if "-m" in flags:
+            return Result("-E- FEC and Module Info flags are not available for PCIE\n", exit_code=1)
+        sections = mlxlink_report.pcie_sections(hca, counters="-c" in flags)
+    elif port := next((port for port in hca.ports if str(port.number) == flags.get("-p", "1")), None):
+        is_second = function is not hca.pci
+        sections = mlxlink_report.port_sections(port, is_second, counters="-c" in flags, module="-m" in flags)
     else:
-        state = {"State": "Polling" if port.enabled else "Disable", "Speed": "N/A", "Width": "N/A"}
-        advice = {"Status Opcode": "2", "Recommendation": "Negotiation failure"}
-    return {"Operational Info": state, "Troubleshooting Info": advice}
-
-
-def _error_section(port: Port, cable: Cable) -> dict[str, str]:
-    return {
-        "Effective Physical BER": cable.effective_ber,
-        "Effective Physical Errors": str(port.counters["symbol_error"]),
-        "Raw Physical BER": cable.raw_ber,
-        "Link Down Counter": str(port.counters["link_downed"]),
-    }
-
-
-def _module_section(cable: Cable) -> dict[str, str]:
-    return {
-        "Cable Type": "Optical Module (separated)",
-        "Vendor Name": "NVIDIA",
-        "Vendor Part Number": "MMS4X00-NS400",
-        "Vendor Serial Number": cable.serial,
-        "Rx Power Current [dBm]": ",".join(f"{dbm:.3f}" for dbm in cable.rx_power_dbm) + " [-8.000..6.000]",
-    }
+        return Result("-E- Invalid port number!\n", exit_code=1)
+    return Result(mlxlink_report.printed(sections, as_json="--json" in flags), duration_s=1.5)
 
 
 def mlnx_qos(call: Call) -> Result:

@@ -5,9 +5,10 @@ from datetime import datetime, timezone
 from railcheck.simulator.commands.call import Call, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.files.root import SERVER_MAKER, SERVER_MODEL
+from railcheck.simulator.model import server_forms
 from railcheck.simulator.model.identity import PciIdentity, pci_identity
 from railcheck.simulator.model.node import Node
-from railcheck.simulator.model.pcie import GIGATRANSFERS, PciDevice
+from railcheck.simulator.model.pcie import GIGATRANSFERS, Aer, PciDevice
 
 _LSPCI = Options("-D -v -n -k -s= -d=")
 _DMIDECODE = Options("-t|--type= -q|--quiet")
@@ -58,13 +59,35 @@ def _capabilities(call: Call, device: PciDevice) -> str:
             f"\t\t\t[PN] Part number: {card.kind.part_number}\n\t\t\t[SN] Serial number: {card.serial}\n"
             f"\t\t\t[VA] Vendor specific: MLX:MN=MLNX:CSKU=V2{role_mark}\n"
         )
+    if not node.virtual:
+        text += _error_reporting(device, server_forms.aer(node))
     if faces_down:
-        bits = "SrcValid{0} TransBlk- ReqRedir{0} CmpltRedir{0} UpstreamFwd{0} EgressCtrl- DirectTrans-"
+        bits = "SrcValid{0} TransBlk- ReqRedir{1} CmpltRedir{1} UpstreamFwd{0} EgressCtrl- DirectTrans-"
+        control = bits.format(_sign(device.acs or server_forms.validates_sources(node)), _sign(device.acs))
         text += (
             "\tCapabilities: [170 v1] Access Control Services\n"
-            f"\t\tACSCap:\t{bits.format('+')}\n\t\tACSCtl:\t{bits.format('+' if device.acs else '-')}\n"
+            f"\t\tACSCap:\t{bits.format('+', '+')}\n\t\tACSCtl:\t{control}\n"
         )
     return text
+
+
+def _error_reporting(device: PciDevice, aer: Aer) -> str:
+    if aer == "absent":
+        return ""
+    bits = "RxErr{0} BadTLP{0} BadDLLP{1} Rollover{1} Timeout{1} AdvNonFatalErr+"
+    masked = _sign(aer == "masked")
+    # Link training leaves errors latched, which nothing clears where they are masked.
+    text = (
+        "\tCapabilities: [100 v1] Advanced Error Reporting\n"
+        f"\t\tCESta:\t{bits.format(masked, '-')}\n\t\tCEMsk:\t{bits.format(masked, masked)}\n"
+    )
+    if device.kind == "root":
+        text += f"\t\tRootCmd: CERptEn{_sign(aer == 'counted')} NFERptEn+ FERptEn+\n"
+    return text
+
+
+def _sign(is_set: bool) -> str:
+    return "+" if is_set else "-"
 
 
 def dmidecode(call: Call) -> Result:

@@ -3,6 +3,7 @@
 from railcheck.simulator.commands.call import Call, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.files.rdma import guid_text
+from railcheck.simulator.model import server_forms
 from railcheck.simulator.model.network import Hca, Port
 
 _OPTIONS = Options("-d|--ib-dev= -v|--verbose", exit_code=255)
@@ -16,7 +17,10 @@ def ibv_devinfo(call: Call) -> Result:
         return failure(
             f"IB device '{flags['-d']}' wasn't found" if "-d" in flags else "No IB devices found", 255
         )
-    return Result("".join(map(_device, hcas)))
+    listing = "".join(map(_device, hcas))
+    if "-d" not in flags and server_forms.has_stray_device(call.node):
+        return Result(listing, "Failed to open device\n", 1)
+    return Result(listing)
 
 
 def _device(hca: Hca) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from railcheck.simulator.files.net import interface_folder
 from railcheck.simulator.files.rdma import device_folder
 from railcheck.simulator.files.tree import Folder, Symlink
+from railcheck.simulator.model import server_forms
 from railcheck.simulator.model.identity import pci_identity
 from railcheck.simulator.model.interfaces import Interface
 from railcheck.simulator.model.node import Node
@@ -16,6 +17,7 @@ class Devices:
     def __init__(self, node: Node, interfaces: list[Interface], time: float) -> None:
         self._node, self._interfaces, self._hcas = node, interfaces, node.hcas
         self._idle_links = {gpu.pci.link for gpu in node.fitted_gpus if not gpu.working(time)}
+        self._aer = server_forms.aer(node)
         self._groups = {device: number for number, device in enumerate(node.tree.devices)}
         self._children: defaultdict[PciDevice | None, list[PciDevice]] = defaultdict(list)
         for device in node.tree.devices:
@@ -60,12 +62,21 @@ class Devices:
                 **dict.fromkeys(("current_link_speed", "max_link_speed"), "Unknown"),
                 **dict.fromkeys(("current_link_width", "max_link_width"), "0"),
             }
-        link, corrected, fatal = device.link, device.correctable_errors, device.fatal_errors
+        link = device.link
         return {
             "current_link_speed": f"{GIGATRANSFERS[1 if link in self._idle_links else link.gen]} GT/s PCIe",
             "max_link_speed": f"{GIGATRANSFERS[link.max_gen]} GT/s PCIe",
             "current_link_width": str(link.width),
             "max_link_width": str(link.max_width),
+            **self._errors(device),
+        }
+
+    def _errors(self, device: PciDevice) -> Folder:
+        """The kernel keeps these for any device with the capability, whether or not they can rise."""
+        if self._aer == "absent":
+            return {}
+        corrected, fatal = device.correctable_errors * (self._aer == "counted"), device.fatal_errors
+        return {
             "aer_dev_correctable": f"RxErr 0\nBadTLP {corrected}\nBadDLLP 0\nTOTAL_ERR_COR {corrected}",
             "aer_dev_nonfatal": "Undefined 0\nDLP 0\nTOTAL_ERR_NONFATAL 0",
             "aer_dev_fatal": f"Undefined 0\nDLP {fatal}\nTOTAL_ERR_FATAL {fatal}",

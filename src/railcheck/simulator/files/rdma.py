@@ -32,6 +32,8 @@ _HARDWARE_COUNTERS = (
     "rx_icrc_encapsulated",
     "req_cqe_error",
     "resp_cqe_error",
+    "req_cqe_flush_error",
+    "resp_cqe_flush_error",
     "np_cnp_sent",
     "np_ecn_marked_roce_packets",
     "rp_cnp_handled",

@@ -72,6 +72,16 @@ class Cable:
     raw_ber: str = "3E-10"
     effective_ber: str = "15E-255"
     rx_power_dbm: tuple[float, ...] = (1.62, 1.48, 1.71, 1.55)
+    module_faults: dict[str, float] = field(default_factory=dict)
+    """By kind, the reading of what is wrong with the transceiver."""
+    status_opcode: int = 0
+    """The firmware's finding on a link that is up."""
+    second: Cable | None = None
+    """That of a bond's second member, once it differs from a healthy one."""
+
+    @property
+    def has_faulty_module(self) -> bool:
+        return bool(self.module_faults) or self.rx_power_dbm != Cable.rx_power_dbm
 
     @property
     def serial(self) -> str:
@@ -169,6 +179,7 @@ class Port:
     pkeys: tuple[int, ...] = (0xFFFF,)
     first_address_gid: int = 2
     offers_roce_v2: bool = True
+    loopback: bool = False
     counters: Counter[str] = field(default_factory=Counter)
     impairments: list[Impairment] = field(default_factory=list)
 

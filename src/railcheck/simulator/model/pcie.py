@@ -11,6 +11,8 @@ PAYLOAD_SHARE = 0.85
 """Of the raw rate, after packet headers."""
 
 Kind = Literal["root", "upstream", "downstream", "hca", "gpu", "nvswitch"]
+Aer = Literal["counted", "masked", "unreported", "absent"]
+"""What becomes of a corrected error: the BIOS may mask it, or the root port keep it from the kernel."""
 
 
 @dataclass(eq=False, slots=True)
@@ -86,6 +88,8 @@ class PciTree:
 
     def __init__(self) -> None:
         self.devices: list[PciDevice] = []
+        self.aer: Aer | None = None
+        """None leaves it to the server's form."""
         self._domain, self._bus = 0, self._FIRST_BUS
 
     def add_switch(self, endpoints: list[tuple[Kind, Link]], numa: int) -> list[PciDevice]:
