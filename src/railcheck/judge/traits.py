@@ -18,7 +18,8 @@ def has_fabric_manager(expect: Expect) -> bool:
 
 
 def has_qos(document: Document, expect: Expect) -> bool:
-    return expect.qos is not None or document.fabric.traffic_class is not None
+    fabric = document.fabric
+    return any(given is not None for given in (expect.qos, fabric.traffic_class, fabric.service_level))
 
 
 _TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
