@@ -2,7 +2,7 @@
 
 import pytest
 
-from railcheck import Port, expect_at_least, expect_equal, expect_that
+from railcheck import Failure, Port, expect_at_least, expect_equal, expect_that
 from railcheck.judge.static import link, signal
 from railcheck.judge.static.blame import failing_on
 
@@ -26,6 +26,8 @@ def test_port_state(port: Port) -> None:
     port.require_link_mode()
     state = f"the port is {port.state} ({port.physical_state})"
     expect_that(not port.awaits_subnet_manager, f"{state}: no subnet manager", cause="no-subnet-manager")
+    if not port.is_active and (names := port.disabled_interfaces):
+        raise Failure(f"{state}: {' and '.join(names)} is set down", cause="interface-down")
     expect_that(port.is_active, state, cause="port-down")
     with failing_on("pkey-index-wrong"):
         _ = port.pkey_index

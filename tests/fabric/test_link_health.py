@@ -157,3 +157,10 @@ def test_an_older_run_read_one_member_and_says_so():
 def test_every_form_of_a_healthy_server_is_accepted(inventory, rate_gbps):
     result = run(inventory(8, fabric={"rate_gbps": rate_gbps}))
     assert (result.failed, result.unchecked) == ({}, {})
+
+
+def test_an_interface_that_is_set_down_is_not_a_bad_cable():
+    result = run(roce(3), "interface-down@gpu02/mlx5_1")
+    message = "the port is DOWN (Disabled): eth3 is set down"
+    assert result.failed == {"test_port_state[gpu02-mlx5_1]": ("interface-down", message)}
+    assert set(result.unchecked.values()) == {"interface-down"}

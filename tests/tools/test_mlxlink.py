@@ -48,7 +48,7 @@ def test_a_rate_that_no_limit_could_exceed_is_refused_and_costs_no_other_field()
 
 
 def test_a_warning_before_the_document():
-    text = '-W- Cable is old\n{"result": {"output": {"Operational Info": {"State": "Active"}, "Module Info": null}}}'
+    text = '-W- Cable is old\n{"result": {"output": {"Operational Info": {"State": "Active"}, "M": 0}}}'
     assert mlxlink.parse(text).state == "Active"
 
 

@@ -21,6 +21,7 @@ from railcheck.tools import (
     lldpad,
     lldpd,
     lspci,
+    memlock,
     mlnx_qos,
     mlxconfig,
     mlxlink,
@@ -41,6 +42,7 @@ _NODE_FILES = (
     keys.VENDOR,
     keys.PRODUCT,
     versions.LIMITS_PATH,
+    memlock.STATUS_PATH,
     f"{keys.RDMA_DEVICES}/*/ports/*/state",
 )
 _HCA_FILES = ("fw_ver", "board_id", "hca_type", "node_guid", "device/local_cpulist")
@@ -76,6 +78,8 @@ def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
         keys.PERFTEST_HELP: Command(perftest.HELP_ARGV),
         keys.PERFTEST_VERSION: Command(perftest.VERSION_ARGV),
     }
+    if nccl.launcher == "slurm":
+        run[memlock.SLURMD_KEY] = Command(memlock.SLURMD_LIMITS_ARGV)
     if spec.ports:
         run |= _network_commands(spec)
     if any(port.link_layer == "ethernet" for port in spec.ports):

@@ -28,6 +28,8 @@ class Interface:
     """The bond, bridge or VRF that it belongs to."""
     kind: str | None
     """`bond`, `vlan`, `vrf` and so on; None for a plain port."""
+    enabled: bool = True
+    """Set up, with or without a carrier."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,7 @@ def _interface(entry: dict[str, Any]) -> Interface:
         ),
         master=entry.get("master"),
         kind=entry.get("linkinfo", {}).get("info_kind"),
+        enabled="UP" in entry["flags"],
     )
 
 

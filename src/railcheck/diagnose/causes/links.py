@@ -16,9 +16,17 @@ CAUSES = {
         "A port is down",
         "hardware",
         "cable",
-        "Check that the interface and the switch port are enabled, then reseat the cable at both ends.",
+        "Check that the switch port is enabled, then reseat the cable at both ends.",
         EVERYTHING,
         (_LINK_REPORT,),
+    ),
+    "interface-down": Cause(
+        "A port's interface is set down",
+        "configuration",
+        "hca",
+        "Set the interface up, and make that last across boots.",
+        EVERYTHING,
+        ("ip link set dev {netdev} up",),
     ),
     "no-subnet-manager": Cause(
         "No subnet manager has configured the port",

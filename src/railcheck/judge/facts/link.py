@@ -46,6 +46,11 @@ class Link(Hca):
     def awaits_subnet_manager(self) -> bool:
         return self.link_layer == "infiniband" and self.state in ("INIT", "ARMED")
 
+    @property
+    def disabled_interfaces(self) -> list[str]:
+        """Those that keep the port down by being set down. Only a `Port` knows its interfaces."""
+        return []
+
     def require_active(self) -> None:
         """Not checked unless the HCA is there, in the declared link mode, and up."""
         _ = self._usable
@@ -56,6 +61,10 @@ class Link(Hca):
         if self.awaits_subnet_manager:
             raise NotChecked("the port has no subnet manager", cause="no-subnet-manager", at=self.subject)
         if not self.is_active:
+            if names := self.disabled_interfaces:
+                raise NotChecked(
+                    f"{' and '.join(names)} is set down", cause="interface-down", at=self.subject
+                )
             raise NotChecked("the port is down", cause="port-down", at=self.subject)
 
     @fact

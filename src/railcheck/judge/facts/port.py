@@ -53,6 +53,12 @@ class Port(Link):
         bond = next((netdev for netdev in (lower, master) if netdev and netdev.kind == "bond"), None)
         return [netdev for netdev in interfaces.values() if netdev.master == bond.name] if bond else [lower]
 
+    @property
+    def disabled_interfaces(self) -> list[str]:
+        # An InfiniBand port comes up without its IPoIB interface.
+        wires = if_known(lambda: self.wires) if self.link_layer == "ethernet" else None
+        return [wire.name for wire in wires] if wires and not any(wire.enabled for wire in wires) else []
+
     @fact
     def is_bond(self) -> bool:
         wires = if_known(lambda: self.wires) if self.link_layer == "ethernet" else None

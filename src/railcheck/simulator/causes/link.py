@@ -40,6 +40,11 @@ def _port_down(fault: Fault) -> None:
     fault.cable.plugged = False
 
 
+def _interface_down(fault: Fault) -> None:
+    fault.port_with("ethernet")
+    fault.netdev.up = False
+
+
 def _mode_wrong(fault: Fault) -> None:
     port = fault.port
     port.link_layer = port.next_link_layer = _OTHER_LAYER[port.link_layer]
@@ -120,6 +125,7 @@ CAUSES = {
         "port", "The HCA and the next rail's, or `with=HCA`, swap names", _names_differ, ("with",)
     ),
     "port-down": Cause("port", "No link", _port_down),
+    "interface-down": Cause("port", "The Ethernet interface is set down", _interface_down),
     "link-mode-wrong": Cause(
         "port", "InfiniBand in place of Ethernet, or the reverse, so no link", _mode_wrong
     ),

@@ -46,7 +46,7 @@ def _describe(index: int, interface: Interface) -> dict[str, object]:
                 "family": "inet" if address.version == 4 else "inet6",
                 "local": str(address.ip),
                 "prefixlen": address.network.prefixlen,
-                "scope": "global",
+                "scope": "link" if address.ip.is_link_local else "global",
             }
             for address in interface.addresses
         ],
@@ -55,6 +55,8 @@ def _describe(index: int, interface: Interface) -> dict[str, object]:
         entry |= {"master": netdev.name, "linkinfo": {"info_slave_kind": "bond"}}
     elif interface.is_bond or interface.infiniband:
         entry["linkinfo"] = {"info_kind": "bond" if interface.is_bond else "ipoib"}
+    elif interface.kind:
+        entry["linkinfo"] = {"info_kind": interface.kind}
     return entry
 
 
