@@ -60,6 +60,20 @@ def test_locked_key_is_named_and_then_found_in_a_crowded_agent(
     assert reply(over_ssh(sshd)) == Reply()
 
 
+@pytest.mark.parametrize("kind", ["ed25519", "rsa"])
+def test_certificate_file(start_sshd, over_ssh, tmp_path, kind):
+    authority, key, other = (make_key(tmp_path / name, kind) for name in ("authority", "user", "other"))
+    sshd = start_sshd(config=f"TrustedUserCAKeys {authority}.pub")
+    for signed in key, other:
+        subprocess.run(["ssh-keygen", "-q", "-s", authority, "-I", "id", "-n", sshd.user, signed], check=True)
+    sshd.ssh_config.write_text(f'CertificateFile {other}-cert.pub\nHost *\nCertificateFile "~/signed %r"\n')
+    (tmp_path / "user-cert.pub").rename(tmp_path / "late")
+
+    assert f"{tmp_path}/signed {sshd.user}" in reply(over_ssh(sshd, key=key)).message
+    (tmp_path / "late").rename(tmp_path / f"signed {sshd.user}")
+    assert reply(over_ssh(sshd, key=key)) == Reply()
+
+
 def test_default_key_file(start_sshd, over_ssh, tmp_path):
     (tmp_path / ".ssh").mkdir()
     sshd = start_sshd(key=make_key(tmp_path / ".ssh/id_rsa", "rsa"))

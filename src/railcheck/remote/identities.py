@@ -1,11 +1,12 @@
 """Logging in with key files and the agent. Each key is offered once, and nothing prompts."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any, cast
 
-from paramiko import Agent, AuthenticationException, PKey, Transport
+from paramiko import Agent, AuthenticationException, Message, PKey, PublicBlob, Transport
 
 from railcheck.remote.ssh_config import Route
 from railcheck.remote.transport import LostError, no_job_there
@@ -29,6 +30,17 @@ class Keyring:
             return self._keys[path]
 
 
+class Certified:
+    """A key together with a certificate. The key itself is shared with other logins, and stays as it is."""
+
+    def __init__(self, key: PKey, certificate: PublicBlob) -> None:
+        self._key = key
+        self.public_blob = certificate
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._key, name)
+
+
 class Login:
     """An authentication strategy for Paramiko."""
 
@@ -38,8 +50,9 @@ class Login:
 
     def authenticate(self, transport: Transport) -> None:
         offered = set()
-        for key in self._keys():
-            identity = key.asbytes(), bool(key.public_blob)
+        certificates = {path: _certificate(path) for path in self._route.certificates}
+        for key in _with_certificates(self._keys(), list(filter(None, certificates.values()))):
+            identity = key.asbytes(), key.public_blob and key.public_blob.key_blob
             if identity in offered or not transport.is_active():
                 continue
             offered.add(identity)
@@ -50,6 +63,7 @@ class Login:
         if refusal := no_job_there(_banner(transport)):
             raise refusal
         unusable = [str(path) for path in self._route.key_files if not self._keyring.load(path)]
+        unusable += [str(path) for path, certificate in certificates.items() if not certificate]
         detail = (
             f" (missing, unreadable or locked by a passphrase: {', '.join(unusable)})" if unusable else ""
         )
@@ -71,6 +85,21 @@ class Login:
             if not self._route.only_key_files:
                 yield from keys
         yield from filter(None, map(self._keyring.load, files))
+
+
+def _certificate(path: Path) -> PublicBlob | None:
+    with suppress(OSError, ValueError):
+        return PublicBlob.from_file(str(path))
+    return None
+
+
+def _with_certificates(keys: Iterator[PKey], certificates: Sequence[PublicBlob]) -> Iterator[PKey]:
+    for key in keys:
+        fields = Message(key.asbytes())
+        fields.get_text()  # The key's type, which a certificate names in its own way.
+        public = fields.get_remainder()
+        yield from (cast(PKey, Certified(key, each)) for each in certificates if public in each.key_blob)
+        yield key
 
 
 def _banner(transport: Transport) -> str:

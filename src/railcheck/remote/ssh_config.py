@@ -23,6 +23,8 @@ MAX_INCLUDE_DEPTH = 16
 # ProxyCommand and `Match exec` paste these into a shell command, so OpenSSH refuses the rest as well.
 PLAIN_NAME = re.compile(r"(?!-)[\w.:%+/@\\-]+")
 KEYWORD = re.compile(r"\s*(\w*)[\s=]*(.*)")
+CERTIFICATE = "certificate:"
+"""Marks a CertificateFile among the IdentityFiles, the only paths that Paramiko gathers and expands."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Route:
     port: int
     user: str
     key_files: tuple[Path, ...]
+    certificates: tuple[Path, ...]
     only_key_files: bool
     known_as: str
     """The host's name in known_hosts."""
@@ -67,12 +70,16 @@ class Routes:
         user_files = _paths(found.get("userknownhostsfile", USER_KNOWN_HOSTS))
         if self._options.known_hosts:
             user_files = (self._options.known_hosts.expanduser(),)
-        key_files = [*filter(None, [self._options.key]), *map(Path, found.get("identityfile", ()))]
+        named = found.get("identityfile", ())
+        certificates = [name.removeprefix(CERTIFICATE) for name in named if name.startswith(CERTIFICATE)]
+        identities = [Path(name) for name in named if not name.startswith(CERTIFICATE)]
+        key_files = [*filter(None, [self._options.key]), *identities]
         route = Route(
             hostname=found["hostname"],
             port=port,
             user=found.get("user") or self._options.user or getpass.getuser(),
             key_files=tuple(path.expanduser() for path in key_files),
+            certificates=tuple(map(Path, certificates)),
             only_key_files=found.get("identitiesonly", "").lower() == "yes",
             known_as=found.get(
                 "hostkeyalias", found["hostname"] if port == 22 else f"[{found['hostname']}]:{port}"
@@ -111,6 +118,8 @@ def _lines(file: Path, folder: Path, block: str = "Host *", depth: int = 0) -> I
         keyword, value = KEYWORD.findall(line)[0]
         if keyword.lower() in ("host", "match"):
             block = line
+        if keyword.lower() == "certificatefile":
+            line = f"IdentityFile {CERTIFICATE}" + value.strip().strip('"')
         if keyword.lower() != "include":
             yield line
             continue
