@@ -121,8 +121,7 @@ class SimulatedCluster:
         if command.sudo and not root and not node.has_sudo:
             return _Process(job, time, "no-sudo")
         root = root or command.sudo
-        env = {**node.login_env, **command.env}
-        call = Call(self._machinery, node, command.argv, time, env, root, command.stdin, command.cpus)
+        call = Call(self._machinery, node, command.argv, time, command.env, root, command.stdin, command.cpus)
         return _Process(job, time, call.start() or "missing")
 
     def _run(self, jobs: list[_Job]) -> None:

@@ -146,7 +146,7 @@ def _reach(call: Call, host: str) -> Node:
 
 def _environment(call: Call, node: Node, context: _Context) -> dict[str, str]:
     """Only the local ranks inherit mpirun's own."""
-    env = dict(call.env) if node is call.node else dict(node.login_env)
+    env = dict(call.env) if node is call.node else {}
     for export in context.exports:
         name, has_value, value = export.partition("=")
         if has_value or name in call.env:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
-from itertools import takewhile
+from itertools import dropwhile
 
 from railcheck.simulator.commands import bug_report
 from railcheck.simulator.commands.call import Call, Later, Result, failure
@@ -12,6 +12,8 @@ from railcheck.simulator.commands.slurm import slurmd_limits
 
 _NOT_FOUND = 127
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_UNSET = re.compile(r"-u\w")
+"""A simulated login has no variables to remove."""
 _SSH_OPTIONS = Options("-o= -p= -l= -i= -F= -J= -q -n -T -x", exit_code=255)
 _EXEC_ARGUMENTS = 'exec "$@"'
 
@@ -22,18 +24,12 @@ def split_assignments(words: tuple[str, ...]) -> tuple[dict[str, str], tuple[str
     return dict(word.split("=", 1) for word in words[:count]), words[count:]
 
 
-def _unset(argv: tuple[str, ...]) -> list[str]:
-    """The variables that `env -uNAME` removes."""
-    options = takewhile(lambda word: word.startswith("-u"), argv[1:]) if argv[0] == "env" else ()
-    return [option.removeprefix("-u") for option in options]
-
-
 def unwrap(argv: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, ...]]:
     """The program behind `env` and `sh -c '...; exec "$@"'`, and the variables that `env` gives it."""
     variables: dict[str, str] = {}
     while argv[1:]:
         if argv[0] == "env":
-            assigned, argv = split_assignments(argv[1 + len(_unset(argv)) :])
+            assigned, argv = split_assignments(tuple(dropwhile(_UNSET.match, argv[1:])))
             variables |= assigned
         elif argv[:2] == ("sh", "-c") and argv[4:] and argv[2].endswith(_EXEC_ARGUMENTS):
             argv = argv[4 + argv[2].count("shift;") :]
@@ -51,8 +47,7 @@ def wrapper(call: Call) -> Result | Later:
         argv = (bug_report.PROGRAM,) if bug_report.PROGRAM in argv[2] else tuple(shlex.split(argv[2]))
     if not argv or argv == call.argv:
         return Result()
-    inherited = {name: value for name, value in call.env.items() if name not in _unset(call.argv)}
-    child = replace(call, argv=argv, env=inherited | variables).start()
+    child = replace(call, argv=argv, env={**call.env, **variables}).start()
     if call.program == "env":
         return child or failure(f"env: '{argv[0]}': No such file or directory", _NOT_FOUND)
     return child or failure(f"sh: 1: exec: {argv[0]}: not found", _NOT_FOUND)

@@ -57,7 +57,7 @@ def sinfo(call: Call) -> Result:
 
 
 def slurmd_limits(call: Call) -> Result:
-    kb = call.node.slurmd_memlock_kb or call.node.memlock_kb
+    kb = call.node.memlock_kb
     limit = "unlimited" if kb is None else kb * 1024
     return Result(f"{'Max locked memory':<26}{limit:<21}{limit:<21}bytes\n")
 

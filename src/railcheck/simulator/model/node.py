@@ -70,8 +70,6 @@ class Node:
     """Only the open kernel modules offer dma-buf."""
     iommu_passthrough: bool = True
     memlock_kb: int | None = None
-    slurmd_memlock_kb: int | None = None
-    login_env: dict[str, str] = field(default_factory=dict)
     has_mpich: bool = False
     """In place of Open MPI."""
     accepts_tcp: bool = True
