@@ -26,6 +26,8 @@ _Pair = tuple[str, str]
 @dataclass(frozen=True, slots=True)
 class _Failure:
     refusal: Launched
+    partner: str | None = None
+    """None if the node failed alone."""
     hung: bool = False
 
 
@@ -72,7 +74,10 @@ class TriedFirst:
 
     def _is_open(self, node: str) -> bool:
         failure = self._failed.get(node)
-        return node not in self._sound and not (failure and failure.refusal.launch_error_at)
+        return node not in self._sound and not (failure and self._is_to_blame(failure))
+
+    def _is_to_blame(self, failure: _Failure) -> bool:
+        return failure.partner is None or failure.partner in self._sound
 
     def _pairs(self, pending: Sequence[str]) -> list[_Pair]:
         """A node that has failed gets a sound partner, while those last. The partner leads."""
@@ -118,15 +123,15 @@ class TriedFirst:
                 self._sound[node] = None
                 self._failed.pop(node, None)
         elif _mpi_failed(result):
-            unproven = [node for node in pair if node not in self._sound]
             limit_s = min(self._limit_s, job_of[pair[1]].timeout_s)
             output = result.outputs["job"][1]
             refusal = Launched(
                 {"trial": result.outputs["job"]},
                 launch_error=result.launch_error or failures.of_trial(output, limit_s),
-                launch_error_at=unproven[0] if len(unproven) == 1 else None,
             )
-            self._failed |= dict.fromkeys(unproven, _Failure(refusal, output.duration_s >= limit_s))
+            for node, partner in pair, pair[::-1]:
+                if node not in self._sound:
+                    self._failed[node] = _Failure(refusal, partner, output.duration_s >= limit_s)
         else:
             for node in result.lost:
                 self._sound.pop(node, None)
@@ -135,8 +140,10 @@ class TriedFirst:
         return True
 
     def _refusal(self, job: Job, not_started: Mapping[str, tuple[_Pair, Launched]]) -> Launched | None:
-        if failed := [self._failed[node].refusal for node in job.nodes if node in self._failed]:
-            return failed[0] if len(failed) == 1 else replace(failed[0], launch_error_at=None)
+        if failed := [node for node in job.nodes if node in self._failed]:
+            failure = self._failed[failed[0]]
+            alone = len(failed) == 1 and self._is_to_blame(failure)
+            return replace(failure.refusal, launch_error_at=failed[0] if alone else None)
         for pair, result in (not_started[node] for node in job.nodes if node in not_started):
             if pair == job.nodes:  # It would only wait as long again.
                 outputs = {"trial" if role == "job" else role: each for role, each in result.outputs.items()}
