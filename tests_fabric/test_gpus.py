@@ -2,9 +2,9 @@
 
 import pytest
 
-from railcheck import Fleet, Node, NotChecked, expect_equal
-from railcheck.judge.static import gpus
-from railcheck.judge.static.blame import expect_no_gpu, failing_on
+from railcheck import Fleet, Node, expect_equal
+from railcheck.judge.static import dcgm, gpu_errors, gpus, nvlinks
+from railcheck.judge.static.blame import failing_on
 
 pytestmark = pytest.mark.only("gpus")
 
@@ -18,9 +18,22 @@ def test_gpu_count(node: Node) -> None:
 @pytest.mark.only("gpu-model")
 def test_gpu_model(node: Node) -> None:
     """Every GPU is the model that was ordered."""
-    model = node.expect.gpu_model or ""
-    odd = [gpu for gpu in node.gpus if not gpus.is_model(gpu.name, model)]
-    expect_no_gpu({gpu: f"model is {gpu.name}, expected {model}" for gpu in odd}, cause="gpu-model-wrong")
+    gpus.expect_model(node, node.expect.gpu_model or "")
+
+
+def test_gpu_recovery(node: Node) -> None:
+    """No GPU asks for a reset or a reboot, or prints errors in place of its values."""
+    gpus.expect_no_reset_needed(node)
+
+
+def test_gpu_modes(node: Node) -> None:
+    """No GPU is in MIG mode, or in a compute mode that keeps programs out."""
+    gpus.expect_usable_modes(node)
+
+
+def test_inforom(node: Node) -> None:
+    """No GPU's InfoROM, which holds its record of memory errors, is corrupt."""
+    gpus.expect_sound_inforom(node)
 
 
 def test_ecc(node: Node) -> None:
@@ -29,42 +42,39 @@ def test_ecc(node: Node) -> None:
 
 
 def test_row_remap(node: Node) -> None:
-    """No GPU has a memory row whose remapping failed or awaits a reset."""
+    """No GPU has memory whose repair failed, is impossible or awaits a reset."""
     gpus.expect_sound_rows(node)
 
 
 def test_xid(node: Node) -> None:
     """Within `expect.xid_window_hours`, no GPU has logged a hardware error or fallen off the bus."""
-    gpus.expect_no_hardware_xids(node)
+    gpu_errors.expect_no_hardware_xids(node)
 
 
 def test_slowdown(node: Node) -> None:
-    """No GPU's hardware is holding its clocks down, for heat or for power."""
-    reasons = {gpu: ", ".join(gpu.status.slowdowns) for gpu in node.gpus if gpu.status.slowdowns}
-    expect_no_gpu(reasons, cause="gpu-thermal-throttle")
-    if any(gpu.status.slowdowns is None for gpu in node.gpus):
-        raise NotChecked("nvidia-smi does not say why the clocks are as they are", cause="output-unreadable")
+    """No GPU is holding its clocks down, for heat or for power."""
+    gpus.expect_no_slowdown(node)
 
 
 @pytest.mark.only("nvlinks")
 def test_nvlinks(node: Node) -> None:
     """Every GPU has as many active NVLinks as the profile says."""
-    gpus.expect_nvlinks(node)
+    nvlinks.expect_nvlinks(node)
 
 
 def test_nvlink_pattern(node: Node, fleet: Fleet) -> None:
     """The GPUs are linked to each other as on the other nodes of this model."""
-    gpus.expect_usual_nvlink_pattern(node, fleet)
+    nvlinks.expect_usual_nvlink_pattern(node, fleet)
 
 
 @pytest.mark.only("nvswitch")
 def test_fabric_state(node: Node) -> None:
-    """Every GPU has joined the NVSwitch fabric: state Completed, and status Success."""
+    """Every GPU has joined the NVSwitch fabric: state Completed, status Success, and full health."""
     gpus.expect_fabric_joined(node)
 
 
 @pytest.mark.only("dcgm")
 @pytest.mark.probe("dcgm")
 def test_dcgm(node: Node) -> None:
-    """NVIDIA's own diagnostic passes, at the inventory's `dcgm_level`."""
-    gpus.expect_dcgm_to_pass(node)
+    """NVIDIA's own diagnostic passes, at the inventory's `dcgm_level`, and skips no test that matters."""
+    dcgm.expect_dcgm_to_pass(node)

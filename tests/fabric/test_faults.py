@@ -65,7 +65,7 @@ roce | fabric-manager-not-running@gpu02 | test_fabric_manager[gpu02]
 roce | fabric-manager-version-mismatch@gpu02 | test_fabric_manager[gpu02]
     Fabric Manager is 550.89.07, but the driver is 550.90.07
 roce | memlock-limit@gpu02 | test_memlock[gpu02]
-    locked memory is limited to 65536 KiB
+    locked memory is limited to 65536 KiB for the login
 roce | gpu-missing@gpu02/gpu0 | test_gpu_count[gpu02]
     GPU count is 1, expected 2
 roce | gpu-off-bus@gpu02/gpu1 | test_gpu_count[gpu02]
@@ -78,6 +78,20 @@ roce | hbm-row-remap@gpu02/gpu1:state=pending | test_row_remap[gpu02]
     GPU 1: a row remap is pending
 roce | hbm-row-remap@gpu02/gpu1:state=failed | test_row_remap[gpu02]
     GPU 1: a row remap has failed
+roce | hbm-row-remap@gpu02/gpu1:state=channel | test_row_remap[gpu02]
+    GPU 1: the repair of a memory channel is pending
+roce | hbm-row-remap@gpu02/gpu1:state=impossible | test_row_remap[gpu02]
+    GPU 1: its memory cannot be repaired
+roce | gpu-needs-reset@gpu02/gpu1 | test_gpu_recovery[gpu02]
+    GPU 1: GPU Recovery Action is Reset
+roce | gpu-needs-reset@gpu02/gpu1:state=silent | test_gpu_recovery[gpu02]
+    GPU 1: nvidia-smi prints 'Unknown Error' in place of its values
+roce | inforom-corrupt@gpu02/gpu1 | test_inforom[gpu02]
+    GPU 1: its InfoROM is corrupt
+roce | mig-enabled@gpu02/gpu1 | test_gpu_modes[gpu02]
+    GPU 1: MIG mode is on, which turns NVLink off and splits the GPU
+dcgm | compute-mode@gpu02/gpu1 | test_gpu_modes[gpu02]
+    GPU 1: compute mode is Prohibited, so no program can use it
 roce | gpu-xid@gpu02/gpu1:code=74 | test_xid[gpu02]
     the kernel log of the last 24 hours has Xid 74 on GPU 1
 roce | gpu-xid@gpu02/gpu1:code=79 | test_xid[gpu02] | gpu-off-bus
@@ -90,6 +104,10 @@ pcie | partial-nvlink-mesh@gpu[01,03,04] | test_nvlink_pattern[gpu02] | nvlink-d
     the number of NVLinks between GPUs 0 and 1 is 0, but 3 of 4 nodes have 4
 roce | fabric-state-bad@gpu02/gpu1 | test_fabric_state[gpu02]
     GPU 1: fabric state is Completed, status Insufficient Resources
+roce | fabric-state-bad@gpu02/gpu1:of=health | test_fabric_state[gpu02]
+    GPU 1: fabric health is Unhealthy, fabric bandwidth is Degraded
+dcgm | dcgm-setting@gpu02/gpu1 | test_dcgm[gpu02]
+    DCGM's software test failed: Persistence mode for GPU 1 is disabled.
 dcgm | dcgm-failed@gpu02/gpu1 | test_dcgm[gpu02]
     DCGM's software test failed: A memory mismatch was detected on GPU 1
 roce | pcie-downtrain@gpu02/mlx5_1 | test_pcie_link[gpu02-mlx5_1]
@@ -152,6 +170,8 @@ roce | gid-index-wrong@gpu02/mlx5_1 | test_roce_gid[gpu02-mlx5_1]
     the port has no RoCE v2 GID for its address on eth3
 one subnet | arp-flux@gpu02 | test_arp_flux[gpu02]
     eth2, eth3 may answer ARP for other ports in 10.0.0.0/24: arp_ignore is not 1 or 2
+one subnet | reverse-path-filter@gpu02 | test_reverse_path[gpu02]
+    eth3: rp_filter=1 drops what comes from 10.0.0.0/24, since replies would leave by eth2
 roce | roce-traffic-class-wrong@gpu02/mlx5_1 | test_qos[gpu02-mlx5_1]
     traffic class 106 (DSCP 26) goes to priority 0, but PFC is on for priority 3
 trust | roce-traffic-class-wrong@gpu02/mlx5_1 | test_qos[gpu02-mlx5_1]

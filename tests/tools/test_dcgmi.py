@@ -54,3 +54,27 @@ def test_a_run_that_broke_off_does_not_pass():
     assert dcgmi.parse(output("DCGM Diagnostic", test)) == Diagnostic(("memory",), ())
     with pytest.raises(Unreadable, match="timed out"):
         dcgmi.parse(output("DCGM Diagnostic", test, runtime_error="timed out"))
+
+
+def test_persistence_mode_is_a_setting_and_skips_are_kept():
+    diagnostic = dcgmi.parse(corpus("dcgmi-diag/4.5.2-level2-software-fail-others-skip.json"))
+    assert [failure.is_setting for failure in diagnostic.failures] == [True]
+    assert [(each.test, each.is_usual) for each in diagnostic.unproven] == [
+        ("memory", False),
+        ("pcie", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "ids", "is_setting"),
+    [
+        ("software", [29], True),
+        ("software", [29, 80], False),
+        ("software", [], False),
+        ("Denylist", [], True),
+    ],
+)
+def test_a_failure_is_a_setting_only_if_all_of_it_is(name, ids, is_setting):
+    result = {"status": "Fail", "warnings": [{"error_id": each, "warning": "bad"} for each in ids]}
+    (failure,) = dcgmi.parse(output("DCGM Diagnostic", {"name": name, "results": [result]})).failures
+    assert failure.is_setting is is_setting

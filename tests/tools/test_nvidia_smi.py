@@ -1,11 +1,15 @@
 import re
+from xml.etree import ElementTree
 
 import pytest
 from support.node_samples import capture, corpus
+from support.shared import CHECKOUT
 
 from railcheck.tools import Unreadable, nvidia_smi
 from railcheck.tools.nvidia_smi import Gpu, Process, Sample
+from railcheck.tools.nvidia_smi_health import Health
 
+SAMPLES = CHECKOUT / "tests/samples/gpu"
 IDLE = "0, 00000000:2F:00.0, P8, 0, 1, 5, 16, 16, Not Active, Not Active, Not Active\n"
 HOT = "0, 00000000:2F:00.0, P0, 100, 5, 5, 8, 16, Active, Active, Not Active\n"
 
@@ -38,6 +42,11 @@ def test_h100_in_a_virtual_machine():
             slowdowns=(),
             fabric_state=None,
             fabric_status=None,
+            replays=0,
+            lifetime_uncorrectable_ecc=0,
+            exclusive=False,
+            pending_modes=(),
+            health=Health(),
         ),
     )
 
@@ -105,9 +114,137 @@ def test_double_bit_errors_of_older_gpus():
     assert nvidia_smi.parse(text).gpus[0].uncorrectable_ecc == 3
 
 
-def test_an_error_in_place_of_a_value_names_the_gpu():
-    with pytest.raises(Unreadable, match=r"0000:00:06\.0.*GPU requires reset"):
-        gpu_with("Remapping Failure Occurred", "GPU requires reset")
+@pytest.mark.parametrize(
+    "name", ["q-460-8x-a100", "q-590-1x-h200", "q-610-1x-rtx2080", "q-535-8x-h100", "q-590-1x-h100-mig"]
+)
+def test_real_reports_have_only_their_known_faults(name):
+    known = {"q-535-8x-h100": {"slowdown"}, "q-590-1x-h100-mig": {"mig"}}.get(name, set())
+    gpus = nvidia_smi.parse(corpus(f"nvidia-smi-query/{name}.txt")).gpus
+    assert {concern for gpu in gpus for concern in gpu.health.faults} == known
+    assert not any(gpu.health.unread for gpu in gpus)
+
+
+@pytest.mark.parametrize("name", ["b200", "gb200", "gb300"])
+def test_the_fabric_health_of_real_blackwell_nodes_is_good(name):
+    text = capture("gpu/smi-q.txt")
+    for value in ElementTree.fromstring(corpus(f"nvidia-smi-query/q-x-{name}.xml")).find("gpu/fabric/health"):
+        key = value.tag.replace("_", " ")
+        text, count = re.subn(rf"(?i)(\n {{12}}{key} +: ).*", rf"\g<1>{value.text}", text)
+        assert count == 1
+    assert nvidia_smi.parse(text).gpus[0].health == Health()
+
+
+def test_driver_610_notes_that_its_version_fields_will_go():
+    real = nvidia_smi.parse(corpus("nvidia-smi-query/q-610-1x-rtx2080.txt"))
+    assert (real.driver, real.cuda) == ("610.57.04", "13.3")
+
+
+@pytest.mark.parametrize("dropped", ["Driver Version|CUDA Version", "KMD Version|CUDA UMD Version"])
+def test_either_name_of_a_version_is_enough(dropped):
+    text = re.sub(rf"\n(?:{dropped}) .*", "", (SAMPLES / "smi-610-version.txt").read_text())
+    report = nvidia_smi.parse(text)
+    assert (report.driver, report.cuda) == ("610.57.04", "13.3")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "concern"),
+    [
+        ("GPU Recovery Action", "Reboot", "reset"),
+        ("GPU Recovery Action", "An action of the future", "reset"),
+        ("Product Brand", "GPU requires reset", "reset"),
+        ("Channel Repair Pending", "Yes", "rows"),
+        ("TPC Repair Pending", "Yes", "rows"),
+        ("Unrepairable Memory", "Yes", "rows"),
+        ("None", "1 bank(s)", "rows"),
+        ("SW Thermal Slowdown", "Active", "slowdown"),
+        ("HW Power Brake Slowdown", "Active", "slowdown"),
+        ("Summary", "Limited Capacity", "fabric"),
+        ("Bandwidth", "Degraded", "fabric"),
+        ("Route Recovery in progress", "True", "fabric"),
+        ("Route Unhealthy", "True", "fabric"),
+        ("Access Timeout Recovery", "True", "fabric"),
+        ("Incorrect Configuration", "No Partition", "fabric"),
+        ("Partition Assigned", "False", "fabric"),
+        ("Compute Mode", "Prohibited", "compute"),
+        ("Image Version", "Corrupted infoROM", "inforom"),
+    ],
+)
+def test_a_bad_value_is_a_fault_of_one_concern(key, value, concern):
+    health = gpu_with(key, value).health
+    assert (list(health.faults), health.unread) == ([concern], {})
+
+
+@pytest.mark.parametrize("value", ["Maybe", "Unknown Error", "ERR!", "Insufficient Permissions"])
+@pytest.mark.parametrize(
+    ("key", "concern"),
+    [("Unrepairable Memory", "rows"), ("DRAM Uncorrectable", "ecc"), ("Route Unhealthy", "fabric")],
+)
+def test_an_odd_value_costs_only_its_concern(key, value, concern):
+    health = gpu_with(key, value).health
+    assert (health.faults, list(health.unread), health.error) == ({}, [concern], None)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("Fan Speed", "ERR!"),
+        ("Serial Number", "Unknown Error"),
+        ("Replays Since Reset", "many"),
+        ("SW Power Cap", "Active"),
+        ("Compute Mode", "Exclusive_Process"),
+        ("GPU Recovery Action", "Requested functionality has been deprecated"),
+        ("GPU Recovery Action", "None [Deprecated; use another field]"),
+        ("EGM", "disabled\n    A Field Of The Future : Yes"),
+    ],
+)
+def test_what_says_nothing_of_health(key, value):
+    assert gpu_with(key, value).health == Health()
+
+
+@pytest.mark.parametrize("key", ["Reset Required", "Drain and Reset Recommended"])
+def test_older_drivers_ask_for_a_reset_in_other_words(key):
+    gpu = gpu_with("Module Id", f"1\n    GPU Reset Status\n        {key} : Yes")
+    assert gpu.health.fault("reset") == f"{key} is Yes"
+
+
+def test_an_error_beside_a_sections_title_is_no_pass():
+    text = re.sub(r"(?<=    Remapped Rows)(\n     .*)+", " : Unknown Error", capture("gpu/smi-q.txt"))
+    assert list(nvidia_smi.parse(text).gpus[0].health.unread) == ["rows"]
+
+
+def test_samples_beside_errors_and_warnings():
+    lost = "Unable to determine the device handle for GPU2: 0000:3B:00.0: Unknown Error\n"
+    hung = (
+        "1, 00000000:30:00.0, [GPU requires reset], [N/A], ERR!, 5, 16, 16, [Unknown Error], [N/A], [N/A]\n"
+    )
+    assert nvidia_smi.parse_samples(hung + lost + IDLE) == (
+        Sample(1, "0000:30:00.0", None, 5, 16, 16, None, "GPU requires reset"),
+        Sample(0, "0000:2f:00.0", 1, 5, 16, 16, ()),
+    )
+
+
+def test_sleeping_nvlinks_are_up():
+    assert nvidia_smi.parse_nvlinks((SAMPLES / "nvlink-sleep.txt").read_text()) == dict.fromkeys(range(8), 18)
+
+
+def test_mig_hides_the_nvlinks():
+    assert nvidia_smi.parse_nvlinks(corpus("nvidia-smi-nvlink/h100-mig.txt")) == {0: None}
+
+
+def test_one_gpus_error_leaves_the_others_nvlinks_counted():
+    text = "".join(
+        f"GPU {index}: NVIDIA H100 (UUID: GPU-{index})\n\t Link 0: {state}\n"
+        for index, state in enumerate(["26.562 GB/s", "ERR!", "<inactive>"])
+    )
+    assert nvidia_smi.parse_nvlinks(text) == {0: 1, 1: None, 2: 0}
+
+
+def test_a_warning_does_not_hide_a_process():
+    text = (
+        capture("gpu/compute-apps.txt")
+        + "41, python, 7 MiB\nWARNING: infoROM is corrupted at gpu 0000:3B:00.0\n"
+    )
+    assert nvidia_smi.parse_processes(text) == (Process(41, "python", 7),)
 
 
 def test_joined_samples():

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import Node, Port, keys
+from railcheck.judge.facts import Gpu, Node, Port, keys
+from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
 from railcheck.tools import slurm
 
@@ -34,15 +35,35 @@ def require_gpudirect(port: Port) -> None:
     if "--use_cuda" not in port.node.perftest_flags:
         message = "perftest was built without CUDA, so it cannot use GPU memory"
         raise NotChecked(message, cause="perftest-no-cuda", at=Subject(port.node.name))
-    _ = port.gpu
+    gpu = port.gpu
+    if (
+        if_known(lambda: port.node.gpudirect) == "dmabuf"
+        and "--use_cuda_dmabuf" not in port.node.perftest_flags
+    ):
+        message = "the node offers GPU memory only through dma-buf, and its perftest lacks --use_cuda_dmabuf"
+        raise NotChecked(message, cause="perftest-no-dmabuf", at=Subject(port.node.name))
+    # Beside a GPU in MIG mode, CUDA may show no whole one.
+    for each in port.node.gpus:
+        if each is gpu or each.health.fault("mig"):
+            _require_usable(each)
+    rails = sum(rail.spec.gpus[:1] == port.spec.gpus[:1] for rail in port.node.rails)
+    if gpu and gpu.status.exclusive and rails > 1:
+        message = f"GPU {gpu.index}: compute mode is Exclusive_Process, but {rails} rails use it at once"
+        raise NotChecked(message, cause="compute-mode", at=gpu.subject)
 
 
 def require_gpus(node: Node) -> None:
     try:
-        _ = node.gpus
+        for gpu in node.gpus:
+            _require_usable(gpu)
     except NotChecked as unknown:
         if unknown.cause != "tool-missing":  # The ranks may run in a container that has the tools.
             raise
+
+
+def _require_usable(gpu: Gpu) -> None:
+    if refusal := gpu.refusal_of_work:
+        raise refusal
 
 
 def first_of(blockers: Iterable[NotChecked | None]) -> NotChecked | None:

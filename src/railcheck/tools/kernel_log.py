@@ -47,10 +47,15 @@ class Xid:
         return self.judgement == "hardware"
 
     @property
-    def title(self) -> str:
-        """`Xid 48 (uncorrectable memory error)`, or only the meaning where the log gives no number."""
+    def name(self) -> str:
+        """`Xid 48`, or the meaning where the log gives no number."""
         kind = re.search(r"(S?Xid) \(", self.line)
-        return f"{kind[1]} {self.code} ({self.meaning})" if kind else f"a message that {self.meaning}"
+        return f"{kind[1]} {self.code}" if kind else f"a message that {self.meaning}"
+
+    @property
+    def title(self) -> str:
+        """`Xid 48 (uncorrectable memory error)`."""
+        return self.name if self.meaning in self.name else f"{self.name} ({self.meaning})"
 
 
 @dataclass(frozen=True, slots=True)

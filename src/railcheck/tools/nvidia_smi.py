@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
-from railcheck.tools import Argv, Unreadable
+from railcheck.tools import Argv, Unreadable, nvidia_smi_health
+from railcheck.tools import nvidia_smi_text as smi
+from railcheck.tools.nvidia_smi_health import CLOCK_REASONS, ECC_MODE, Concern, Health
 from railcheck.tools.shape import known_shape
 from railcheck.tools.sysfs import pci_address
 
@@ -46,8 +47,8 @@ Failure = Literal[
 ]
 _FAILURE_BY_TEXT: dict[str, Failure] = {
     "Driver/library version mismatch": "driver-library-mismatch",
-    "Unable to determine the device handle": "gpu-off-bus",
-    "GPU is lost": "gpu-off-bus",
+    smi.NO_HANDLE: "gpu-off-bus",
+    smi.LOST: "gpu-off-bus",
 }
 _FAILURE_BY_EXIT_CODE: dict[int | None, Failure] = {
     4: "no-permission",
@@ -61,16 +62,18 @@ _FAILURE_BY_EXIT_CODE: dict[int | None, Failure] = {
     18: "driver-library-mismatch",
 }
 
-_ABSENT = frozenset({"N/A", "Not Supported", "Insufficient Permissions"})
 _FLAGS = {"Yes": True, "No": False, "Enabled": True, "Disabled": False, "Active": True, "Not Active": False}
-_UNCORRECTABLE = re.compile(r"Uncorrectable[^:\n]*: (.*)")
-_NVLINK_GPU = re.compile(r"GPU (\d{1,3}): .*\(UUID: .*\)")
-_NVLINK = re.compile(r"Link \d+: (?:(\d+(?:\.\d+)?) GB/s|<inactive>)")
+_BLOCK = re.compile(r"\nGPU (?=[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:)")
+_BAD_INFOROM = re.compile(r"infoROM is corrupted at gpu ([0-9A-Fa-f:]+\.\d)")
+_NVLINK_GPU = re.compile(r"GPU (\d{1,3}): (.*)")
+# An idle link may sleep, and wakes when it is used.
+_NVLINK = re.compile(r"Link \d+(?:: (\d+(?:\.\d+)?) GB/s.*|: <inactive>|( in Sleep state))")
+_SAMPLE = re.compile(r"\d{1,3}, .*")
 
 
 @dataclass(frozen=True, slots=True)
 class Gpu:
-    """None stands for a value that this GPU or driver does not report."""
+    """None stands for a value that this GPU or driver does not report, or that could not be read."""
 
     index: int
     pci: str
@@ -93,6 +96,12 @@ class Gpu:
     fabric_status: str | None
     replays: int | None
     """PCIe packets sent again since the GPU's last reset."""
+    lifetime_uncorrectable_ecc: int | None
+    exclusive: bool
+    """Only one process at a time may use it."""
+    pending_modes: tuple[str, ...]
+    """Changes for the worse that the next reset will bring."""
+    health: Health
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +109,8 @@ class Report:
     driver: str
     cuda: str | None
     gpus: tuple[Gpu, ...]
+    lost: tuple[str, ...] = ()
+    """The addresses of GPUs that the driver has lost. They keep their indices, which `gpus` skips."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +122,8 @@ class Sample:
     width: int | None
     max_width: int | None
     slowdowns: tuple[str, ...] | None
+    error: str | None = None
+    """What the GPU printed in place of a value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,112 +143,143 @@ def failure(exit_code: int | None, text: str) -> Failure | None:
 
 @known_shape("nvidia-smi -q")
 def parse(text: str) -> Report:
-    head, *blocks = re.split(r"\nGPU (?=[0-9A-Fa-f]{4,8}:)", text)
-    driver, attached = _field(head, "Driver Version"), _number(_field(head, "Attached GPUs"))
+    head, *blocks = _BLOCK.split(text)
+    driver, attached = _version(head, "KMD", "Driver"), smi.number(smi.field(head, "Attached GPUs"))
     if driver is None or attached is None:
         raise Unreadable(f"nvidia-smi printed no report: {text.strip()[:200]!r}")
+    by_address = [(pci_address(block.partition("\n")[0]), block) for block in blocks]
+    lost = smi.lost_addresses(text) | {pci for pci, block in by_address if f": {smi.LOST}" in block}
     # Processes comes after everything that is read here.
-    whole = sum("\n    Processes" in block for block in blocks)
-    if not attached == whole == len(blocks):
+    answering = [(pci, block) for pci, block in by_address if pci not in lost]
+    whole = sum("\n    Processes" in block or bool(smi.ERROR.search(_last(block))) for _, block in answering)
+    if not len(answering) == whole <= attached <= whole + len(lost):
         raise Unreadable(f"nvidia-smi counts {attached} GPUs but describes {whole} in full")
-    gpus = tuple(_gpu(index, block) for index, block in enumerate(blocks))
-    return Report(driver, _field(head, "CUDA Version"), gpus)
+    corrupt = set(map(pci_address, _BAD_INFOROM.findall(text)))
+    gpus = tuple(
+        _gpu(position + sum(other < pci for other in lost), pci, block, corrupt_inforom=pci in corrupt)
+        for position, (pci, block) in enumerate(answering)
+    )
+    return Report(driver, _version(head, "CUDA UMD", "CUDA"), gpus, tuple(sorted(lost)))
 
 
 @known_shape("nvidia-smi --query-gpu")
 def parse_samples(text: str) -> tuple[Sample, ...]:
-    """The joined outputs of any number of runs, in order."""
-    samples = tuple(_sample(line) for line in text.splitlines() if line.strip())
+    """The joined outputs of any number of runs, in order. Warnings, and lines for lost GPUs, are left out."""
+    rows = [line.split(",") for line in text.splitlines() if _SAMPLE.fullmatch(line)]
+    samples = tuple(_sample(row) for row in rows if len(row) == len(SAMPLE_FIELDS))
     if not samples:
-        raise Unreadable("nvidia-smi printed no samples")
+        raise Unreadable(f"nvidia-smi printed no samples: {text.strip()[:200]!r}")
     return samples
 
 
-def parse_nvlinks(text: str) -> dict[int, int]:
-    """Active links by GPU index. A GPU without NVLink may be left out, which means none."""
+def parse_nvlinks(text: str) -> dict[int, int | None]:
+    """Active links by GPU index, or None where the GPU did not say. One without NVLink may be left out."""
     active: dict[int, int] = {}
+    silent = set()
     gpu = None
     for line in filter(None, map(str.strip, text.splitlines())):
-        if gpu is not None and (link := _NVLINK.fullmatch(line)):
-            active[gpu] += float(link[1] or 0) > 0
-        elif header := _NVLINK_GPU.fullmatch(line):
+        if header := _NVLINK_GPU.fullmatch(line):
             gpu = int(header[1])
             active[gpu] = 0
-        elif "all links are inactive" not in line.lower() and "support" not in line.lower():
-            raise Unreadable(f"nvidia-smi nvlink printed {line[:200]!r}")
+            if "(UUID: " not in header[2]:
+                silent.add(gpu)
+        elif gpu is None or smi.NO_HANDLE in line or line.startswith(("WARNING", "MIG ")):
+            continue
+        elif link := _NVLINK.fullmatch(line):
+            active[gpu] += bool(link[2]) or float(link[1] or 0) > 0
+        elif "MIG" in line or not re.search("all links are inactive|support", line, re.IGNORECASE):
+            silent.add(gpu)
     if not active:
-        raise Unreadable("nvidia-smi nvlink lists no GPU")
-    return active
+        raise Unreadable(f"nvidia-smi nvlink lists no GPU: {text.strip()[:200]!r}")
+    return {gpu: None if gpu in silent else count for gpu, count in active.items()}
 
 
 @known_shape("nvidia-smi --query-compute-apps")
 def parse_processes(text: str) -> tuple[Process, ...]:
     """One entry for each process on each GPU that it uses."""
-    header, newline, rows = text.partition("\n")
-    if not (newline and header.startswith("pid, process_name")):
-        raise Unreadable(f"nvidia-smi printed no process list: {header[:200]!r}")
+    _, header, rows = text.partition("pid, process_name")
+    if not header or "\n" not in rows:
+        raise Unreadable(f"nvidia-smi printed no process list: {text.strip()[:200]!r}")
     processes = []
-    for row in filter(None, rows.splitlines()):
-        pid, *name, memory = row.split(", ")
-        processes.append(Process(int(pid), ", ".join(name), _number(_present(memory))))
+    for row in filter(None, rows.splitlines()[1:]):
+        pid, *rest = row.split(", ")
+        if not (row.startswith("WARNING") or smi.NO_HANDLE in row or smi.ERROR.search(pid)):
+            processes.append(Process(int(pid), ", ".join(rest[:-1]), smi.number(rest[-1])))
     return tuple(processes)
 
 
-def _gpu(index: int, block: str) -> Gpu:
-    pci = pci_address(block.partition("\n")[0])
-    name = _field(block, "Product Name")
+def _version(head: str, *names: str) -> str | None:
+    """Driver 610 has new names for both versions, and announces the end of the old ones."""
+    values = (smi.answer(head, f"{name} Version") for name in names)
+    return next((value.split()[0] for value in values if value), None)
+
+
+def _last(block: str) -> str:
+    """A GPU's part may end early, at an error."""
+    return block.rstrip().rpartition("\n")[2]
+
+
+def _gpu(index: int, pci: str, block: str, *, corrupt_inforom: bool) -> Gpu:
+    ecc, rows = smi.section(block, "ECC Errors"), smi.section(block, "Remapped Rows")
+    reasons, fabric = smi.section(block, CLOCK_REASONS), smi.section(block, "Fabric")
+    ecc_mode, mig_mode = smi.section(block, ECC_MODE), smi.section(block, "MIG Mode")
+    volatile, _, aggregate = ecc.partition("Aggregate")
+    pending = {"ECC off": _turns(ecc_mode, "Disabled"), "MIG on": _turns(mig_mode, "Enabled")}
+    health = nvidia_smi_health.judge(block, corrupt_inforom=corrupt_inforom)
+    name = smi.field(block, "Product Name")
     if name is None:
-        raise Unreadable(f"nvidia-smi gives no name for GPU {pci}")
-    ecc, rows = _section(block, "ECC Errors"), _section(block, "Remapped Rows")
-    reasons, fabric = _section(block, "Clocks (?:Event|Throttle) Reasons"), _section(block, "Fabric")
-    try:
-        return Gpu(
-            index=index,
-            pci=pci,
-            name=name,
-            uuid=_field(block, "GPU UUID"),
-            serial=_field(block, "Serial Number"),
-            part_number=_field(block, "Board Part Number") or _field(block, "GPU Part Number"),
-            vbios=_field(block, "VBIOS Version"),
-            memory_mib=_number(_field(_section(block, "FB Memory Usage"), "Total")),
-            ecc_enabled=_flag(_field(_section(block, "E(?:CC|cc) Mode"), "Current")),
-            uncorrectable_ecc=_uncorrectable(ecc.partition("Aggregate")[0]),
-            sram_threshold_exceeded=_flag(_field(ecc, "SRAM Threshold Exceeded")),
-            remap_pending=_flag(_field(rows, "Pending")),
-            remap_failed=_flag(_field(rows, "Remapping Failure Occurred")),
-            retirement_pending=_flag(_field(block, "Pending Page Blacklist")),
-            slowdowns=_slowdowns([_field(reasons, reason) for reason in SLOWDOWNS]),
-            fabric_state=_field(fabric, "State"),
-            fabric_status=_field(fabric, "Status"),
-            replays=_number(_field(block, "Replays Since Reset")),
-        )
-    except Unreadable as error:
-        raise Unreadable(f"GPU {pci}: {error}") from error
+        health.unread["model"] = "no name"
+    if "\n    Processes" not in block:
+        health.unread.update(dict.fromkeys(get_args(Concern), f"only {_last(block).split(' : ')[-1][:80]!r}"))
+    return Gpu(
+        index=index,
+        pci=pci,
+        name=name or "",
+        uuid=smi.answer(block, "GPU UUID"),
+        serial=smi.answer(block, "Serial Number"),
+        part_number=smi.answer(block, "Board Part Number") or smi.answer(block, "GPU Part Number"),
+        vbios=smi.answer(block, "VBIOS Version"),
+        memory_mib=smi.number(smi.field(smi.section(block, "FB Memory Usage"), "Total")),
+        ecc_enabled=_flag(smi.field(ecc_mode, "Current")),
+        uncorrectable_ecc=_uncorrectable(volatile),
+        sram_threshold_exceeded=_flag(smi.field(ecc, "SRAM Threshold Exceeded")),
+        remap_pending=_flag(smi.field(rows, "Pending")),
+        remap_failed=_flag(smi.field(rows, "Remapping Failure Occurred")),
+        retirement_pending=_flag(smi.field(block, "Pending Page Blacklist")),
+        slowdowns=_slowdowns([smi.field(reasons, reason) for reason in SLOWDOWNS]),
+        fabric_state=smi.answer(fabric, "State"),
+        fabric_status=smi.field(fabric, "Status"),  # An error here is the fabric's answer.
+        replays=smi.number(smi.field(block, "Replays Since Reset")),
+        lifetime_uncorrectable_ecc=_uncorrectable(aggregate.partition("Aggregate")[0]),
+        exclusive=smi.field(block, "Compute Mode") == "Exclusive_Process",
+        pending_modes=tuple(change for change, is_pending in pending.items() if is_pending),
+        health=health,
+    )
 
 
-def _uncorrectable(volatile: str) -> int | None:
-    # Before Ampere they are called double-bit errors, and come with a total.
-    if "Double Bit" in volatile:
-        return _number(_field(volatile.partition("Double Bit")[2], "Total"))
-    counts = [_number(_present(value)) for value in _UNCORRECTABLE.findall(volatile)]
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
+def _turns(mode: str, value: str) -> bool:
+    return smi.field(mode, "Pending") == value != smi.field(mode, "Current")
 
 
-def _sample(line: str) -> Sample:
-    cells = [_present(cell) for cell in line.split(",")]
-    if len(cells) != len(SAMPLE_FIELDS):
-        raise Unreadable(f"nvidia-smi printed {line[:200]!r} in place of a sample")
+def _uncorrectable(errors: str) -> int | None:
+    counts = [smi.number(count) for count in nvidia_smi_health.uncorrectable_counts(errors)]
+    return sum(filter(None, counts)) if counts and None not in counts else None
+
+
+def _sample(row: list[str]) -> Sample:
+    cells = [smi.present(cell) for cell in row]
     index, pci, _, _ = cells[:4]  # The state and the use are there for whoever reads the evidence.
-    generation, max_generation, width, max_width = map(_number, cells[4:8])
+    generation, max_generation, width, max_width = map(smi.number, cells[4:8])
+    error = smi.ERROR.search(",".join(row))
     return Sample(
         index=int(index or ""),
-        pci=pci_address(pci or ""),
+        pci=pci_address(pci) if pci and not smi.is_refusal(pci) else "",
         generation=generation,
         max_generation=max_generation,
         width=width,
         max_width=max_width,
         slowdowns=_slowdowns(cells[8:]),
+        error=error[0] if error else None,
     )
 
 
@@ -246,44 +290,5 @@ def _slowdowns(values: list[str | None]) -> tuple[str, ...] | None:
     return active if active or flags[0] is False else None
 
 
-def _section(block: str, title: str) -> str:
-    match = _section_pattern(title).search(block)
-    return match[1] if match else ""
-
-
-@cache
-def _section_pattern(title: str) -> re.Pattern[str]:
-    return re.compile(rf"\n    {title} *((?:\n     .*)+)")
-
-
-def _field(text: str, key: str) -> str | None:
-    match = _field_pattern(key).search(text)
-    return _present(match[1]) if match else None
-
-
-@cache
-def _field_pattern(key: str) -> re.Pattern[str]:
-    # The look-behind keeps out longer keys that end alike. It comes second, as a literal start is faster.
-    return re.compile(rf"{key}(?<!\w {key}) *: (.*)")
-
-
-def _present(value: str) -> str | None:
-    value = value.strip().strip("[]")
-    return None if value in _ABSENT else value
-
-
-def _number(value: str | None) -> int | None:
-    if value is None:
-        return None
-    digits = value.removesuffix(" MiB")
-    if not digits.isdecimal():
-        raise Unreadable(f"nvidia-smi printed {value!r} in place of a number")
-    return int(digits)
-
-
 def _flag(value: str | None) -> bool | None:
-    if value is None:
-        return None
-    if value not in _FLAGS:
-        raise Unreadable(f"nvidia-smi printed {value!r} in place of a yes or no")
-    return _FLAGS[value]
+    return _FLAGS.get(value or "")

@@ -1,11 +1,13 @@
 """`nvidia-smi topo -m`: how far each GPU is from the other GPUs and from the HCAs."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations, takewhile
 
 from railcheck.tools import Argv, Unreadable
+from railcheck.tools import nvidia_smi_text as smi
 
 ARGV: Argv = ("nvidia-smi", "topo", "-m")
 
@@ -16,6 +18,8 @@ _ESCAPE = re.compile(r"\x1b?\[[0-9;]{1,8}m")  # A paste can lose the escape char
 _GPU = re.compile(r"GPU([0-9]{1,3})")
 _NVLINK = re.compile(r"NV([0-9]{1,3})")
 _RELATION = re.compile(r"X|NV[0-9]{1,3}|PIX|PXB|PHB|NODE|SYS|SOC")
+_ERROR = "ERR!"
+_ERROR_CELL = re.compile(rf"\[?(?:{smi.ERROR.pattern})\]?")
 
 
 def distance(relation: str) -> int:
@@ -29,6 +33,8 @@ class Topology:
     nics: tuple[str, ...]
     """Device names. A column stays `NIC0` when the legend that names it is absent."""
     relations: Mapping[tuple[int | str, int | str], str]
+    silent: tuple[int, ...] = ()
+    """GPUs with errors in place of their relations. They are not among `gpus`."""
 
     def relation(self, one: int | str, other: int | str) -> str:
         """Such as `PIX` or `NV18`. A GPU goes by its index, a NIC by its name."""
@@ -56,8 +62,8 @@ def parse(text: str) -> Topology:
 def parse_all(text: str) -> tuple[Topology, ...]:
     """Every table in the text, whether tabs or spaces part its cells."""
     tables: list[list[list[str]]] = []
-    for line in _ESCAPE.sub("", text).splitlines():
-        cells = line.split()
+    for line in _ERROR_CELL.sub(_ERROR, _ESCAPE.sub("", text)).splitlines():
+        cells = [] if smi.NO_HANDLE in line else line.split()
         if _is_header(cells):
             tables.append([cells])
         elif cells and tables:
@@ -68,7 +74,7 @@ def parse_all(text: str) -> tuple[Topology, ...]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return cells[:1] == ["GPU0"] and "Affinity" in cells[2:]
+    return "Affinity" in cells[2:] and bool(_GPU.fullmatch(cells[0]))
 
 
 def _table(header: list[str], lines: list[list[str]]) -> Topology:
@@ -84,12 +90,28 @@ def _table(header: list[str], lines: list[list[str]]) -> Topology:
     relations = {}
     for device, (label, *cells) in zip(devices, lines, strict=False):
         row = cells[: len(devices)]
-        if len(row) < len(devices) or not all(map(_RELATION.fullmatch, row)):
+        if row[-1:] == [_ERROR]:  # One error can stand for the rest of the row.
+            row += [_ERROR] * (len(devices) - len(row))
+        if len(row) < len(devices) or not all(cell == _ERROR or _RELATION.fullmatch(cell) for cell in row):
             raise Unreadable(f"the topology table's row for {label[:40]} is cut short or garbled")
         for other, relation in zip(devices, row, strict=True):
             relations[device, other] = "SYS" if relation == "SOC" else relation  # Its name on old drivers.
+    silent = _silent([pair for pair, relation in relations.items() if relation == _ERROR])
     return Topology(
-        gpus=tuple(device for device in devices if isinstance(device, int)),
+        gpus=tuple(device for device in devices if isinstance(device, int) and device not in silent),
         nics=tuple(device for device in devices if isinstance(device, str)),
-        relations=relations,
+        relations={pair: relation for pair, relation in relations.items() if relation != _ERROR},
+        silent=tuple(sorted(silent)),
     )
+
+
+def _silent(errors: list[tuple[int | str, int | str]]) -> set[int]:
+    """A GPU's errors show in the other rows too, so those with the most are taken until none is left."""
+    silent: set[int] = set()
+    while errors:
+        counts = Counter(device for pair in errors for device in pair if isinstance(device, int))
+        if not counts:
+            raise Unreadable("the topology table has errors between its NICs")
+        silent |= {gpu for gpu, count in counts.items() if count == max(counts.values())}
+        errors = [pair for pair in errors if silent.isdisjoint(pair) and int in map(type, pair)]
+    return silent

@@ -31,7 +31,7 @@ CAUSES = {
         "A GPU's memory is degrading",
         "hardware",
         "gpu",
-        "A pending remap needs a GPU reset. After a failed or repeated one, replace the GPU.",
+        "A pending repair needs a GPU reset. After a failed, impossible or repeated one, replace the GPU.",
         commands=("nvidia-smi --gpu-reset -i {gpu}",),
     ),
     "gpu-xid": Cause(
@@ -40,6 +40,49 @@ CAUSES = {
         "gpu",
         "Reset the GPU. If the Xid returns, send the vendor the output of nvidia-bug-report.sh.",
         commands=("nvidia-smi --gpu-reset -i {gpu}",),
+    ),
+    "xid-unknown": Cause(
+        "A GPU logged an Xid that railcheck cannot judge",
+        "setup",
+        "gpu",
+        "Look it up in NVIDIA's Xid catalogue. If it is harmless, reboot the node and run again.",
+    ),
+    "gpu-needs-reset": Cause(
+        "A GPU needs a reset",
+        "hardware",
+        "gpu",
+        "Reset the GPU, or reboot if it asks for that. If it recurs, send the vendor a bug report.",
+        GPU_TRAFFIC,
+        ("nvidia-smi --gpu-reset -i {gpu}",),
+    ),
+    "inforom-corrupt": Cause(
+        "A GPU's InfoROM is corrupt",
+        "hardware",
+        "gpu",
+        "Power-cycle the node. If the warning stays, have the vendor flash or replace the GPU.",
+    ),
+    "mig-enabled": Cause(
+        "MIG mode is on",
+        "configuration",
+        "node",
+        "Turn it off with `nvidia-smi -mig 0`, reset the GPUs, and run again.",
+        GPU_TRAFFIC,
+        ("nvidia-smi -mig 0",),
+    ),
+    "compute-mode": Cause(
+        "A GPU's compute mode keeps the benchmarks out",
+        "configuration",
+        "node",
+        "Set it with `nvidia-smi -c DEFAULT`, and run again.",
+        GPU_TRAFFIC,
+        ("nvidia-smi -c DEFAULT",),
+    ),
+    "ecc-off": Cause(
+        "ECC is off",
+        "setup",
+        "node",
+        "Turn it on with `nvidia-smi -e 1` and reboot, or list `test_ecc` under `out_of_scope`.",
+        commands=("nvidia-smi -e 1",),
     ),
     "gpu-thermal-throttle": Cause(
         "A GPU is slowing itself down",
@@ -57,5 +100,17 @@ CAUSES = {
     ),
     "dcgm-failed": Cause(
         "DCGM's diagnostic failed", "hardware", "gpu", "Follow the advice in the attached DCGM warning."
+    ),
+    "dcgm-setting": Cause(
+        "DCGM's diagnostic objects to a setting",
+        "configuration",
+        "node",
+        "Change what the attached DCGM warning names, and run again.",
+    ),
+    "dcgm-skipped": Cause(
+        "DCGM's diagnostic left tests out",
+        "setup",
+        "node",
+        "Install a DCGM that knows this GPU, with the plugins for its CUDA version, or lower `dcgm_level`.",
     ),
 }

@@ -48,6 +48,13 @@ CAUSES = {
         "Install OFED for the running kernel, then rebuild the NVIDIA driver's modules.",
         GPU_TRAFFIC,
     ),
+    "perftest-no-dmabuf": Cause(
+        "perftest was built without dma-buf",
+        "setup",
+        "node",
+        "Put the folder of a perftest that has --use_cuda_dmabuf under `path`, or load nvidia-peermem.",
+        commands=("modprobe nvidia-peermem",),
+    ),
     "fabric-manager-not-running": Cause(
         "Fabric Manager is not running",
         "configuration",
@@ -71,7 +78,7 @@ CAUSES = {
         NCCL,
     ),
     "fabric-state-bad": Cause(
-        "A GPU has not joined the NVSwitch fabric",
+        "A GPU is not a healthy member of the NVSwitch fabric",
         "configuration",
         "node",
         "Read Fabric Manager's log. Stop the service, reset the GPUs and start it, or reboot.",

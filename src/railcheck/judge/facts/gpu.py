@@ -3,12 +3,14 @@
 import re
 from typing import TYPE_CHECKING
 
+from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.facts.pcie import PciDevice, path_of
 from railcheck.judge.subject import Subject
 from railcheck.tools import nvidia_smi
+from railcheck.tools.sysfs import pci_address
 
 if TYPE_CHECKING:
     from railcheck.judge.facts.node import Node
@@ -19,6 +21,7 @@ class Gpu:
         self.node = node
         self.status = status
         """Everything that `nvidia-smi -q` says of it."""
+        self.health = status.health
         self.index = status.index
         self.pci = status.pci
         self.name = status.name
@@ -26,6 +29,34 @@ class Gpu:
         self.vbios = status.vbios
         self.part_number = status.part_number
         self.subject = Subject(node.name, gpu=status.index)
+
+    @property
+    def obstacle(self) -> NotChecked | None:
+        """A state that keeps the GPU from answering as usual, with the cause that its own check gives."""
+        if fault := self.health.fault("reset"):
+            return self._refusal(fault, "gpu-needs-reset")
+        if error := self.health.error:
+            return self._refusal(f"nvidia-smi prints {error!r} in place of its values", "gpu-needs-reset")
+        if fault := self.health.fault("mig"):
+            return self._refusal(fault, "mig-enabled")
+        return None
+
+    @property
+    def refusal_of_work(self) -> NotChecked | None:
+        """Why nothing can run on the GPU."""
+        fault = self.health.fault("compute")
+        return self.obstacle or (self._refusal(fault, "compute-mode") if fault else None)
+
+    def unanswered(self, what: str) -> NotChecked:
+        """Why a check lacks something of this GPU's."""
+        if obstacle := self.obstacle:
+            return obstacle
+        refusal = unreadable(f"GPU {self.index}: {what}")
+        refusal.at = self.subject
+        return refusal
+
+    def _refusal(self, complaint: str, cause: str) -> NotChecked:
+        return NotChecked(f"GPU {self.index}: {complaint}", cause=cause, at=self.subject)
 
     @fact
     def pcie(self) -> PciDevice:
@@ -42,6 +73,7 @@ class Gpu:
         """Titles and texts about this GPU alone."""
         _, *blocks = re.split(r"\n(?=GPU [0-9A-Fa-f]{4,8}:)", self.node.evidence.transcript(keys.NVIDIA_SMI))
         # The names of the site's processes are none of a vendor's business.
-        report = blocks[self.index].partition("\n    Processes")[0]
+        own = (block for block in blocks if pci_address(block.split()[1]) == self.pci)
+        report = next(own, "").partition("\n    Processes")[0]
         pieces = [("nvidia-smi", report), *(if_known(lambda: self.pcie.raw_evidence()) or ())]
         return [(title, text) for title, text in pieces if text]

@@ -1,23 +1,24 @@
 """A node's NVIDIA driver, and what it says of the GPUs as a whole."""
 
-import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import fact, if_known
+from railcheck.judge.facts.gpu import Gpu
 from railcheck.judge.subject import Subject
-from railcheck.tools import dcgmi, nvidia_smi, systemctl, topology, versions, xids
+from railcheck.tools import dcgmi, nvidia_smi, nvidia_smi_text, systemctl, topology, versions, xids
 
 if TYPE_CHECKING:
     from railcheck.judge.facts.node import Node
 
+T = TypeVar("T")
+
 _HARDWARE_FAILURES = {
     "power-cable": "nvidia-smi reports a GPU whose power cables are not attached",
     "interrupt-problem": "nvidia-smi reports a GPU with an interrupt problem",
-    "no-gpus": "nvidia-smi finds no GPU",
 }
-_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
 class Nvidia:
@@ -39,42 +40,51 @@ class Nvidia:
 
     @fact
     def report(self) -> nvidia_smi.Report:
-        """Only of a working driver with all its GPUs: the indices shift when one is gone."""
-        driver = self.driver
-        output = self._evidence.output(keys.NVIDIA_SMI)
-        failure = nvidia_smi.failure(output.exit_code, output.text)
-        if failure == "driver-library-mismatch":
-            raise NotChecked(f"the NVIDIA libraries do not match the loaded driver, {driver}", cause=failure)
-        if failure == "driver-not-loaded":
-            raise NotChecked("nvidia-smi cannot reach the NVIDIA driver", cause=failure)
-        if failure == "gpu-off-bus":
-            named = [line for line in output.text.lower().splitlines() if "unable to determine" in line]
-            raise self._off_bus(_ADDRESS.findall(" ".join(named)) or self._fallen())
-        if failure in _HARDWARE_FAILURES:
-            raise NotChecked(_HARDWARE_FAILURES[failure], cause="gpu-missing")
-        report = self._evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse)
-        if len(report.gpus) < (expected := self._node.expect.gpus):
-            listed = {gpu.pci for gpu in report.gpus}
-            if fallen := [pci for pci in self._fallen() if pci not in listed]:
-                raise self._off_bus(fallen)
-            raise NotChecked(f"GPU count is {len(listed)}, expected {expected}", cause="gpu-missing")
-        return report
+        """Only of a working driver with all its GPUs."""
+        if lost := self._partial_report.lost:
+            raise self._off_bus(list(lost))
+        return self._partial_report
 
     def require_gpus(self) -> None:
         """Not checked unless the driver works and has all its GPUs."""
         _ = self.report
 
     @fact
+    def answering(self) -> list[Gpu]:
+        """The GPUs that can be judged: all of them, or those beside one that the driver has lost."""
+        if self._partial_report.lost:
+            return [Gpu(self._node, status) for status in self._partial_report.gpus]
+        return self._node.gpus
+
+    @property
+    def exit_code(self) -> int | None:
+        """Of `nvidia-smi -q`, which can fail after printing a whole report."""
+        return self._evidence.output(keys.NVIDIA_SMI).exit_code
+
+    @fact
     def active_nvlinks(self) -> dict[int, int]:
-        """By GPU index."""
-        self.require_gpus()
-        active = self._evidence.parse(keys.NVLINK, nvidia_smi.parse_nvlinks)
-        return {gpu.index: active.get(gpu.index, 0) for gpu in self.report.gpus}
+        """By GPU index, for the GPUs that say."""
+        gpus, output = self.answering, self._evidence.output(keys.NVLINK)
+        active = self._parse_beside_faults(keys.NVLINK, nvidia_smi.parse_nvlinks)
+        unlisted = 0 if output.ok and nvidia_smi_text.NO_HANDLE not in output.text else None
+        counts = {gpu.index: active.get(gpu.index, unlisted) for gpu in gpus if not gpu.obstacle}
+        if known := {index: count for index, count in counts.items() if count is not None}:
+            return known
+        raise gpus[0].unanswered("nvidia-smi does not count its NVLinks")
+
+    @fact
+    def partial_topology(self) -> topology.Topology:
+        """It may lack GPUs that did not answer."""
+        _ = self.answering
+        return self._parse_beside_faults(keys.TOPOLOGY, topology.parse)
 
     @fact
     def topology(self) -> topology.Topology:
         self.require_gpus()
-        return self._evidence.parse(keys.TOPOLOGY, topology.parse)
+        for gpu in self.answering:
+            if gpu.index in self.partial_topology.silent:
+                raise gpu.unanswered("nvidia-smi's topology has errors in its place")
+        return self.partial_topology
 
     @fact
     def fabric_manager_state(self) -> str:
@@ -88,13 +98,71 @@ class Nvidia:
     @fact
     def diagnostic(self) -> dcgmi.Diagnostic:
         """DCGM's, which needs the `dcgm` probe."""
+        for gpu in self._node.gpus:
+            if gpu.health.fault("mig"):
+                raise gpu.unanswered("DCGM cannot test it")
         if self._node.gpu_processes:
             raise NotChecked("DCGM was not run, as other processes are using the GPUs", cause="node-busy")
         if self._evidence.attempt(keys.DCGM) is None:
             raise NotChecked(
                 "DCGM was not run: the node is in use, or the run ended first", cause="node-busy"
             )
-        return self._evidence.parse(keys.DCGM, dcgmi.parse, any_exit=True)
+        return self._parse_beside_faults(keys.DCGM, dcgmi.parse)
+
+    @fact
+    def _partial_report(self) -> nvidia_smi.Report:
+        """A lost GPU keeps its index. One that is simply absent shifts the others', so nothing is judged."""
+        driver: str = self.driver
+        output = self._evidence.output(keys.NVIDIA_SMI)
+        failure = nvidia_smi.failure(output.exit_code, output.text)
+        if failure == "driver-library-mismatch":
+            raise NotChecked(f"the NVIDIA libraries do not match the loaded driver, {driver}", cause=failure)
+        if failure == "driver-not-loaded":
+            raise NotChecked("nvidia-smi cannot reach the NVIDIA driver", cause=failure)
+        if failure in _HARDWARE_FAILURES:
+            raise NotChecked(_HARDWARE_FAILURES[failure], cause="gpu-missing")
+        if failure == "no-gpus":
+            raise self._too_few(set())
+        report = if_known(lambda: self._evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse, any_exit=True))
+        if failure == "gpu-off-bus" and not (report and report.lost and report.gpus):
+            named = report.lost if report else nvidia_smi_text.lost_addresses(output.text)
+            raise self._off_bus(list(named) or self._fallen())
+        report = report or self._evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse)  # Says why there is none.
+        if len(report.gpus) + len(report.lost) < self._node.expect.gpus:
+            raise self._too_few({gpu.pci for gpu in report.gpus}, *report.lost)
+        return report
+
+    def _parse_beside_faults(self, key: str, parse: Callable[[str], T]) -> T:
+        """A query may fail for one GPU and still describe the rest. If it does not, that GPU is the cause."""
+        try:
+            return self._evidence.parse(key, parse, any_exit=True)
+        except NotChecked as refusal:
+            if refusal.cause != "output-unreadable":
+                raise
+            self.require_gpus()
+            raise next(filter(None, (gpu.obstacle for gpu in self.answering)), refusal) from None
+
+    def _too_few(self, listed: set[str], *lost: str) -> NotChecked:
+        if fallen := [pci for pci in (*lost, *self._fallen()) if pci not in listed]:
+            return self._off_bus(fallen)
+        expected, held = self._node.expect.gpus, set(self._evidence.links_in(keys.DRIVER_GPUS))
+        if len(held) >= expected and not self._failed_to_start(held - listed):
+            message = f"the driver holds {len(held)} GPUs, but nvidia-smi shows this login {len(listed)}"
+            if not if_known(lambda: self._node.kernel_log):
+                message += (
+                    ", and the kernel log, which would tell of a GPU that failed to start, was not read"
+                )
+            return NotChecked(message, cause="gpus-hidden")
+        message = f"GPU count is {len(listed)}, expected {expected}" if listed else "nvidia-smi finds no GPU"
+        return NotChecked(message, cause="gpu-missing")
+
+    def _failed_to_start(self, addresses: set[str]) -> bool:
+        """The driver keeps a folder for such a GPU too, and logs a new failure at each nvidia-smi."""
+        if not if_known(lambda: self._node.kernel_log):
+            return False
+        log = self._node.kernel_log
+        blamed = {xid.pci for xid in log.hardware_xids()}
+        return bool(blamed & addresses or log.lines_with("RmInitAdapter failed", "rm_init_adapter failed"))
 
     def _fallen(self) -> list[str]:
         if not if_known(lambda: self._node.kernel_log):

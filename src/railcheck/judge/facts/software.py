@@ -50,6 +50,10 @@ def _nccl(node: "Node") -> str:
     return node.evidence.parse(keys.NCCL_BANNER, versions.parse_nccl_banner)
 
 
+def _driver(node: "Node") -> str:
+    return node.nvidia.driver
+
+
 def _cuda(node: "Node") -> str:
     if cuda := node.nvidia.report.cuda:
         return cuda
@@ -57,16 +61,16 @@ def _cuda(node: "Node") -> str:
 
 
 def _vbios(node: "Node") -> str:
-    found = [gpu.vbios for gpu in node.gpus if gpu.vbios]
-    if len(found) < len(node.gpus):
-        raise unreadable("nvidia-smi gives no VBIOS version")
-    return " and ".join(sorted(set(found)))
+    for gpu in node.gpus:
+        if not gpu.vbios:
+            raise gpu.unanswered("nvidia-smi gives no VBIOS version")
+    return " and ".join(sorted({gpu.vbios or "" for gpu in node.gpus}))
 
 
 VERSION_READERS: dict[str, Callable[["Node"], str]] = {
     "kernel": lambda node: node.evidence.file(keys.KERNEL_RELEASE),
     "ofed": _ofed,
-    "driver": lambda node: node.nvidia.driver,
+    "driver": _driver,
     "cuda": _cuda,
     "nccl": _nccl,
     "perftest": lambda node: node.evidence.parse(

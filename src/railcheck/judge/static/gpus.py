@@ -1,16 +1,15 @@
-"""The health of a node's GPUs at rest."""
+"""The health and settings of a node's GPUs at rest, as `nvidia-smi -q` gives them."""
 
 import re
-from collections.abc import Hashable, Iterator
 
-from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Reading, record
-from railcheck.judge.facts import Fleet, Gpu, Node
+from railcheck.judge.checking import NotApplicable, NotChecked, expect_that, note
+from railcheck.judge.facts import Gpu, Node
+from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import unreadable
-from railcheck.judge.static.blame import expect_no_gpu, failure_of, unless_explained_by
+from railcheck.judge.static.blame import expect_no_gpu, unless_explained_by
 from railcheck.judge.static.software import expect_fabric_manager
-from railcheck.judge.static.uniformity import expect_usual, tallies
-from railcheck.tools import xids
-from railcheck.tools.kernel_log import Xid
+from railcheck.tools import nvidia_smi, xids
+from railcheck.tools.nvidia_smi_health import Concern
 
 
 def is_model(name: str, model: str) -> bool:
@@ -19,132 +18,131 @@ def is_model(name: str, model: str) -> bool:
     return words.issuperset(re.split(r"[\s-]+", model.casefold().strip()))
 
 
+def faults(node: Node, concern: Concern) -> dict[Gpu, str]:
+    return {gpu: fault for gpu in node.nvidia.answering if (fault := gpu.health.fault(concern))}
+
+
+def require_answers(node: Node, concern: Concern) -> None:
+    """Comes after the GPUs that did answer have been judged."""
+    node.nvidia.require_gpus()
+    for gpu in node.gpus:
+        if text := gpu.health.unread.get(concern):
+            raise gpu.unanswered(f"nvidia-smi prints {text}")
+
+
+def expect_sound(node: Node, concern: Concern, *, cause: str) -> None:
+    __tracebackhide__ = True
+    expect_no_gpu(faults(node, concern), cause=cause)
+    require_answers(node, concern)
+
+
+def expect_model(node: Node, model: str) -> None:
+    __tracebackhide__ = True
+    named = [gpu for gpu in node.nvidia.answering if "model" not in gpu.health.unread]
+    odd = [gpu for gpu in named if not is_model(gpu.name, model)]
+    expect_no_gpu({gpu: f"model is {gpu.name}, expected {model}" for gpu in odd}, cause="gpu-model-wrong")
+    require_answers(node, "model")
+
+
+def expect_no_reset_needed(node: Node) -> None:
+    __tracebackhide__ = True
+    node.nvidia.require_gpus()  # When one is lost, the others ask for a reboot.
+    asking, rows = faults(node, "reset"), faults(node, "rows")
+    # One GPU's error can make them all ask for a reboot.
+    log = if_known(lambda: node.kernel_log.hardware_xids()) or ()
+    logged = {xid.pci for xid in log if xid.code != xids.RECOVERY_ACTION}
+    if any(gpu.pci in logged for gpu in asking):
+        asking = {gpu: fault for gpu, fault in asking.items() if gpu.pci in logged or "Reboot" not in fault}
+    expect_no_gpu({gpu: fault for gpu, fault in asking.items() if gpu not in rows}, cause="gpu-needs-reset")
+    with unless_explained_by(expect_sound_rows, node):
+        expect_no_gpu(asking, cause="gpu-needs-reset")
+    erring = {
+        gpu: f"nvidia-smi prints {error!r} in place of its values"
+        for gpu in node.gpus
+        if (error := gpu.health.error)
+    }
+    expect_no_gpu(erring, cause="gpu-needs-reset", suspected=True)
+    require_answers(node, "reset")
+
+
+def expect_sound_inforom(node: Node) -> None:
+    __tracebackhide__ = True
+    expect_sound(node, "inforom", cause="inforom-corrupt")
+    if code := node.nvidia.exit_code:
+        is_corrupt = nvidia_smi.failure(code, "") == "inforom-corrupt"
+        expect_that(not is_corrupt, "nvidia-smi reports a corrupt InfoROM", cause="inforom-corrupt")
+        refusal = unreadable(f"nvidia-smi printed its report, but exited with {code}")
+        raise next(filter(None, (gpu.obstacle for gpu in node.gpus)), refusal)
+
+
+def expect_usable_modes(node: Node) -> None:
+    __tracebackhide__ = True
+    expect_no_gpu(faults(node, "mig"), cause="mig-enabled")
+    expect_sound(node, "compute", cause="compute-mode")
+    require_answers(node, "mig")
+    for gpu in node.gpus:
+        for change in gpu.status.pending_modes:
+            note(f"GPU {gpu.index}: the next reset turns {change}")
+    if exclusive := [str(gpu.index) for gpu in node.gpus if gpu.status.exclusive]:
+        note(f"GPU {', '.join(exclusive)}: compute mode is Exclusive_Process")
+
+
 def expect_sound_rows(node: Node) -> None:
     __tracebackhide__ = True
-    faults = {gpu: fault for gpu in node.gpus if (fault := _row_fault(gpu))}
-    expect_no_gpu(faults, cause="hbm-row-remap")
-    if silent := [g for g in node.gpus if g.status.remap_pending is g.status.retirement_pending is None]:
-        if not any(gpu.status.ecc_enabled for gpu in silent):
-            raise NotApplicable("the GPUs neither remap rows nor retire pages")
-        raise unreadable("nvidia-smi does not report remapped rows")
+    expect_sound(node, "rows", cause="hbm-row-remap")
+    silent = [gpu for gpu in node.gpus if gpu.status.remap_pending is gpu.status.retirement_pending is None]
+    if protected := [gpu for gpu in silent if gpu.status.ecc_enabled]:
+        raise protected[0].unanswered("nvidia-smi does not report remapped rows")
+    if silent:
+        raise NotApplicable("the GPUs neither remap rows nor retire pages")
 
 
 def expect_no_ecc_errors(node: Node) -> None:
     __tracebackhide__ = True
-    faults = {gpu: fault for gpu in node.gpus if (fault := _ecc_fault(gpu))}
+    errors, rows = faults(node, "ecc"), faults(node, "rows")
     # An uncorrectable error is what makes a row be remapped, and that check says more.
-    expect_no_gpu(
-        {gpu: fault for gpu, fault in faults.items() if not _row_fault(gpu)}, cause="gpu-ecc-errors"
-    )
+    expect_no_gpu({gpu: fault for gpu, fault in errors.items() if gpu not in rows}, cause="gpu-ecc-errors")
     with unless_explained_by(expect_sound_rows, node):
-        expect_no_gpu(faults, cause="gpu-ecc-errors")
+        expect_no_gpu(errors, cause="gpu-ecc-errors")
+    require_answers(node, "ecc")
     if all(gpu.status.ecc_enabled is None for gpu in node.gpus):
         raise NotApplicable("the GPUs have no ECC")
-    if any(gpu.status.uncorrectable_ecc is None for gpu in node.gpus):
-        raise unreadable("nvidia-smi counts no ECC errors, so turn ECC on with `nvidia-smi -e 1`")
+    if off := [gpu for gpu in node.gpus if gpu.status.ecc_enabled is False]:
+        message = f"GPU {', '.join(str(gpu.index) for gpu in off)}: ECC is off, so no errors are counted"
+        raise NotChecked(message, cause="ecc-off", at=off[0].subject if len(off) == 1 else None)
+    for gpu in node.gpus:
+        if gpu.status.uncorrectable_ecc is None:
+            raise gpu.unanswered("nvidia-smi counts no ECC errors")
+        if count := gpu.status.lifetime_uncorrectable_ecc:
+            note(f"GPU {gpu.index}: {count} uncorrectable ECC errors before the driver was last loaded")
 
 
-def expect_no_hardware_xids(node: Node) -> None:
+def expect_no_slowdown(node: Node) -> None:
     __tracebackhide__ = True
-    gpus, hours = {gpu.pci: gpu for gpu in node.gpus}, node.expect.xid_window_hours
-    since = node.uptime_s - hours * 3600
-    events = [xid for xid in node.kernel_log.hardware_xids() if xid.at >= since]
-    if unexplained := [xid for xid in events if not _is_known_memory_fault(xid, gpus.get(xid.pci))]:
-        raise _xid_failure(unexplained, gpus, hours)
-    if events:
-        with unless_explained_by(expect_sound_rows, node), unless_explained_by(expect_no_ecc_errors, node):
-            raise _xid_failure(events, gpus, hours)
-    if not node.kernel_log.reaches_back_to(since):
-        advice = "shorten `expect.xid_window_hours` or reboot"
-        raise unreadable(f"the kernel log no longer holds the last {hours:g} hours, so {advice}")
+    expect_sound(node, "slowdown", cause="gpu-thermal-throttle")
+    for gpu in node.gpus:
+        if gpu.status.slowdowns is None:
+            raise gpu.unanswered("nvidia-smi does not say why the clocks are as they are")
 
 
 def expect_fabric_joined(node: Node) -> None:
     __tracebackhide__ = True
-    states = {gpu: (gpu.status.fabric_state, gpu.status.fabric_status) for gpu in node.gpus}
-    if not any(state for state, _ in states.values()):
+    gpus = node.nvidia.answering
+    if not any(gpu.status.fabric_state for gpu in gpus):
+        require_answers(node, "fabric")
         raise NotApplicable("these GPUs report no fabric state")
-    faults = {
-        gpu: f"fabric state is {state or 'N/A'}, status {status or 'N/A'}"
-        for gpu, (state, status) in states.items()
-        if (state, status) != ("Completed", "Success")
-    }
+    complaints = {gpu: complaint for gpu in gpus if (complaint := _fabric_complaint(gpu))}
+    # A GPU that is in MIG mode or awaits a reset is out of the fabric for that reason.
     with unless_explained_by(expect_fabric_manager, node):
-        expect_no_gpu(faults, cause="fabric-state-bad")
+        unexplained = {gpu: complaint for gpu, complaint in complaints.items() if not gpu.obstacle}
+        expect_no_gpu(unexplained, cause="fabric-state-bad")
+    require_answers(node, "fabric")
+    for gpu, complaint in complaints.items():
+        raise gpu.unanswered(complaint)
 
 
-def expect_nvlinks(node: Node) -> None:
-    __tracebackhide__ = True
-    active, expected = node.nvidia.active_nvlinks, node.expect.nvlinks or 0
-    record(Reading("active NVLinks", min(active.values()), expected, source="expect.nvlinks"))
-    short = [gpu for gpu in node.gpus if active[gpu.index] < expected]
-    with unless_explained_by(expect_fabric_manager, node):
-        faults = {gpu: f"{active[gpu.index]} NVLinks are active, expected {expected}" for gpu in short}
-        expect_no_gpu(faults, cause="nvlink-down")
-
-
-def expect_usual_nvlink_pattern(node: Node, fleet: Fleet) -> None:
-    __tracebackhide__ = True
-    pairs, platform = node.nvidia.topology.nvlinks, _platform(node)
-    if not pairs:
-        raise NotApplicable("the node has one GPU")
-    if known := _known_nvlink_fault(node):
-        raise NotChecked(str(known), cause=known.cause, at=known.at)
-    groups = tallies(fleet, _nvlink_votes)
-    for pair, links in pairs.items():
-        what = f"the number of NVLinks between GPUs {pair[0]} and {pair[1]}"
-        expect_usual(what, str(links), groups[platform, pair], cause="nvlink-down")
-
-
-def expect_dcgm_to_pass(node: Node) -> None:
-    __tracebackhide__ = True
-    if failures := node.nvidia.diagnostic.failures:
-        indices = {failure.gpu for failure in failures}
-        at = next((gpu.subject for gpu in node.gpus if indices == {gpu.index}), None)
-        told = dict.fromkeys(f"DCGM's {failure.test} test failed: {failure.message}" for failure in failures)
-        raise Failure("; ".join(told), cause="dcgm-failed", at=at)
-
-
-def _row_fault(gpu: Gpu) -> str | None:
-    if gpu.status.remap_failed:
-        return "a row remap has failed"
-    if gpu.status.remap_pending:
-        return "a row remap is pending"
-    return "a page retirement is pending" if gpu.status.retirement_pending else None
-
-
-def _ecc_fault(gpu: Gpu) -> str | None:
-    if gpu.status.sram_threshold_exceeded:
-        return "SRAM errors have exceeded NVIDIA's threshold"
-    count = gpu.status.uncorrectable_ecc
-    return f"{count} uncorrectable ECC errors since the driver was loaded" if count else None
-
-
-def _is_known_memory_fault(xid: Xid, gpu: Gpu | None) -> bool:
-    return xid.code in xids.MEMORY and gpu is not None and bool(_row_fault(gpu) or _ecc_fault(gpu))
-
-
-def _xid_failure(events: list[Xid], gpus: dict[str, Gpu], hours: float) -> Failure:
-    def describe(xid: Xid) -> str:
-        where = f"GPU {gpus[xid.pci].index}" if xid.pci in gpus else xid.pci or "a GPU"
-        return f"{'SXid' if 'SXid' in xid.line else 'Xid'} {xid.code} on {where}"
-
-    devices = {xid.pci for xid in events}
-    at = next((gpu.subject for gpu in gpus.values() if devices == {gpu.pci}), None)
-    cause = "gpu-off-bus" if any(xid.code == xids.OFF_BUS for xid in events) else "gpu-xid"
-    found = ", ".join(dict.fromkeys(map(describe, events)))
-    return Failure(f"the kernel log of the last {hours:g} hours has {found}", cause=cause, at=at)
-
-
-def _platform(node: Node) -> Hashable:
-    return node.product, node.expect.gpus, node.expect.gpu_model, node.expect.nvlinks
-
-
-def _nvlink_votes(node: Node) -> Iterator[tuple[Hashable, str]]:
-    platform = _platform(node)
-    if not _known_nvlink_fault(node):
-        yield from (((platform, pair), str(links)) for pair, links in node.nvidia.topology.nvlinks.items())
-
-
-def _known_nvlink_fault(node: Node) -> Failure | None:
-    return failure_of(expect_nvlinks, node) or failure_of(expect_fabric_manager, node)
+def _fabric_complaint(gpu: Gpu) -> str | None:
+    state, status = gpu.status.fabric_state, gpu.status.fabric_status
+    if (state, status) == ("Completed", "Success") or (state is None and "fabric" in gpu.health.unread):
+        return gpu.health.fault("fabric")
+    return f"fabric state is {state or 'N/A'}, status {status or 'N/A'}"

@@ -58,7 +58,9 @@ def _expect_distance(port: Port) -> None:
         raise NotApplicable("Soft-RoCE has no PCI device")
     if not port.spec.gpus:
         raise NotApplicable("the port serves no GPU")
-    table = node.nvidia.topology
+    table = node.nvidia.partial_topology
+    if not set(port.spec.gpus) <= set(table.gpus):
+        _ = node.nvidia.topology  # Says why, where the GPU did not answer.
     if hca not in table.nics or not set(port.spec.gpus) <= set(table.gpus):
         raise unreadable("nvidia-smi's topology does not list the HCA and its GPU")
     gpu = max(port.spec.gpus, key=lambda index: topology.distance(table.relation(index, hca)))

@@ -1,5 +1,7 @@
 """Faults of one GPU."""
 
+from collections.abc import Callable
+
 from railcheck.simulator.causes.fault import Cause, Fault
 
 _HOUR_S = 3600
@@ -20,8 +22,19 @@ def _ecc_errors(fault: Fault) -> None:
 
 
 def _row_remap(fault: Fault) -> None:
-    failed = fault.choice("state", "pending", "failed") == "failed"
-    fault.gpu.remap_pending, fault.gpu.remap_failed = not failed, failed
+    state = fault.choice("state", "pending", "failed", "channel", "impossible")
+    fault.gpu.remap_pending, fault.gpu.remap_failed = state == "pending", state == "failed"
+    fault.gpu.repair = state if state in ("channel", "impossible") else None
+
+
+def _needs_reset(fault: Fault) -> None:
+    gpu, state = fault.gpu, fault.choice("state", "asks", "hung", "silent")
+    gpu.recovery_action = "None" if state == "silent" else "Reset"
+    gpu.error = {"hung": "GPU requires reset", "silent": "Unknown Error"}.get(state)
+
+
+def _set(name: str, value: object) -> Callable[[Fault], None]:
+    return lambda fault: setattr(fault.gpu, name, value)
 
 
 def log_past_xid(fault: Fault, code: int) -> None:
@@ -52,16 +65,15 @@ def _nvlink_down(fault: Fault) -> None:
     fault.gpu.nvlinks_down = fault.whole("links", 1, 1, fault.gpu.nvlinks)
 
 
-def _dcgm_failed(fault: Fault) -> None:
-    fault.gpu.fails_diagnostic = True
-
-
 CAUSES = {
     "gpu-missing": Cause("gpu", "The GPU is not on the bus at boot, and the later ones move up", _missing),
     "gpu-model-wrong": Cause("gpu", "Another model", _model_wrong),
     "gpu-ecc-errors": Cause("gpu", "Uncorrectable ECC errors", _ecc_errors, ("count",)),
     "hbm-row-remap": Cause(
-        "gpu", "A row remap whose `state` is `pending` or `failed`", _row_remap, ("state",)
+        "gpu",
+        "A memory repair whose `state` is `pending`, `failed`, `channel` or `impossible`",
+        _row_remap,
+        ("state",),
     ),
     "gpu-xid": Cause(
         "gpu",
@@ -69,10 +81,24 @@ CAUSES = {
         _xid,
         ("code", "hours_ago", "when"),
     ),
+    "xid-unknown": Cause("gpu", "Xid 999, which no catalogue has", lambda fault: log_past_xid(fault, 999)),
     "gpu-off-bus": Cause("gpu", "Xid 79, after which `nvidia-smi` fails", _off_bus, ("hours_ago",)),
     "gpu-thermal-throttle": Cause(
         "gpu", "Hardware slowdown, which slows NCCL; `when` is `load` or `always`", _throttle, ("when",)
     ),
     "nvlink-down": Cause("gpu", "Inactive NVLinks, one by default", _nvlink_down, ("links",)),
-    "dcgm-failed": Cause("gpu", "Only `dcgmi diag` fails", _dcgm_failed),
+    "dcgm-failed": Cause("gpu", "Only `dcgmi diag` fails", _set("fails_diagnostic", True)),
+    "dcgm-setting": Cause("gpu", "Persistence mode is off, to which DCGM objects", _set("persistent", False)),
+    "dcgm-skipped": Cause("gpu", "DCGM skips every test of the hardware", _set("known_to_dcgm", False)),
+    "gpu-needs-reset": Cause(
+        "gpu",
+        "The GPU `asks` for a reset; with `state=hung` it prints errors too, and with `silent` only errors",
+        _needs_reset,
+        ("state",),
+    ),
+    "inforom-corrupt": Cause("gpu", "`nvidia-smi` warns of the InfoROM", _set("inforom_corrupt", True)),
+    "mig-enabled": Cause("gpu", "MIG mode is on, so NVLink is off", _set("mig", True)),
+    "compute-mode": Cause("gpu", "The compute mode is Prohibited", _set("compute_mode", "Prohibited")),
+    "ecc-off": Cause("gpu", "ECC is off", _set("ecc", False)),
+    "gpus-hidden": Cause("gpu", "A cgroup hides the GPU from the login", _set("hidden", True)),
 }

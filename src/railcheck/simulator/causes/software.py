@@ -73,7 +73,16 @@ def _fabric_state_bad(fault: Fault) -> None:
     fault.require(
         fault.node.nvswitch and fault.gpu.kind.registers_with_fabric, "NVSwitch with Hopper or later"
     )
-    fault.gpu.fabric_status = "Insufficient Resources"
+    if fault.choice("of", "status", "health") == "health":
+        fault.gpu.fabric_healthy = False
+    else:
+        fault.gpu.fabric_status = "Insufficient Resources"
+
+
+def _perftest_no_dmabuf(fault: Fault) -> None:
+    fault.require(fault.node.fitted_gpus, "a GPU")
+    fault.node.modules.discard("nvidia_peermem")
+    fault.node.open_driver, fault.node.versions.perftest_has_dmabuf = True, False
 
 
 def _memlock_limit(fault: Fault) -> None:
@@ -82,6 +91,9 @@ def _memlock_limit(fault: Fault) -> None:
 
 CAUSES = {
     "peermem-missing": Cause("node", "Neither nvidia-peermem nor dma-buf", _peermem_missing),
+    "perftest-no-dmabuf": Cause(
+        "node", "Only dma-buf is there, and perftest was built without it", _perftest_no_dmabuf
+    ),
     "module-missing": Cause(
         "node", "A kernel module is not loaded, `ib_uverbs` by default", _module_missing, ("module",)
     ),
@@ -100,7 +112,10 @@ CAUSES = {
         "node", "Fabric Manager failed, as its version is not the driver's", _manager_mismatch
     ),
     "fabric-state-bad": Cause(
-        "gpu", "The fabric state is Completed, and its status is an error", _fabric_state_bad
+        "gpu",
+        "The fabric state is Completed, and its status is an error; with `of=health`, it is Unhealthy",
+        _fabric_state_bad,
+        ("of",),
     ),
     "memlock-limit": Cause(
         "node", "Locked memory is limited to 64 MiB, which fails NCCL", _memlock_limit, ("kb",)

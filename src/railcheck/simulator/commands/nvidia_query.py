@@ -28,7 +28,7 @@ _FIELDS: dict[str, Callable[[_Moment], object]] = {
     "pci.bus_id": lambda now: now.gpu.bus_id,
     "driver_version": lambda now: now.node.versions.driver,
     "vbios_version": lambda now: now.gpu.vbios,
-    "pstate": lambda now: "P0" if now.working else "P8",
+    "pstate": lambda now: f"[{now.gpu.error}]" if now.gpu.error else "P0" if now.working else "P8",
     "utilization.gpu": lambda now: 100 * now.working,
     "temperature.gpu": lambda now: 91 if now.throttled else 58 if now.working else 31,
     "pcie.link.gen.current": lambda now: now.gpu.pci.link.gen if now.working else 1,

@@ -1,5 +1,8 @@
 """`nvidia-smi`: picks the form that was asked for, or fails as a broken driver does."""
 
+from dataclasses import replace
+
+from railcheck.simulator import chance
 from railcheck.simulator.commands import nvidia_query, nvidia_report, nvidia_topology
 from railcheck.simulator.commands.call import Call, Later, Result, hang
 from railcheck.simulator.commands.sampling import sample_times
@@ -9,6 +12,7 @@ _NO_DRIVER = (
     "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. "
     "Make sure that the latest NVIDIA driver is installed and running.\n"
 )
+_INFOROM_CORRUPT, _GPU_LOST = 14, 15
 _TAKE_VALUES = {"-i": "--id", "-lms": "--loop-ms", "-d": "--display"}
 _KNOWN = {"-q", "-L", "-m", "-s", "--format", "--query-gpu", "--query-compute-apps", "topo", "nvlink"}
 
@@ -20,17 +24,33 @@ def emulate(call: Call) -> Result | Later:
     if node.nvml_version:
         message = "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: "
         return Result(f"{message}{node.nvml_version}\n", exit_code=18)
-    for index, gpu in enumerate(node.fitted_gpus):
-        if not gpu.on_bus:
-            message = f"Unable to determine the device handle for GPU{index}: {gpu.pci.bdf}: Unknown Error\n"
-            return Result(message, exit_code=15)
+    shown = dict(enumerate(gpu for gpu in node.fitted_gpus if not gpu.hidden))
+    lost = "".join(
+        f"Unable to determine the device handle for GPU{index}: {gpu.pci.bdf}: Unknown Error\n"
+        for index, gpu in shown.items()
+        if not gpu.on_bus
+    )
+    # Older drivers give up at a lost GPU. Newer ones go on with the others.
+    if lost and not chance.bits(f"goes on {node.name}", 1):
+        return Result(lost, exit_code=_GPU_LOST)
     flags = _flags(call.args)
     if unknown := flags.keys() - _KNOWN - set(_TAKE_VALUES.values()):
         return Result(
             f"ERROR: Option {min(unknown)} is not recognized. Please run 'nvidia-smi -h'.\n", exit_code=2
         )
-    gpus = {index: gpu for index, gpu in enumerate(node.gpus) if _chosen(index, gpu, flags.get("--id"))}
-    return _show(call, flags, gpus) if gpus else Result("No devices were found\n", exit_code=6)
+    gpus = {
+        index: gpu for index, gpu in shown.items() if gpu.on_bus and _chosen(index, gpu, flags.get("--id"))
+    }
+    if not gpus:
+        return Result(f"{lost}No devices were found\n", exit_code=6)
+    result = _show(call, flags, gpus)
+    if isinstance(result, Result) and lost:
+        return replace(result, stdout=lost + result.stdout, exit_code=_GPU_LOST)
+    corrupt = [gpu for gpu in gpus.values() if gpu.inforom_corrupt]
+    if isinstance(result, Result) and corrupt and "-q" in flags:
+        warnings = "".join(f"WARNING: infoROM is corrupted at gpu {gpu.pci.bdf.upper()}\n" for gpu in corrupt)
+        return replace(result, stdout=result.stdout + warnings, exit_code=_INFOROM_CORRUPT)
+    return result
 
 
 def _flags(args: tuple[str, ...]) -> dict[str, str]:
@@ -60,9 +80,9 @@ def _show(call: Call, flags: dict[str, str], gpus: dict[int, Gpu]) -> Result | L
     if "--query-compute-apps" in flags:
         return Result(nvidia_query.processes(gpus, flags["--query-compute-apps"], style))
     if "topo" in flags:
-        return Result(nvidia_topology.matrix(node))
+        return Result(nvidia_topology.matrix(node, gpus))
     if "nvlink" in flags:
-        return Result(nvidia_topology.nvlinks(gpus))
+        return Result(nvidia_topology.nvlinks(node, gpus, call.time))
     if "-q" in flags:
         return Result(nvidia_report.report(node, gpus, call.time), duration_s=1)
     return Result("".join(nvidia_topology.title(index, gpu) for index, gpu in gpus.items()))

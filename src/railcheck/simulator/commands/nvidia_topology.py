@@ -1,5 +1,6 @@
 """`nvidia-smi topo -m` and `nvidia-smi nvlink -s`."""
 
+from railcheck.simulator import chance
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.node import Node
 from railcheck.simulator.model.pcie import distance
@@ -11,19 +12,24 @@ def title(index: int, gpu: Gpu) -> str:
     return f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})\n"
 
 
-def nvlinks(gpus: dict[int, Gpu]) -> str:
-    text = ""
+def nvlinks(node: Node, gpus: dict[int, Gpu], time: float) -> str:
+    text, links_sleep = "", chance.bits(f"NVLinks of {node.name}", 1)
     for index, gpu in gpus.items():
         text += title(index, gpu)
-        for link in range(gpu.nvlinks):
-            state = "<inactive>" if link < gpu.nvlinks_down else f"{gpu.kind.link_gbs} GB/s"
-            text += f"\t Link {link}: {state}\n"
+        if gpu.mig:
+            text += "Nvlink queries are not supported for Devices in MIG mode\n"
+        elif gpu.error:
+            text += f"NVML: Unable to retrieve NVLink information: {gpu.error}\n"
+        else:
+            up = " in Sleep state" if links_sleep and not gpu.working(time) else f": {gpu.kind.link_gbs} GB/s"
+            for link in range(gpu.nvlinks):
+                text += f"\t Link {link}{': <inactive>' if link < gpu.nvlinks_down else up}\n"
     return text
 
 
-def matrix(node: Node) -> str:
-    gpus, hcas = node.gpus, node.hcas
-    labels = [f"GPU{n}" for n in range(len(gpus))] + [f"NIC{n}" for n in range(len(hcas))]
+def matrix(node: Node, by_index: dict[int, Gpu]) -> str:
+    gpus, hcas = list(by_index.values()), node.hcas
+    labels = [f"GPU{n}" for n in by_index] + [f"NIC{n}" for n in range(len(hcas))]
     devices = [gpu.pci for gpu in gpus] + [hca.pci for hca in hcas]
     lines = ["\t\x1b[4m" + "\t".join([*labels, "CPU Affinity", "NUMA Affinity", "GPU NUMA ID"]) + "\x1b[0m"]
     for row, device in enumerate(devices):
@@ -40,6 +46,8 @@ def matrix(node: Node) -> str:
 
 
 def _nvlinks_between(node: Node, gpus: list[Gpu], one: int, other: int) -> int:
-    if not node.nvswitch and one // 2 != other // 2:
+    if any(gpu.mig or gpu.error for gpu in (gpus[one], gpus[other])) or (
+        not node.nvswitch and one // 2 != other // 2
+    ):
         return 0
     return min(gpus[one].nvlinks - gpus[one].nvlinks_down, gpus[other].nvlinks - gpus[other].nvlinks_down)

@@ -22,16 +22,30 @@ class Gpu:
     on_bus: bool = True
     uncorrectable_errors: int = 0
     replays: int = 0
-    """PCIe packets sent again before the run."""
+    """PCIe packets sent again before the run, beyond the few dozen of a healthy GPU."""
     replays_under_load: int = 0
     """More of them, each time that the GPU works."""
     remap_pending: bool = False
     remap_failed: bool = False
+    repair: str | None = None
+    """`channel` awaits a reset; `impossible` does not."""
+    recovery_action: str = "None"
+    error: str | None = None
+    """What a hung GPU's queries give."""
+    inforom_corrupt: bool = False
+    mig: bool = False
+    ecc: bool = True
+    persistent: bool = True
+    compute_mode: str = "Default"
+    hidden: bool = False
+    """From the login, as by a cgroup."""
     throttles_under_load: bool = False
     throttles_when_idle: bool = False
     xid_under_load: int | None = None
     fabric_status: str = "Success"
+    fabric_healthy: bool = True
     fails_diagnostic: bool = False
+    known_to_dcgm: bool = True
     processes: dict[int, str] = field(default_factory=dict)
     """Other people's, by PID."""
     work: list[tuple[float, float]] = field(default_factory=list)
@@ -54,7 +68,8 @@ class Gpu:
         return bool(self.processes) or any(start <= time < end for start, end in self.work)
 
     def replays_at(self, time: float) -> int:
-        return self.replays + self.replays_under_load * sum(start <= time for start, _ in self.work)
+        usual = 40 + chance.bits(f"replays {self.identity}", 6)
+        return usual + self.replays + self.replays_under_load * sum(start <= time for start, _ in self.work)
 
     def throttled(self, time: float) -> bool:
         return self.throttles_when_idle or (self.throttles_under_load and self.working(time))

@@ -17,6 +17,7 @@ class Versions:
     nccl: str
     perftest: str
     mpi: str
+    perftest_has_dmabuf: bool = True
 
     @classmethod
     def meeting(cls, expect: Expect) -> "Versions":
