@@ -1,7 +1,7 @@
 """all_reduce at every scale, judged on busbw at the largest size and never on the average line.
 
 A run counts only if its output shows the expected ranks, hosts and size, and no wrong values.
-Between nodes it must also show RDMA on exactly the declared HCAs, with GPUDirect.
+Between nodes, NCCL's log must show the network in use, and no TCP, other HCAs or lack of GPUDirect.
 """
 
 import pytest
@@ -35,7 +35,7 @@ def test_cluster(measurement: Measurement) -> None:
 
 @pytest.mark.measures("site_all_reduce")
 def test_site_settings(measurement: Measurement) -> None:
-    """And so it does with the site's own NCCL settings untouched, as its users' jobs will run."""
+    """The cluster comes near the ring's limit with the site's own settings, which may choose a tree."""
     measurement.expect_within_limits()
 
 

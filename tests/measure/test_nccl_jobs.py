@@ -201,6 +201,18 @@ def test_an_old_nccl_is_given_the_gid(tmp_path, version, passed):
     assert ("NCCL_IB_GID_INDEX=3" in done.attempts[0].outputs["job"][1].command_line) == passed
 
 
+def test_one_node_leaves_out_a_storage_card_that_nccl_cannot_fuse(tmp_path):
+    ports = [
+        {"hca": "mlx5_9", "port": 1, "link_layer": "infiniband"},
+        {"hca": "mlx5_9", "port": 2, "netdev": "eth9"},
+    ]
+    keys = {"fabric": {"other_hcas": ports}, "expect": {"nccl": "2.24.3"}}
+    assert outcomes(rehearse(write_inventory(tmp_path / "a", 1, **keys), series=("node",))) == {"passed"}
+    keys["nccl"] = NCCL | {"env": {"NCCL_IB_HCA": "mlx5"}}
+    [check, _] = rehearse(write_inventory(tmp_path / "b", 1, **keys), series=("node",)).checks
+    assert check.outcome != "passed"
+
+
 def test_the_service_level_reaches_perftest_and_nccl(tmp_path):
     done = rehearse(write_inventory(tmp_path, 2, fabric={"service_level": 3}), series=("latency", "pair"))
     assert all(" -S 3 " in output.command_line for _, output in done.attempts[0].outputs.values())

@@ -165,6 +165,7 @@ def test_one_staged_hca(channels, staged):
     "torn",
     [
         "a:1:9 [0] NCCL INFO Using network Ib:7:9 [0] NCCL INFO Using network Socket",
+        "a:1:9 [0] NCCL INFO Channel 00/0 : 0[0] -> b:7:9 [0] NCCL INFO " + channel("Socket/0"),
         "a:1:9 [0] NCCL INb:7:9 [0] NCCL INFO Using network Socket",
         "a:1:9 [0] NCCL INFO Using network Iocal rank 0",
         "a:1:9 [0] NCCL INFO NET/IB : Using [0]mlx5verbs2:1/IB provider=Mlx5 speed=400000",
