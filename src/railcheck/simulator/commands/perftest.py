@@ -40,7 +40,9 @@ class _Side:
 
 def emulate(call: Call) -> Result | Later:
     node = call.node
-    settings = perftest_settings.parse(call.argv, node.versions.perftest, node.perftest_has_cuda)
+    settings = perftest_settings.parse(
+        call.argv, node.versions.perftest, node.perftest_has_cuda, node.versions.perftest_has_dmabuf
+    )
     port = _open_port(node, settings)
     gid_index = settings.gid_index
     if gid_index is None and port.link_layer == "ethernet":

@@ -81,12 +81,12 @@ class Settings:
 
 
 @lru_cache(maxsize=16384)
-def parse(argv: tuple[str, ...], version: str, has_cuda: bool) -> Settings:
+def parse(argv: tuple[str, ...], version: str, has_cuda: bool, has_dmabuf: bool) -> Settings:
     tool = argv[0].rpartition("/")[2]
     pairs, words = _OPTIONS.split(argv)
     flags = dict(pairs)
     if "-h" in flags:
-        raise Exit(Result(_help(tool, has_cuda), exit_code=1))
+        raise Exit(Result(_help(tool, has_cuda, has_dmabuf), exit_code=1))
     if "-V" in flags:
         raise Exit(Result(f"Version: {version}\n", exit_code=1))
     if len(flags) < len(pairs):
@@ -159,10 +159,12 @@ def _refuse(message: str) -> NoReturn:
     raise Exit(failure(f" {message}\n Parser function exited with Error"))
 
 
-def _help(tool: str, has_cuda: bool) -> str:
+def _help(tool: str, has_cuda: bool, has_dmabuf: bool) -> str:
     lines = ["Usage:", f"  {tool}            start a server and wait for connection"]
     lines += [f"  {tool} <host>     connect to server at <host>", "", "Options:"]
     for flag, meaning in (_HOST_FLAGS | _CUDA_FLAGS if has_cuda else _HOST_FLAGS).items():
+        if flag == "--use_cuda_dmabuf" and not has_dmabuf:
+            continue
         spelling = flag.replace("|", ", ").replace("=", "=<value>")
         lines.append(f"{'  ' if '|' in flag else '      '}{spelling}  {meaning}")
     return "\n".join(lines) + "\n"
