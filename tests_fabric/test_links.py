@@ -35,9 +35,10 @@ def test_port_state(port: Port) -> None:
 
 def test_link_rate(port: Port) -> None:
     """The link came up at its design rate. A bond's members count together."""
-    expect_at_least(
-        "link rate", port.rate_gbps, port.spec.rate_gbps, unit="Gb/s", cause="link-rate-below-design"
-    )
+    rate, design = port.rate_gbps, port.spec.rate_gbps
+    if rate < design and (names := port.disabled_interfaces):
+        raise Failure(f"the bond's member {' and '.join(names)} is set down", cause="interface-down")
+    expect_at_least("link rate", rate, design, unit="Gb/s", cause="link-rate-below-design")
 
 
 def test_link_quality(port: Port) -> None:

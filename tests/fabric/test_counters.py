@@ -69,6 +69,13 @@ def test_a_counter_that_cannot_count(before, rise, after, reason):
     assert flapping.load.counters_risen(flapping.port) == {"link_downed": 3}
 
 
+def test_a_counter_that_appears_only_after_the_load():
+    run = loaded()
+    del run.node.evidence.record.files[f"{COUNTERS}/VL15_dropped"]
+    with pytest.raises(NotChecked, match="VL15_dropped could not be read before the load"):
+        run.load.expect_no_errors(run.port)
+
+
 def test_what_a_counter_shows_after_a_reset_is_new():
     assert failure(loaded({"symbol_error": 9}, {"symbol_error": -7}))[1].endswith(
         "symbol_error under load is 2"

@@ -164,3 +164,17 @@ def test_an_interface_that_is_set_down_is_not_a_bad_cable():
     message = "the port is DOWN (Disabled): eth3 is set down"
     assert result.failed == {"test_port_state[gpu02-mlx5_1]": ("interface-down", message)}
     assert set(result.unchecked.values()) == {"interface-down"}
+
+
+def test_a_bonds_member_that_is_set_down_is_not_a_slow_cable():
+    def set_down(records):
+        output = records["gpu02"].outputs[keys.INTERFACES]
+        listing = [
+            each | {"flags": []} if each["ifname"] == "ens32f1" else each
+            for each in json.loads(output.stdout)
+        ]
+        records["gpu02"].outputs[keys.INTERFACES] = replace(output, stdout=json.dumps(listing))
+
+    assert run(roce(2, fabric=BOND, cabling=None), records=set_down).failed == {
+        "test_link_rate[gpu02-mlx5_bond_0]": ("interface-down", "the bond's member ens32f1 is set down")
+    }

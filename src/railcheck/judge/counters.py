@@ -49,8 +49,9 @@ def changes(port: Port, before: Port, after: Port) -> Changes:
     """`port` holds the present facts, and the other two the readings on either side of the load."""
     found, first, last = Changes(), before.error_counters, after.error_counters
     flushes = sysfs.FLUSH_COUNTERS
-    for name, path in before.counter_files.items():
-        if name not in first and name not in last and before.node.evidence.file(path).startswith("N/A"):
+    for name, path in (after.counter_files | before.counter_files).items():
+        shown = before.node.evidence.record.files.get(path, "")
+        if shown.startswith("N/A") and name not in last:
             note(f"The port does not provide the counter {name}")
         elif name not in flushes.values():
             found.compare(name, first.get(name), last.get(name))

@@ -48,7 +48,7 @@ class Link(Hca):
 
     @property
     def disabled_interfaces(self) -> list[str]:
-        """Those that keep the port down by being set down. Only a `Port` knows its interfaces."""
+        """Those under the port that are set down. Only a `Port` knows its interfaces."""
         return []
 
     def require_active(self) -> None:

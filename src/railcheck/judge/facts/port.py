@@ -56,8 +56,10 @@ class Port(Link):
     @property
     def disabled_interfaces(self) -> list[str]:
         # An InfiniBand port comes up without its IPoIB interface.
-        wires = if_known(lambda: self.wires) if self.link_layer == "ethernet" else None
-        return [wire.name for wire in wires] if wires and not any(wire.enabled for wire in wires) else []
+        if self.link_layer != "ethernet" or not (wires := if_known(lambda: self.wires)):
+            return []
+        bond = [self.netdev] if self.netdev.kind == "bond" else []
+        return [netdev.name for netdev in (*bond, *wires) if not netdev.enabled]
 
     @fact
     def is_bond(self) -> bool:
