@@ -1,16 +1,17 @@
 """What changed on the nodes while they were loaded, and how their GPUs fared under it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge import counters
+from railcheck.judge import counters, gpu_load
 from railcheck.judge.checking import (
     Failure,
     NotApplicable,
     NotChecked,
     cite_output,
-    expect_at_least,
     note,
 )
 from railcheck.judge.facts import Fleet, Node, Port
@@ -67,13 +68,8 @@ class Load:
         __tracebackhide__ = True
         before, after = (reading.evidence for reading in self._readings(node))
         limit = self._inventory.document.limits.pcie_correctable_errors
-        try:
+        with self._unless_a_gpu_failed(node):
             pcie_errors.expect_no_gpu_rise(node, before, after, limit)
-        except NotChecked:
-            # A GPU that failed under the load no longer answers.
-            if root := failure_of(self.expect_no_new_xids, node):
-                raise NotChecked(str(root), cause=root.cause, at=root.at) from None
-            raise
 
     def expect_clean_signal(self, port: Port) -> None:
         """Each link kept its bit error rate through the soak, and is still sound."""
@@ -97,40 +93,29 @@ class Load:
         )
 
     def new_xids(self, node: Node) -> list[Xid]:
-        before, after = self._readings(node)
-        if not after.kernel_log.reaches_back_to(before.uptime_s):
-            raise unreadable("the kernel log wrapped during the run")
-        old = set(before.kernel_log.hardware_xids())
-        return [xid for xid in after.kernel_log.hardware_xids() if xid not in old]
+        return gpu_load.new_xids(*self._readings(node))
 
     def expect_no_new_xids(self, node: Node) -> None:
         __tracebackhide__ = True
-        for xid in self.new_xids(node):
-            gpu = next((gpu.index for gpu in node.gpus if gpu.pci == xid.pci), None)
-            cause = "gpu-off-bus" if "fallen off the bus" in xid.line else "gpu-xid"
-            raise Failure(
-                f"Xid {xid.code} under load: {xid.line}", cause=cause, at=Subject(node.name, gpu=gpu)
-            )
+        gpu_load.expect_no_new_xids(*self._readings(node))
 
     def expect_gpus_at_full_speed(self, node: Node, benchmark: str) -> None:
-        """Idle GPUs slow their links down, so the best sample counts; for throttling, the worst."""
         __tracebackhide__ = True
-        samples = self._samples(node, benchmark)
         loaded = {port.spec.gpus[0] for port in node.rails if port.spec.gpus}
-        for index in sorted(loaded) if benchmark == "gpudirect" else range(node.expect.gpus):
-            at, own = Subject(node.name, gpu=index), [sample for sample in samples if sample.index == index]
-            if not own or any(sample.slowdowns is None for sample in own):
-                raise unreadable(f"nvidia-smi gave no clock reasons for GPU {index} under load")
-            if reasons := next((sample.slowdowns for sample in own if sample.slowdowns), None):
-                message = f"GPU {index} throttles under load: {', '.join(reasons)}"
-                raise Failure(message, cause="gpu-thermal-throttle", at=at)
-            for what, seen, most in (
-                ("generation", [sample.generation for sample in own], own[0].max_generation),
-                ("width", [sample.width for sample in own], own[0].max_width),
-            ):
-                best = max(filter(None, seen), default=None) if most else None
-                what = f"GPU {index}'s PCIe {what} under load"
-                expect_at_least(what, best, most or 0, cause="gpu-pcie-downtrain", at=at)
+        indices = sorted(loaded) if benchmark == "gpudirect" else range(node.expect.gpus)
+        with self._unless_a_gpu_failed(node):
+            gpu_load.expect_full_speed(node, indices, self._samples(node, benchmark))
+
+    @contextmanager
+    def _unless_a_gpu_failed(self, node: Node) -> Iterator[None]:
+        """A GPU that fails under load stops answering, and its Xid says more."""
+        __tracebackhide__ = True
+        try:
+            yield
+        except NotChecked:
+            if root := failure_of(self.expect_no_new_xids, node):
+                raise NotChecked(str(root), cause=root.cause, at=root.at) from None
+            raise
 
     def _readings(self, node: Node) -> tuple[Node, Node]:
         if node.name not in self._records.nodes["after"]:
