@@ -86,6 +86,15 @@ def test_an_unreadable_root_port_hides_no_fault_below_it(fault, name, check):
     assert run(roce(2), fault, records=garble).outcome(check) == "failed"
 
 
+@pytest.mark.parametrize(
+    ("fault", "check"), [("pcie-errors", OF_GPUS), ("gpu-pcie-downtrain", "test_gpu_pcie_link[gpu02]")]
+)
+def test_a_gpu_is_judged_beside_a_lost_one(fault, check):
+    lost = "gpu-off-bus@gpu02/gpu0"
+    assert run(roce(2), lost).unchecked[check] == "gpu-off-bus"
+    assert run(roce(2), lost, f"{fault}@gpu02/gpu1").failed[check][0] == fault
+
+
 def test_what_real_servers_mask():
     dell = lspci.parse(corpus("lspci/h100-one-switch-subtree.txt"))
     assert dell["0000:15:01.0"].reports_errors is False

@@ -90,6 +90,9 @@ def test_one_h100_in_a_virtual_machine():
             "test_ecc",
             "test_row_remap",
             "test_slowdown",
+            "test_gpu_recovery",
+            "test_gpu_modes",
+            "test_inforom",
         )
     }
     assert result.unchecked["test_gpu_pcie_link[gpu01]"] == "vm-hides-pcie-state"

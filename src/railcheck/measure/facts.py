@@ -207,7 +207,9 @@ def _hca_devices(node: Node) -> list[PciDevice]:
 
 
 def _gpu_devices(node: Node) -> list[PciDevice]:
-    return [device for gpu in if_known(lambda: node.gpus) or () if (device := _pci_device(gpu))]
+    if not node.expect.gpus:
+        return []
+    return [device for gpu in if_known(lambda: node.nvidia.answering) or () if (device := _pci_device(gpu))]
 
 
 def _pci_device(gpu: Gpu) -> PciDevice | None:

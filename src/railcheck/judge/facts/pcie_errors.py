@@ -60,7 +60,7 @@ def replay_counter(gpu: Gpu) -> ErrorCounter:
         report = evidence.remembered(keys.NVIDIA_SMI, nvidia_smi.parse)
         count = next((status.replays for status in report.gpus if status.pci == gpu.pci), None)
         if count is None:
-            raise unreadable(f"nvidia-smi gives no PCIe replays for {gpu.pci}")
+            raise gpu.unanswered("nvidia-smi gives no PCIe replays")
         return count
 
     return ErrorCounter(gpu.pci, "PCIe replays", read, allowance=_REPLAYS_PER_ERROR)

@@ -64,7 +64,9 @@ def expect_gpu_links(node: Node) -> None:
         # An idle GPU slows its own link, and may narrow it.
         expect_no_gpu(own | above, cause="gpu-pcie-downtrain", suspected=not above)
 
-    expect_each([*(partial(look_above, gpu) for gpu in node.gpus), blame])
+    expect_each(
+        [*(partial(look_above, gpu) for gpu in node.nvidia.answering), blame, node.nvidia.require_gpus]
+    )
 
 
 def redirecting_bridges(node: Node) -> list[str]:

@@ -36,7 +36,7 @@ def expect_few_gpu_errors(node: Node, limit: int | None) -> None:
             complaints[gpu] = text
 
     blame = partial(expect_no_gpu, complaints, cause="pcie-errors")
-    expect_each([*(partial(look_at, gpu) for gpu in node.gpus), blame])
+    expect_each([*(partial(look_at, gpu) for gpu in node.nvidia.answering), blame, node.nvidia.require_gpus])
 
 
 def expect_no_rise(port: Port, before: Evidence, after: Evidence, limit: int | None) -> None:
@@ -63,14 +63,14 @@ def expect_no_gpu_rise(node: Node, before: Evidence, after: Evidence, limit: int
 
     parts = [
         partial(look_at, gpu, counter)
-        for gpu in node.gpus
+        for gpu in node.nvidia.answering
         for counter in _counting(
             [*(if_known(partial(_aer_counters_of, gpu)) or ()), replay_counter(gpu)], before, after
         )
     ]
     if not parts:
         raise NotApplicable("no counter of the GPUs' PCIe errors was read both before and after the load")
-    expect_each([*parts, partial(expect_no_gpu, complaints, cause="pcie-errors")])
+    expect_each([*parts, partial(expect_no_gpu, complaints, cause="pcie-errors"), node.nvidia.require_gpus])
 
 
 def _aer_counters_of(gpu: Gpu) -> list[ErrorCounter]:
@@ -140,7 +140,7 @@ def _require_counting_aer(device: PciDevice, own_refusal: NotChecked | None, *, 
             note(blindness)
             raise own_refusal
         if own_refusal:
-            raise NotChecked(f"{blindness}, and {own_refusal}", cause=own_refusal.cause)
+            raise NotChecked(f"{blindness}, and {own_refusal}", cause=own_refusal.cause, at=own_refusal.at)
         advice = f"let the operating system handle corrected PCIe errors in the BIOS, {OR_OUT_OF_SCOPE}"
         raise NotChecked(f"{blindness}; {advice}", cause="output-unreadable")
 
