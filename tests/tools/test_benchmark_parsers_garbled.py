@@ -21,7 +21,7 @@ def texts(*paths):
 
 PERFTEST = texts(*sorted(CAPTURES.glob("soft-roce/[rw]*.txt")), *shared_files("corpus/perftest/*"))
 NCCL = texts(*sorted(CAPTURES.glob("nccl/*.txt")), *shared_files("corpus/nccl/*"))
-TOPOLOGY = texts(*shared_files("corpus/nvidia-smi-topo/*"))
+TOPOLOGY = texts(CAPTURES / "gpu/topo-m.txt", *shared_files("corpus/nvidia-smi-topo/*"))
 NOISE = st.text(max_size=5) | st.sampled_from(
     ["\n", "\t", "-", ".", "0", "9" * 5000, "e+99", "nan", "²", "٣"]
 )
@@ -57,7 +57,6 @@ def test_cut_nccl_tests_output():
                 assert report.average_busbw in (None, whole.average_busbw)
 
 
-@pytest.mark.skipif(not TOPOLOGY, reason="../shared/corpus is absent")
 def test_cut_topology():
     for text in TOPOLOGY:
         whole = list(topology.parse(text).relations.values())
