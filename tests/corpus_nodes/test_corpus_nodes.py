@@ -157,7 +157,7 @@ def test_a_skipped_diagnostic_is_no_pass(cluster, site, name):
 
 def test_a_fallback_to_sockets_names_its_cause(cluster, site):
     with cluster.planted({"nccl-log": nccl_log("gpu-pod-vfs.txt")}, BOTH):
-        run = cluster.run(site, "-k", "test_pair")
+        run = cluster.run(site, "-k", "test_pair and not fleet")
     assert failed(run) == {"test_pair[node1-node2]"}, run.output
     assert [cause for cause, _, _ in run.findings] == ["socket-fallback-no-devices"]
 

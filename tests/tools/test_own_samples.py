@@ -16,6 +16,7 @@ from railcheck.tools import (
     lldp_settings,
     lldpad,
     lldpd,
+    memlock,
     mlnx_qos,
     nccl_tests,
     ping,
@@ -123,6 +124,14 @@ def test_systemctl():
     assert systemctl.parse_state("inactive\n") == "inactive"
     with pytest.raises(Unreadable, match="not been booted"):
         systemctl.parse_state("System has not been booted with systemd as init system (PID 1).\n")
+
+
+@pytest.mark.parametrize(
+    ("effective", "is_exempt"), [("000001ffffffffff", True), ("00000000a80425fb", False)]
+)
+def test_capabilities(effective, is_exempt):
+    status = f"Name:\tsh\nCapPrm:\t000001ffffffffff\nCapEff:\t{effective}\n"
+    assert memlock.parse_is_exempt(status) is is_exempt
 
 
 def test_nccls_banner():

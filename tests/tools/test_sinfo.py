@@ -1,8 +1,15 @@
-"""The samples are written here, in Slurm's form."""
+"""Apart from the captures, the samples are written here, in Slurm's form."""
 
 import pytest
+from support.node_samples import capture
 
 from railcheck.tools import Unreadable, sinfo
+
+
+def test_real_slurm():
+    members = sinfo.parse(capture("slurm/sinfo.txt"))
+    assert members == [sinfo.Member(f"node{number}", "lab", True, True, False) for number in (1, 2, 3)]
+    assert sinfo.has_pmix(capture("slurm/mpi-list.txt"))
 
 
 def test_a_node_is_listed_once_for_each_partition():
