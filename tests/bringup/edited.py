@@ -6,16 +6,18 @@ from railcheck.remote.protocol import Output
 
 
 class Edited:
-    """`links` are added to every reply. `answers` gives, by node and then by program, what it prints."""
+    """`links` and `files` join every reply. `answers` gives, by node and program, what that prints."""
 
-    def __init__(self, cluster, links=(), *, answers=(), replace_text=("", "")):
+    def __init__(self, cluster, links=(), *, files=(), answers=(), replace_text=("", "")):
         self.model, self._cluster = cluster.model, cluster
-        self._links, self._answers, self._replace_text = dict(links), dict(answers), replace_text
+        self._links, self._files = dict(links), dict(files)
+        self._answers, self._replace_text = dict(answers), replace_text
 
     def exchange(self, batches):
         replies = self._cluster.exchange(batches)
         for node, reply in replies.items():
             reply.links.update(self._links)
+            reply.files.update(self._files)
             reply.outputs.update({key: self._edit(node, output) for key, output in reply.outputs.items()})
         return replies
 

@@ -125,7 +125,7 @@ def test_a_port_without_a_cable_on_any_node_is_left_out_with_a_warning(make_inve
     cluster = SimulatedCluster(make_inventory())
     for node in cluster.model.compute_nodes:
         node.rails[1].cable = None
-    draft = discover(Edited(cluster, replace_text=("Negotiation failure", "Cable is unplugged.")))
+    draft = discover(Edited(cluster, replace_text=('"Status Opcode": "2"', '"Status Opcode": "1024"')))
     assert "No node has a cable in mlx5_1" in draft.said
     expect_to_hold(cluster, draft)
 
@@ -137,7 +137,7 @@ def test_a_cabled_rail_that_is_down_everywhere_stays_a_fault(make_inventory, dis
     draft = discover(cluster)
     assert "Most nodes have no link on mlx5_1" in draft.said
     assert {cause for cause, _ in static_suite.run_on(cluster, draft.inventory).failed.values()} == {
-        "port-down"
+        "interface-down"
     }
 
 
@@ -198,3 +198,16 @@ def test_only_the_limits_that_a_run_needs_are_asked_for(make_inventory, discover
     draft = discover(SimulatedCluster(make_inventory(**PLATFORMS[platform])))
     assert re.findall(r"limits\.(\w+)", draft.said) == limits
     assert platform != "one-gpu-alone" or "nccl" not in draft.said
+
+
+def test_soft_roce_gets_a_light_load_and_no_gpudirect(make_inventory, discover):
+    parents = {f"/sys/class/infiniband/mlx5_{n}/parent": f"eth{n}" for n in (0, 1)}
+    document = discover(Edited(SimulatedCluster(make_inventory()), files=parents)).inventory.document
+    assert (document.rdma.queue_pairs, document.expect.gpudirect) == (1, False)
+
+
+@pytest.mark.parametrize("nodes", ["gpu[01-02]", "gpu[01-03]"])
+def test_mig_does_not_hide_the_platform(make_inventory, discover, nodes):
+    draft = discover(SimulatedCluster(make_inventory(gpus=8), faults=[f"mig-enabled@{nodes}"]))
+    assert draft.inventory.document.profile == "hgx-h100"
+    assert ("MIG mode" in draft.said) == (nodes == "gpu[01-03]")

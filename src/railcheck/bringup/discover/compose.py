@@ -12,6 +12,7 @@ from railcheck.bringup.discover.launching import nccl_entries
 from railcheck.bringup.discover.layout import find_layout
 from railcheck.bringup.discover.node_entries import NodeEntries
 from railcheck.bringup.discover.sighting import sightings
+from railcheck.bringup.discover.soft_roce import light_load
 from railcheck.bringup.discover.subnets import rail_addressing
 from railcheck.bringup.discover.versions import firmware, versions
 from railcheck.bringup.discover.virtual import out_of_scope
@@ -57,6 +58,7 @@ def compose(
     expect = of_gpus + versions(nodes, remarks) + firmware(nodes, layout, remarks)
     most_ranks = gpu_count(nodes) * (len(fleet.inventory.nodes) if layout.rails else 1)
     nccl = nccl_entries(fleet, slurm, remarks) if most_ranks > 1 else []
+    rdma = light_load(layout, remarks)
     addressing = rail_addressing(layout.rails, fleet, remarks)
     fabric = FabricDraft(layout, addressing, remarks)
     members = NodeEntries(fleet.inventory.nodes, layout, fabric.netdev, remarks)
@@ -75,7 +77,7 @@ def compose(
         entries: Entries = [_GAP, *head, *([("profile", profile)] if profile else [])]
         entries += [_GAP, ("fabric", of_fabric), _GAP, ("nodes", members.entries())]
         entries += [] if without_plan else [("cabling", cabling_name)]
-        entries += [_GAP, ("expect", expect), ("nccl", nccl)]
+        entries += [_GAP, ("expect", expect), ("rdma", rdma), ("nccl", nccl)]
         drafted = load_text(render(entries), {cabling_name: cabling.text})
         guests = [
             Node(drafted, drafted.nodes[node.name], node.evidence.record) for node in nodes if node.is_virtual

@@ -6,6 +6,7 @@ from functools import partial
 from railcheck.bringup.discover.draft import Entries, Remarks
 from railcheck.bringup.discover.layout import Layout
 from railcheck.bringup.discover.majority import by_half, usual, usual_number
+from railcheck.bringup.discover.soft_roce import is_soft_roce
 from railcheck.bringup.discover.survey import GPU_CLASS, NVSWITCH_CLASS, nvidia_devices
 from railcheck.inventory.profiles import PROFILES
 from railcheck.judge.facts import Node, keys
@@ -38,7 +39,8 @@ def gpu_platform(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> tup
     whole = [node for node in nodes if node.expect.gpus == count and models[node.name] == model]
     if by_half(nvidia_devices(node.evidence.record, GPU_CLASS) > count for node in whole):
         remarks.checks.append(f"The PCI bus has more GPUs than the {count} that nvidia-smi shows. Why?")
-    has_nvswitch = count > 4 and by_half(map(_has_nvswitch, whole))
+    linked = _showing_nvlinks(whole, remarks)
+    has_nvswitch = count > 4 and by_half(map(_has_nvswitch, linked))
     is_one_model = len({gpu.name for gpu in whole[0].gpus}) == 1 if whole else False
     entries: Entries = []
     if has_nvswitch and by_half(map(_is_managed_from_outside, whole)):
@@ -54,7 +56,7 @@ def gpu_platform(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> tup
         remarks.checks.append(f"The nodes have {model} together, so no GPU model is expected.")
     if has_nvswitch:
         entries.append(("nvswitch", True))
-    if nvlinks := usual_number(if_known(partial(_nvlinks, node, has_nvswitch)) for node in whole):
+    if nvlinks := usual_number(if_known(partial(_nvlinks, node, has_nvswitch)) for node in linked):
         entries.append(("nvlinks", nvlinks))
     _ask_for_limits(count, has_peers=len(nodes) > 1 and bool(layout.rails), remarks=remarks)
     return None if has_nvswitch else "pcie", entries + _distance(whole, layout, None, remarks)
@@ -64,7 +66,7 @@ def gpudirect(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> Entrie
     """Off only where the hardware has none. A missing module or build is for the site to mend."""
     if not (gpu_count(nodes) and layout.rails):
         return []
-    if not any(port.pci for node in nodes for port in node.ports):
+    if is_soft_roce(layout):
         remarks.checks.append("gpudirect is off, as Soft-RoCE cannot reach GPU memory.")
         return [("gpudirect", False)]
     if by_half("GeForce" in (if_known(partial(_models, node)) or "") for node in nodes):
@@ -89,6 +91,16 @@ def _has_perftest_without_cuda(node: Node) -> bool:
 
 def _models(node: Node) -> str | None:
     return " and ".join(sorted({gpu.name for gpu in node.gpus})) or None
+
+
+def _showing_nvlinks(nodes: list[Node], remarks: Remarks) -> list[Node]:
+    sound = [node for node in nodes if not any(gpu.obstacle for gpu in node.gpus)]
+    if nodes and not sound:
+        remarks.checks.append(
+            "Every node has a GPU that is in MIG mode or needs a reset, which hides its NVLinks. "
+            "Mend that, then discover again."
+        )
+    return sound or nodes
 
 
 def _has_nvswitch(node: Node) -> bool:

@@ -26,6 +26,7 @@ class Sighting:
     link_layer: LinkLayer
     is_active: bool
     is_management: bool
+    is_software: bool
     is_unplugged: bool
     """The firmware says that there is no cable."""
     rate_gbps: float | None
@@ -68,7 +69,8 @@ def _sighting(port: Port, routing: Routing) -> Sighting:
         link_layer=spec.link_layer,
         is_active=bool(if_known(lambda: port.is_active or port.awaits_subnet_manager)),
         is_management=not routing.lifelines.isdisjoint(names),
-        is_unplugged="Cable is unplugged" in port.node.evidence.transcript(keys.mlxlink(port.label)),
+        is_software=bool(if_known(lambda: port.is_software)),
+        is_unplugged=port.is_unplugged,
         rate_gbps=if_known(lambda: _shown_rate(port) if port.awaits_subnet_manager else port.rate_gbps)
         or None,
         idle_rate_gbps=_TOP_RATES.get(port.model or "") or if_known(lambda: _shown_rate(port)) or 100,
