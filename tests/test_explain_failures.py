@@ -201,3 +201,9 @@ def test_labels_change_nothing(label, capture):
     text = (HERE / "captures" / f"{capture}.txt").read_text()
     labelled = "".join(label + line for line in text.splitlines(keepends=True))
     assert explain(labelled).as_json() == explain(text).as_json()
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_line_endings_change_nothing(ending):
+    text = sample("wrong-lead")
+    assert explain(text.replace("\n", ending)).as_text() == explain(text).as_text()

@@ -318,3 +318,8 @@ def test_a_long_line_is_quoted_around_the_message():
     (found,) = signatures.match("x" * 10_000 + " Using network Socket " + "y" * 10_000)
     assert "Using network Socket" in found.line
     assert len(found.line) <= 300
+
+
+def test_an_error_after_many_like_lines_keeps_its_line_number():
+    text = "".join(f"step {step} loss 0.5\n" for step in range(5000)) + "Unable to create QP."
+    assert [found.number for found in signatures.fatal(text)] == [5001]

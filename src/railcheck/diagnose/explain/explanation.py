@@ -85,7 +85,7 @@ class Explanation:
 
 def explain(text: str, inventory: Inventory | None = None) -> Explanation:
     """With an inventory, the speed is judged too."""
-    text = _COLOUR.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " "))
+    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text.removeprefix("\ufeff").replace("\xa0", " ")))
     readings = _readings(rank_labels.strip(text))
     finished_at = max((reading.finished_at for reading in readings), default=0)
     said = messages.read(text, finished_at)
