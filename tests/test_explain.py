@@ -143,6 +143,7 @@ def test_causes_in_the_corpus(name, valid, first_cause):
     ("text", "cause"),
     [
         (table("GPU0 X NV4 SYS", "GPU1 NV4 X SYS", "GPU2 SYS SYS X"), "nvlink-down"),
+        (table("GPU0 X NV4 ERR!", "GPU1 NV4 X ERR!", "GPU2 ERR! ERR! X"), "gpu-needs-reset"),
         (table("GPU0 X NV18 NV16", "GPU1 NV18 X NV16", "GPU2 NV16 NV16 X"), "nvlink-down"),
         (table("GPU0 X NV4 PIX", "GPU1 NV4 X SYS", "NIC0 PIX SYS X"), "gpu-nic-affinity-wrong"),
         (

@@ -133,6 +133,7 @@ def test_an_old_open_mpi_is_why_tcp_was_tried():
             ("gpu-xid", "hbm-row-remap"),
         ),
         ("NVRM: Xid (PCI:0000:1b:00): 13, pid=1, Graphics Exception", ()),
+        ("NVRM: Xid (PCI:0000:1b:00): 999, pid=1, Something new", ("xid-unknown",)),
         ("ata1: Failed to resume link: error -5", ()),
         ("DMAR: [DMA Read NO_PASID] Request device [1b:00.0] fault", ("iommu-translating", "acs-enabled")),
     ],

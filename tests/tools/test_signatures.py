@@ -192,14 +192,15 @@ MESSAGES = {
         "*** STEP 7.0 ON a CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***",
     ],
     "gpu-ecc-errors": ["a: Test CUDA failure common.cu:1 'uncorrectable ECC error encountered'"],
-    "gpu-xid": ["Unable to get the power state: GPU requires reset"],
+    "compute-mode": ["all CUDA-capable devices are busy or unavailable"],
+    "perftest-no-dmabuf": ["ib_write_bw: unrecognized option '--use_cuda_dmabuf'"],
+    "gpu-needs-reset": ["Unable to get the power state: GPU requires reset"],
     "driver-not-loaded": ["NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."],
     "cuda-build-mismatch": [
         f"{WARN} Cuda failure 'CUDA driver version is insufficient for CUDA runtime version'"
     ],
     "gpu-memory-full": [
         "a: Test CUDA failure common.cu:1 'out of memory'",
-        "CUDA-capable device(s) is/are busy or unavailable",
     ],
     "fabric-state-bad": [f"{WARN} MNNVL (cliqueSize 8) is available but not working on this system."],
     "rdma-devices-hidden": [f"{WARN} Call to ibv_open_device failed"],

@@ -69,13 +69,14 @@ def read(text: str) -> Events | None:
     firsts = {(event.pci, event.code, event.judgement): event for event in reversed(events)}
     distinct = sorted(firsts.values(), key=lambda event: event.at)
     fatal = _gpu_clues([event for event in distinct if event.hardware], text)
-    others = _gpu_clues([event for event in distinct if not event.hardware], text)
+    unknown = _gpu_clues([event for event in distinct if event.judgement == "unknown"], text)
+    others = _gpu_clues([event for event in distinct if event.judgement == "harmless"], text)
     links = list(_pcie_clues(lines, text))
     hardware = sum(event.hardware for event in events)
     summary = f"It holds {counted(len(events), 'GPU error')}" + (
         f", {hardware} of them in hardware." if events else "."
     )
-    clues = (*(clue for clue in links if clue.causes), *_flaps(lines), *_messages(lines))
+    clues = (*unknown, *(clue for clue in links if clue.causes), *_flaps(lines), *_messages(lines))
     reading = Reading(TOOL, "it is no benchmark", (summary,), clues=clues[:MOST_LISTED])
     return Events(reading, fatal, (*others, *[clue for clue in links if not clue.causes][:1]))
 
@@ -86,15 +87,13 @@ def _gpu_clues(events: list[kernel_log.Xid], text: str) -> tuple[Clue, ...]:
 
 def _gpu_clue(event: kernel_log.Xid, text: str) -> Clue:
     meaning = f"{event.pci or 'A GPU'} logged {event.title}."
-    if event.judgement == "unknown":
-        meaning += " railcheck does not know this number: look it up in NVIDIA's Xid catalogue."
     number = text.count("\n", 0, int(event.at)) + 1
     return Clue(meaning, _gpu_causes(event), event.line.strip()[:300], number)
 
 
 def _gpu_causes(event: kernel_log.Xid) -> tuple[str, ...]:
     if not event.hardware:
-        return ()
+        return ("xid-unknown",) if event.judgement == "unknown" else ()
     if "SXid" in event.line or event.code in xids.NVLINK:
         return ("gpu-xid", "nvlink-down")
     if event.code == xids.OFF_BUS:

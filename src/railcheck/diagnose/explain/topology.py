@@ -20,7 +20,9 @@ def read(text: str) -> Reading:
     clues: list[Clue] = []
     for number, table in enumerate(tables[:MOST_LISTED], 1):
         label = f"Table {number}: " if len(tables) > 1 else ""
-        devices = f"{counted(len(table.gpus), 'GPU')} and {counted(len(table.nics), 'NIC')}"
+        devices = (
+            f"{counted(len(table.gpus) + len(table.silent), 'GPU')} and {counted(len(table.nics), 'NIC')}"
+        )
         names = f" ({listed(table.nics)})" if table.nics else ""
         statements += [label + line for line in (f"{devices}{names}.", *_hcas(table), *_nvlinks(table))]
         clues += [Clue(label + meaning, (cause,)) for cause, meaning in _suspicions(table)]
@@ -29,7 +31,7 @@ def read(text: str) -> Reading:
         problem=f"there are {len(tables)} tables" if len(tables) > 1 else None,
         statements=tuple(statements),
         figures={
-            "gpus": _shared({len(table.gpus) for table in tables}),
+            "gpus": _shared({len(table.gpus) + len(table.silent) for table in tables}),
             "nics": _shared({len(table.nics) for table in tables}),
         },
         clues=tuple(clues),
@@ -78,6 +80,8 @@ def _nvlinks(table: Topology) -> Iterator[str]:
 
 def _suspicions(table: Topology) -> Iterator[tuple[str, str]]:
     nearest = _nearest(table)
+    if table.silent:
+        yield "gpu-needs-reset", f"nvidia-smi prints errors in place of the links of {_names(table.silent)}."
     far = [gpu for gpu, relation in nearest.items() if relation in _FAR]
     to_nics = {table.relation(gpu, nic) for gpu in table.gpus for nic in table.nics}
     # A server with one HCA for four or more GPUs was never built to have one near each.

@@ -20,7 +20,7 @@ SIGNATURES = (
         "nvlink-down gpu-xid",
         "A transfer over NVLink failed. The kernel log names the GPU.",
     ),
-    fault(r"GPU requires reset", "gpu-xid", "A GPU is stuck until it is reset."),
+    fault(r"GPU requires reset", "gpu-needs-reset", "A GPU is stuck until it is reset."),
     fault(
         r"P2P is disabled between NVLINK connected GPUs",
         "nvlink-down",
@@ -93,7 +93,7 @@ SIGNATURES = (
     ),
     setup(
         r"(?:is/are|devices are) busy or unavailable",
-        "gpu-memory-full gpu-xid",
+        "compute-mode gpu-memory-full gpu-needs-reset",
         "A GPU refuses the process: another holds it in exclusive mode, or it needs a reset.",
     ),
     fault(

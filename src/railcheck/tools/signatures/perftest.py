@@ -4,6 +4,11 @@ from railcheck.tools.signatures.signature import Role, setup
 
 SIGNATURES = (
     setup(
+        r"unrecognized option .--use_cuda_dmabuf|DMABUF requested but not supported in this build",
+        "perftest-no-dmabuf",
+        "This perftest cannot use dma-buf.",
+    ),
+    setup(
         r"unrecognized option .--use_cuda|Unsupported memory type",
         "perftest-no-cuda",
         "This perftest was built without CUDA.",
