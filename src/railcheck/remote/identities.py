@@ -6,7 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from paramiko import Agent, AuthenticationException, Message, PKey, PublicBlob, Transport
+from paramiko import Agent, AuthenticationException, Message, PKey, Transport
+from paramiko.pkey import PublicBlob
 
 from railcheck.remote.ssh_config import Route
 from railcheck.remote.transport import LostError, no_job_there
