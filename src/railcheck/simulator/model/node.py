@@ -155,6 +155,8 @@ class Node:
         stopped = self.fabric_manager is not None and not self.fabric_manager.running
         if stopped or any(gpu.fabric_status != "Success" for gpu in gpus):
             return 802, "system not yet initialized"
+        if any(gpu.mig or gpu.error or gpu.compute_mode == "Prohibited" for gpu in gpus):
+            return 46, "CUDA-capable device(s) is/are busy or unavailable"
         return None
 
     def card_of(self, function: PciDevice) -> Card:
