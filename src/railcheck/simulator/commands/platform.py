@@ -82,7 +82,7 @@ def _error_reporting(device: PciDevice, aer: Aer) -> str:
         f"\t\tCESta:\t{bits.format(masked, '-')}\n\t\tCEMsk:\t{bits.format(masked, masked)}\n"
     )
     if device.kind == "root":
-        text += f"\t\tRootCmd: CERptEn{_sign(aer == 'counted')} NFERptEn+ FERptEn+\n"
+        text += f"\t\tRootCmd: CERptEn{_sign(aer != 'unreported')} NFERptEn+ FERptEn+\n"
     return text
 
 
