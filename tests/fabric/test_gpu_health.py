@@ -77,6 +77,17 @@ def test_mig_is_a_setting():
     assert {cause for cause, _ in unchecked.values()} == {"mig-enabled"}
 
 
+def test_the_nvlink_query_alone_can_tell_of_mig():
+    result = planted({keys.NVLINK: sample("nvlink-mig.txt")})
+    assert (blamed(result), blamed(result, "not_checked")) == ({}, {"test_nvlinks": ("mig-enabled", None)})
+
+
+def test_a_reset_for_a_memory_repair_has_one_cause():
+    result = planted({}, "hbm-row-remap@gpu02/gpu2", "gpu-needs-reset@gpu02/gpu2")
+    assert blamed(result) == {"test_row_remap": ("hbm-row-remap", 2)}
+    assert set(blamed(result, "not_checked").values()) == {("hbm-row-remap", 2)}
+
+
 def test_seven_gpus_are_judged_beside_one_that_requires_a_reset():
     text = with_value(sample("smi-requires-reset.txt"), 5, "DRAM Uncorrectable", "2")
     assert blamed(planted({keys.NVIDIA_SMI: text}, "nvlink-down@gpu02/gpu7")) == {
@@ -229,3 +240,15 @@ def test_samples_are_judged_beside_a_gpu_that_prints_errors(first, second, cause
             run(roce(2)).fleet.node("gpu02"), (0, 1), list(parse_samples("".join(rows)))
         )
     assert (failure.value.cause, failure.value.at.gpu) == (cause, gpu)
+
+
+def test_an_unknown_xid_is_neither_a_pass_nor_an_accusation():
+    result = planted({}, "xid-unknown@gpu02/gpu4")
+    assert (blamed(result), blamed(result, "not_checked")) == ({}, {"test_xid": ("xid-unknown", 4)})
+
+
+def test_what_the_others_log_of_a_lost_gpu_does_not_accuse_them():
+    result = planted({}, "gpu-off-bus@gpu02/gpu3", "gpu-xid@gpu02/gpu1:code=74")
+    assert blamed(result) == {"test_gpu_count": ("gpu-off-bus", 3)}
+    result = planted({}, "gpu-off-bus@gpu02/gpu3", "gpu-xid@gpu02/gpu5:code=48")
+    assert blamed(result)["test_xid"] == ("gpu-xid", 5)

@@ -23,6 +23,7 @@ REJECTED, INCOMPLETE = "rejected", "incomplete"
         ("dcgm-skipped@gpu02/gpu1", INCOMPLETE, False),
         ("ecc-off@gpu02/gpu1", INCOMPLETE, False),
         ("xid-unknown@gpu02/gpu1", INCOMPLETE, False),
+        ("perftest-no-dmabuf@gpu02", INCOMPLETE, False),
         ("gpus-hidden@gpu02", INCOMPLETE, False),
     ],
 )

@@ -34,7 +34,7 @@ class Gpu:
     def obstacle(self) -> NotChecked | None:
         """A state that keeps the GPU from answering as usual, with the cause that its own check gives."""
         if fault := self.health.fault("reset"):
-            return self._refusal(fault, "gpu-needs-reset")
+            return self._refusal(fault, "hbm-row-remap" if self.health.fault("rows") else "gpu-needs-reset")
         if error := self.health.error:
             return self._refusal(f"nvidia-smi prints {error!r} in place of its values", "gpu-needs-reset")
         if fault := self.health.fault("mig"):

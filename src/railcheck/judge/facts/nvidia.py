@@ -70,7 +70,13 @@ class Nvidia:
         counts = {gpu.index: active.get(gpu.index, unlisted) for gpu in gpus if not gpu.obstacle}
         if known := {index: count for index, count in counts.items() if count is not None}:
             return known
-        raise gpus[0].unanswered("nvidia-smi does not count its NVLinks")
+        raise self.why_no_nvlink_count(gpus[0])
+
+    def why_no_nvlink_count(self, gpu: Gpu) -> NotChecked:
+        says_mig = "in MIG mode" in self._evidence.output(keys.NVLINK).text
+        if says_mig and not any(each.obstacle for each in self.answering):
+            return NotChecked("nvidia-smi counts no NVLinks in MIG mode", cause="mig-enabled")
+        return gpu.unanswered("nvidia-smi does not count its NVLinks")
 
     @fact
     def partial_topology(self) -> topology.Topology:

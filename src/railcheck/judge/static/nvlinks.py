@@ -21,7 +21,7 @@ def expect_nvlinks(node: Node) -> None:
         expect_no_gpu(faults, cause="nvlink-down")
     for gpu in node.gpus:
         if gpu.index not in active:
-            raise gpu.unanswered("nvidia-smi does not count its NVLinks")
+            raise node.nvidia.why_no_nvlink_count(gpu)
 
 
 def expect_usual_nvlink_pattern(node: Node, fleet: Fleet) -> None:
