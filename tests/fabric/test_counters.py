@@ -33,7 +33,7 @@ def loaded(before=(), rise=(), *, inventory=None, during=None, after=None):
     if after:
         after(records.nodes["after"])
     node = fleet.node("gpu01")
-    return SimpleNamespace(load=Load(inventory, records, fleet, 600), node=node, port=node.rails[0])
+    return SimpleNamespace(load=Load(inventory, records, lambda _: fleet, 600), node=node, port=node.rails[0])
 
 
 def failure(run, check=Load.expect_no_errors):

@@ -19,6 +19,10 @@ PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider")
         (["--nodes=gpu[03-05]"], "the inventory has no gpu05"),
         (["--fault=gremlins@gpu01"], "unknown cause 'gremlins'"),
         (["--soak=long"], "write it as 90s, 30m or 8h"),
+        (["-p", "no:junitxml"], "railcheck writes its reports through that plugin"),
+        (["-p", "no:terminal"], "railcheck writes its reports through that plugin"),
+        (["--setup-only"], "try --setup-plan"),
+        (["-n", "2", "--dist=each"], "once for each worker"),
         (["--resume=nowhere"], "SHA256SUMS is missing"),
     ],
 )

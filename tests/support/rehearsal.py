@@ -9,10 +9,11 @@ from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.results import Check
 from railcheck.inventory.load import load
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, new_trail
+from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import Campaign
 from railcheck.measure.connect import open_cluster
-from railcheck.measure.gathering import read_facts
+from railcheck.measure.gathering import read_facts, run_probes
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.needs import Needs
 from railcheck.measure.scope import Scope
@@ -92,6 +93,7 @@ def rehearse(path, *faults, series=("write", "read"), seed=0, **scope):
     store = Store(path.parent / "evidence", header)
     cluster = open_cluster(inventory, simulated=True, seed=seed, faults=faults)
     store.add_records("before", read_facts(cluster, inventory, dict.fromkeys(scope.loadable, "rehearsal")))
+    run_probes(cluster, inventory, Needs(probes={"ping": set(map(Subject, scope.loadable))}), store)
     assessor = Assessor(inventory, scope, store.records, None)
     cases = [(name, case) for name in series for case in assessor.schedule.cases(name)]
     requests = {request: None for _, case in cases for request in case.requests}

@@ -1,7 +1,9 @@
 """Run the `railcheck` command as a user does, and read what it left."""
 
+import html
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -9,6 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+
+from railcheck.report import standing
+from railcheck.report.results import Results
 
 RAILCHECK = str(Path(sys.executable).with_name("railcheck"))
 _numbers = count(1)
@@ -32,6 +37,32 @@ class Run:
     @property
     def findings(self):
         return [(found["cause"], found["certainty"], found["where"]) for found in self.results["findings"]]
+
+    @property
+    def standing(self):
+        """The measurements that are judged."""
+        return [each for each in self.results["measurements"] if each["purpose"] != "earlier"]
+
+    @property
+    def fresh(self):
+        """The measurements that this run took itself."""
+        return [each for each in self.standing if each["run"] is None]
+
+    @property
+    def bundles(self):
+        return sorted(path.relative_to(self.folder).as_posix() for path in self.folder.glob("rma/*"))
+
+    @property
+    def page(self):
+        """The words of the sign-off page."""
+        return " ".join(
+            html.unescape(re.sub(r"<[^>]*>", " ", (self.folder / "index.html").read_text())).split()
+        )
+
+    @property
+    def signature(self):
+        """As it would stand if the run were not simulated."""
+        return standing.signature(Results.model_validate(self.results | {"simulated": False}))
 
     def checks(self, fragment="", outcome=None):
         named = (check for check in self.results["checks"] if fragment in check["id"])

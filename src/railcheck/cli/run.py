@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from railcheck.cli.exits import Finished
-from railcheck.plugin.options import OPTIONS, suites_root
+from railcheck.plugin.options import OPTIONS
+from railcheck.suite_files import suites_root
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 _PLAN_OPTIONS = ("--pairs", "--nodes", "--partners", "--soak")

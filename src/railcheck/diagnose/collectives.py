@@ -33,12 +33,40 @@ class CollectiveBlame:
         for end in bisection.bad_ports:
             self._add_proof(transfers.port_lead(end), end)
         self._known = self._by_node()
+        self._second_faults = dict(filter(None, map(self._second_fault, bisection.bad_ports)))
 
     def leads_for(self, job: Collective) -> list[Lead]:
-        for part in (parts := self._bisection.smallest_failures(job)):
+        smallest = self._bisection.smallest_failures(job)
+        parts = [*smallest, *(pair for part in smallest for pair in self._bisection.failures_behind(part))]
+        for part in parts:
             if part not in self._by_job:
                 self._by_job[part] = self._named(part) or self._from_elsewhere(part) or self._own(part)
-        return [lead for part in parts for lead in self._by_job[part]]
+        second = [
+            lead for name, lead in self._second_faults.items() if name in job.nodes and len(job.nodes) > 1
+        ]
+        return [lead for part in parts for lead in self._by_job[part]] + second
+
+    def _second_fault(self, end: tuple[str, int]) -> tuple[str, Lead] | None:
+        """Leaving the bad port out did not help, though the partner is good and so is a pair without it."""
+        name, assessor = end[0], self._assessor
+        jobs, control = self._bisection.without_port(end), self._bisection.control(end[1])
+        if not jobs or assessor.latest_grade(jobs[1]) != "bad" or len(self._known[name]) > 1:
+            return None
+        is_only_port = sum(node == name for node, _ in self._bisection.bad_ports) == 1
+        has_good_partner = any(
+            self._bisection.is_good(each, "all_reduce") for each in jobs[1].nodes if each != name
+        )
+        if not (is_only_port and has_good_partner) or (control and assessor.latest_grade(control) == "bad"):
+            return None
+        if any(lead.cause.part in ("node", "gpu") for lead in self._known[name]):
+            return None
+        problem = assessor.telling_result(jobs[1]).problem
+        lead = self._leads.about(
+            problem.cause if problem else "nccl-node-slow", Subject(name), confirmed=False
+        )
+        label = assessor.readiness.port(end).label
+        lead.observe(f"{self._figure(jobs[1])}, even without its faulty port {label}", name)
+        return name, lead
 
     def _by_node(self) -> dict[str, list[Lead]]:
         """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
@@ -66,8 +94,10 @@ class CollectiveBlame:
             return []
         found = []
         for subject in problem.at:
-            if self._known[subject.node]:
-                found += self._known[subject.node]
+            # A slow card, cable or switch makes a job slow. It does not make it fail in a way of its own.
+            known = self._known[subject.node]
+            if roots := [e for e in known if e.cause.kind != "hardware" or e.cause.part in ("node", "gpu")]:
+                found += roots
             else:
                 found.append(self._leads.about(problem.cause, subject, confirmed=not problem.from_error_text))
                 found[-1].observe(problem.message, subject.node)
@@ -152,7 +182,8 @@ class CollectiveBlame:
             return
         label, control = self._assessor.readiness.port(end).label, self._bisection.control(end[1])
         text = f"NCCL all_reduce on {fold(jobs[0].nodes)}: {self._value(jobs[0])} with {label}, "
-        text += f"{self._value(jobs[1])} without it"
+        partner = "" if jobs[1].nodes == jobs[0].nodes else f", on {fold(jobs[1].nodes)}"
+        text += f"{self._value(jobs[1])} without it{partner}"
         if control and self._assessor.attempts(control):
             text += f"; a healthy pair without that rail reaches {self._value(control)}"
         lead.observe(text)

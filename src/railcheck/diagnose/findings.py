@@ -1,23 +1,27 @@
 """One finding per cause, from the checks that failed or were not made."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from railcheck.diagnose import merging
 from railcheck.diagnose.collectives import CollectiveBlame
-from railcheck.diagnose.leads import Leads
+from railcheck.diagnose.leads import Leads, cause_of
 from railcheck.diagnose.results import Check, Finding
+from railcheck.diagnose.settings import confirm_last
 from railcheck.diagnose.static import add_static
 from railcheck.diagnose.transfers import TransferBlame
 from railcheck.diagnose.wording import finding_from
 from railcheck.judge.benchmarks import BENCHMARKS
+from railcheck.judge.checking import Failure
 from railcheck.judge.records import Collective, Request, Transfer
+from railcheck.measure.asking import load_answers, static_answers
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.bisection import Bisection
 from railcheck.measure.measurement import suspects_of
-from railcheck.measure.schedule import subjects_of
+from railcheck.measure.schedule import nodes_of, subjects_of
 
 _KINDS = ("hardware", "configuration", "setup")
+_UNSELECTED = "unselected::"
 
 
 def diagnose(checks: Sequence[Check], assessor: Assessor) -> list[Finding]:
@@ -33,19 +37,57 @@ def diagnose(checks: Sequence[Check], assessor: Assessor) -> list[Finding]:
             else:
                 static.append(_as_unmade(check, request, assessor))
 
+    unselected = _unselected_failures(measured, checks, assessor)
     leads = Leads(assessor.fleet)
-    add_static(leads, static)
+    add_static(leads, [*static, *unselected])
     merging.join_crossed_cables(leads, assessor.fleet)
     merging.join_symptoms(leads)
     _add_measured(leads, measured, assessor)
     merging.join_losses(leads, assessor)
-
+    for lead in leads:
+        lead.checks = {check: None for check in lead.checks if not check.startswith(_UNSELECTED)}
+        confirm_last(lead, assessor.fleet)
     failed = {check.id for check in wrong if check.outcome == "failed"}
     findings = [
         finding_from(lead, assessor.fleet, anything_failed=not failed.isdisjoint(lead.checks))
         for lead in merging.fleet_wide([lead for lead in leads if lead.checks], len(assessor.scope.nodes))
     ]
     return sorted(findings, key=lambda found: (_KINDS.index(found.kind), found.certainty, found.where))
+
+
+def _unselected_failures(
+    requests: Iterable[Request], checks: Sequence[Check], assessor: Assessor
+) -> list[Check]:
+    """What the checks that were left out would have found on the nodes of these failed measurements.
+
+    They may explain a failure, and otherwise appear nowhere.
+    """
+    made = {(check.name, *check.subjects) for check in checks if check.outcome != "not_applicable"}
+    names = {name for request in requests for name in nodes_of(request)}
+    for request in assessor.records.attempts if names else ():
+        names.update(nodes_of(request) if assessor.latest_grade(request) == "bad" else ())
+    answers = (
+        answer
+        for node in assessor.fleet.nodes
+        if node.name in names
+        for answer in (*static_answers(assessor.fleet, node.name), *load_answers(assessor, node.name))
+    )
+    return [
+        Check(
+            id=f"{_UNSELECTED}{answer.check}[{answer.subject}]",
+            suite="",
+            name=answer.check,
+            outcome="failed",
+            subjects=[answer.subject],
+            message=str(error),
+            cause=error.cause,
+            at=error.at,
+            suspected=error.suspected,
+        )
+        for answer in answers
+        if isinstance(error := answer.error, Failure) and (answer.check, answer.subject) not in made
+        if cause_of(error.cause).breaks
+    ]
 
 
 def _can_localise(request: Request, assessor: Assessor) -> bool:

@@ -28,6 +28,10 @@ class Lead:
     seen: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """Each observation, with the nodes that it was made on."""
     advice: str | None = None
+    also_read: dict[Subject, None] = field(default_factory=dict)
+    """Beside its subjects, the ports whose settings could have given the symptom."""
+    ruled_out: list[str] = field(default_factory=list)
+    not_ruled_out: list[str] = field(default_factory=list)
 
     @property
     def cause(self) -> Cause:
@@ -39,6 +43,7 @@ class Lead:
     def absorb(self, other: "Lead") -> None:
         self.subjects |= other.subjects
         self.checks |= other.checks
+        self.also_read |= other.also_read
         for text, nodes in other.seen.items():
             self.seen[text] |= nodes
 

@@ -12,10 +12,12 @@ from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.schedule import subjects_of
 
-_LOSS = "roce-flow-control-off"
-_SYMPTOMS = ("rail-unreachable", "mtu-path-too-small", "lldp-no-neighbour", "gid-index-wrong", _LOSS)
+_LOSSES = ("roce-flow-control-off", "packets-lost")
+_SYMPTOMS = ("rail-unreachable", "mtu-path-too-small", "lldp-no-neighbour", "gid-index-wrong", *_LOSSES)
 """Causes that another fault on the same port would also bring about."""
 
+_ONLY_SLOW = ("pcie-downtrain", "link-rate-below-design", "dirty-optics", "link-errors")
+"""They can cost packets under load, but silence neither a ping nor LLDP."""
 _FEWEST_FOR_FLEET_WIDE = 4
 _FLEET_WIDE_SHARE = 0.9
 
@@ -55,14 +57,15 @@ def _in_place_of(port: Port, planned: dict[tuple[str, str], Port]) -> Port | Non
 
 def join_symptoms(leads: Leads) -> None:
     for lead in leads:
-        if lead.cause_id in _SYMPTOMS:
+        # PFC that is read to be off is a setting, where mere losses are a symptom.
+        if lead.cause_id in _SYMPTOMS and not (lead.cause_id in _LOSSES and lead.confirmed):
             _join(leads, lead, {each: [each, Subject(each.node)] for each in lead.subjects}, keep=True)
 
 
 def join_losses(leads: Leads, assessor: Assessor) -> None:
     """A port loses packets when its partner is faulty, and is then no finding of its own."""
     for lead in leads:
-        if lead.cause_id == _LOSS and not lead.confirmed:
+        if lead.cause_id in _LOSSES and not lead.confirmed:
             partners: dict[Subject, list[Subject]] = {subject: [] for subject in lead.subjects}
             for request in assessor.records.attempts:
                 pair = subjects_of(assessor.inventory, request) if isinstance(request, Transfer) else ()
@@ -84,7 +87,8 @@ def _join(leads: Leads, lead: Lead, near: dict[Subject, list[Subject]], *, keep:
 
 def _root(leads: Leads, symptom: Lead, subjects: Iterable[Subject]) -> Lead | None:
     found = (lead for subject in subjects for lead in leads.breaking("rdma", subject) if lead is not symptom)
-    return next((lead for lead in found if lead.cause_id not in _SYMPTOMS or lead.cause_id == _LOSS), None)
+    unable = set(_SYMPTOMS) - set(_LOSSES) if symptom.cause_id in _LOSSES else {*_SYMPTOMS, *_ONLY_SLOW}
+    return next((lead for lead in found if lead.cause_id not in unable), None)
 
 
 def fleet_wide(leads: list[Lead], node_count: int) -> list[Lead]:

@@ -37,6 +37,8 @@ class Check(BaseModel):
     at: Subject | None = None
     suspected: bool = False
     out_of_scope: bool = False
+    carried_from: str | None = None
+    """The earlier run, and its date, whose measurements the outcome rests on."""
     notes: list[str] = Field(default_factory=list)
     """Flags on a check that did not fail, such as a pass on retest with every attempt."""
     attachments: list[Attachment] = Field(default_factory=list)
@@ -83,3 +85,13 @@ class Finding(BaseModel):
     checks: list[str]
     bundles: list[str] = Field(default_factory=list)
     """Paths of RMA bundles, relative to the run's folder."""
+    ruled_out: list[str] = Field(default_factory=list)
+    """Of hardware: the settings that could have given the symptom, and were read and are sound."""
+    not_ruled_out: list[str] = Field(default_factory=list)
+    """And those that no node can show, or that no check applies to."""
+    last_seen: str | None = None
+    """The earlier run that made this very finding, if all its evidence is carried over from there."""
+
+    @property
+    def headline(self) -> str:
+        return f"{self.title}: {self.where} ({self.certainty})"

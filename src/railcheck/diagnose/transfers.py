@@ -4,15 +4,14 @@ from collections import Counter
 
 from railcheck.diagnose.causes.cause import Effect
 from railcheck.diagnose.leads import Lead, Leads
+from railcheck.inventory.ranges import fold
 from railcheck.judge.benchmarks import TRANSFERS
 from railcheck.judge.checking import quantity
-from railcheck.judge.facts import Port
-from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Transfer
 from railcheck.judge.subject import Subject
 from railcheck.measure.picture import Picture, Role
 from railcheck.measure.readiness import End, ends_of
-from railcheck.measure.suspects import Suspects
+from railcheck.measure.suspects import Proof, Suspects
 
 _FEWEST_FOR_A_PATTERN = 3
 """Ports of a leaf, a rail or a node that must all fail before the whole is blamed."""
@@ -26,6 +25,7 @@ class TransferBlame:
         self._assessor = suspects.assessor
         self._readiness = suspects.assessor.readiness
         self._by_pair: dict[tuple[End, End], list[Lead]] = {}
+        self._by_leaf: dict[str, Lead] = {}
         self._links: dict[End, Lead] = {}
         self._undecided: set[Lead] = set()
         """Leads that only list candidates, and so explain nothing else."""
@@ -49,6 +49,10 @@ class TransferBlame:
 
     def leads_for(self, transfer: Transfer) -> list[Lead]:
         """Ask in the order of the benchmarks, since the first one's retests answer for the rest."""
+        behind = self._failures_behind(transfer) if self._suspects.explains(transfer) else ()
+        return [lead for failure in (transfer, *behind) for lead in self._own_leads(failure)]
+
+    def _own_leads(self, transfer: Transfer) -> list[Lead]:
         picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
         found = self._proven(picture, transfer) or self._by_pair.get(pair)
         if not found:
@@ -57,13 +61,26 @@ class TransferBlame:
         self._by_pair.setdefault(pair, found)
         return found
 
+    def _failures_behind(self, transfer: Transfer) -> list[Transfer]:
+        """A bad port's partner that then failed with others too, though too seldom to be proved bad."""
+        picture = self._suspects.pictures[transfer.benchmark]
+        return [
+            failure
+            for role, end in enumerate(ends_of(transfer))
+            if not picture.is_good(end, role)
+            for failure in self._suspects.all_failures_of(end, transfer.benchmark)
+            if not self._suspects.explains(failure)
+        ]
+
     def port_lead(self, end: End) -> Lead:
         """For a port that transfers or its PCIe link have proved faulty."""
         port, proof = self._readiness.port(end), self._suspects.ports.get(end)
         benchmark = proof.benchmark if proof else "write"
         lead = next(iter(self._static(end, benchmark)), None) or self._measured(end, benchmark)
         if proof:
-            lead.confirmed = True
+            # Failing with good partners shows that the port has a fault, but not whose a shared address is.
+            lead.confirmed |= lead.cause_id != "duplicate-ip"
+            lead.also_read |= dict.fromkeys(map(self._subject, sorted(proof.witnesses)))
             lead.observe(self._figures(end, benchmark), port.node.name)
         return lead
 
@@ -75,16 +92,18 @@ class TransferBlame:
         both_cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
         found = []
         for role, end in enumerate(pair):
+            own = []
             if end in self._suspects.ports:
-                found.append(self.port_lead(end))
+                own = [self.port_lead(end)]
             elif both_cleared or not picture.is_good(end, role):
-                found += self._static(end, transfer.benchmark)
-            if (leaf := self._readiness.leaf(end)) in self._suspects.leaves:
-                found.append(self._leaf(leaf or ""))
+                own = self._static(end, transfer.benchmark)
+            if not own and (leaf := self._readiness.leaf(end)) in self._suspects.leaves:
+                own = [self._leaf(leaf or "")]
+            found += own
         return found
 
     def _static(self, end: End, benchmark: str) -> list[Lead]:
-        """What the checks, or failing them the facts, say is wrong with this port, its GPU or its node."""
+        """What the checks say is wrong with this port, its GPU or its node."""
         port, picture = self._readiness.port(end), self._suspects.pictures[benchmark]
         name, on_gpu = port.node.name, benchmark == "gpudirect"
         effect: Effect = "gpudirect" if on_gpu else "rdma"
@@ -97,25 +116,7 @@ class TransferBlame:
         if not any(picture.is_good(other, role) for other in others for role in (0, 1)):
             on_node = self._leads.on_node(name)
             known += [lead for lead in on_node if lead.cause.part == "node" and effect in lead.cause.breaks]
-        for lead in known:
-            if lead not in self._undecided:
-                return [lead]
-        return self._from_facts(port, benchmark)
-
-    def _from_facts(self, port: Port, benchmark: str) -> list[Lead]:
-        subject, rate = port.subject, if_known(lambda: port.rate_gbps)
-        if hops := if_known(lambda: port.narrow_hops):
-            cause, seen = "pcie-downtrain", hops[0]
-        elif rate is not None and rate < port.spec.rate_gbps:
-            cause, seen = "link-rate-below-design", f"the port runs at {rate:g} Gb/s"
-        elif benchmark == "gpudirect" and if_known(lambda: port.node.gpudirect or "none") == "none":
-            cause, seen = "peermem-missing", "neither nvidia-peermem nor dma-buf is available"
-            subject = Subject(subject.node)
-        else:
-            return []
-        lead = self._leads.about(cause, subject, confirmed=True)
-        lead.observe(seen, subject.node)
-        return [lead]
+        return [lead for lead in known if lead not in self._undecided][:1]
 
     def _measured(self, end: End, benchmark: str) -> Lead:
         name, port = end[0], self._readiness.port(end)
@@ -133,17 +134,42 @@ class TransferBlame:
         return self._leads.about(cause, port.subject, confirmed=True)
 
     def _leaf(self, leaf: str) -> Lead:
-        proof, lead = self._suspects.leaves[leaf], self._leads.keyed(("leaf", leaf), "leaf-slow")
-        picture = self._suspects.pictures[proof.benchmark]
-        lead.switches[leaf] = None
-        lead.confirmed = len(proof.ports) >= _FEWEST_FOR_A_PATTERN
-        if not lead.confirmed:  # Two bad ports would look the same.
-            self._leads.keyed(("leaf", leaf), "leaf-slow", map(self._subject, proof.ports))
-        within = "pass among themselves, but fail" if leaf in picture.working_leaves else "fail"
-        title = TRANSFERS[proof.benchmark].title
-        lead.observe(
-            f"{len(proof.ports)} ports on this leaf {within} {title} with good partners on other leaves"
+        proof = self._suspects.leaves[leaf]
+        if leaf not in self._by_leaf:
+            # A port with a fault of its own says nothing about its switch.
+            ports = [end for end in proof.ports if not self._static(end, proof.benchmark)]
+            self._by_leaf[leaf] = self._whole_rack(ports) or self._one_leaf(leaf, proof, ports)
+        return self._by_leaf[leaf]
+
+    def _whole_rack(self, ports: list[End]) -> Lead | None:
+        """Several switches hardly fail at once, whereas a rack's nodes share their BIOS and image."""
+        names, rails = (
+            dict.fromkeys(name for name, _ in ports),
+            self._assessor.inventory.document.fabric.rails,
         )
+        leaves = {self._readiness.leaf((name, rail)) for name in names for rail in range(len(rails))}
+        if len(leaves) < 2 or not leaves <= self._suspects.leaves.keys():
+            return None
+        lead = self._leads.keyed(("rack", frozenset(leaves)), "rack-slow", map(Subject, names))
+        lead.observe(f"These nodes fail with good partners through each of {fold(filter(None, leaves))}")
+        return lead
+
+    def _one_leaf(self, leaf: str, proof: Proof, ports: list[End]) -> Lead:
+        picture, title = self._suspects.pictures[proof.benchmark], TRANSFERS[proof.benchmark].title
+        few = len(ports) < _FEWEST_FOR_A_PATTERN  # Two bad ports would look the same.
+        from_gpus = proof.benchmark == "gpudirect"
+        lead = self._leads.keyed(
+            ("leaf", leaf), "leaf-slow", map(self._subject, ports) if few or from_gpus else ()
+        )
+        lead.switches[leaf] = None
+        lead.confirmed = proof.fails_alone and not few and not from_gpus
+        lead.also_read |= dict.fromkeys(map(self._subject, (*ports, *sorted(proof.witnesses))))
+        within = "pass among themselves, but fail" if leaf in picture.working_leaves else "fail"
+        lead.observe(f"{len(ports)} ports on this leaf {within} {title} with good partners on other leaves")
+        if from_gpus:
+            lead.observe("Only test_write could show that the switch is at fault, and not the GPUs' paths")
+        elif not proof.fails_alone:
+            lead.observe("No pair was tried alone, so the leaf may only have too few uplinks")
         return lead
 
     def _unproven(self, picture: Picture, transfer: Transfer) -> Lead:

@@ -37,6 +37,8 @@ def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
         advice=lead.advice or cause.advice,
         commands=_commands(lead, parts[:_MOST_PARTS_WITH_COMMANDS], fleet),
         checks=list(lead.checks),
+        ruled_out=lead.ruled_out,
+        not_ruled_out=lead.not_ruled_out,
     )
 
 

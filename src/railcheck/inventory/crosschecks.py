@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from railcheck.inventory.model import NodeSpec
 from railcheck.inventory.problems import KeyPath, Problems, quoted
 from railcheck.inventory.ranges import expand, fold
-from railcheck.inventory.schema import RDMA_MTUS, Document, OutOfScope, Waiver
+from railcheck.inventory.schema import RDMA_MTUS, Document, Excluded, OutOfScope, Waiver
 
 
 def check_blanks(blank: Iterable[KeyPath], problems: Problems) -> None:
@@ -74,8 +74,21 @@ def check_exemptions(document: Document, nodes: Mapping[str, NodeSpec], problems
             )
 
 
+def excluded_nodes(document: Document, nodes: Mapping[str, NodeSpec], problems: Problems) -> dict[str, str]:
+    """The reason for each, in the order of `nodes`."""
+    reasons: dict[str, list[str]] = {}
+    for index, entry in enumerate(document.excluded):
+        for node in _covered_nodes(entry, ("excluded", index), nodes, problems):
+            reasons.setdefault(node.name, []).append(entry.reason)
+    if reasons.keys() == nodes.keys():
+        problems.add(("excluded",), "every node is excluded. Leave at least one to test.")
+    if (login := document.nccl.login_node) in reasons:
+        problems.add(("nccl", "login_node"), f"{login} is excluded, so it is not contacted. Name another.")
+    return {name: "; ".join(dict.fromkeys(reasons[name])) for name in nodes if name in reasons}
+
+
 def _covered_nodes(
-    item: Waiver | OutOfScope, key: KeyPath, nodes: Mapping[str, NodeSpec], problems: Problems
+    item: Waiver | OutOfScope | Excluded, key: KeyPath, nodes: Mapping[str, NodeSpec], problems: Problems
 ) -> list[NodeSpec]:
     try:
         names = list(nodes) if item.nodes is None else expand(item.nodes)

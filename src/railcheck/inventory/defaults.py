@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from railcheck.inventory.profiles import PROFILES, SourcedLimit
-from railcheck.inventory.schema import Document, Expect, Section
+from railcheck.inventory.schema import Document, Expect, Limits, Section
 
 S = TypeVar("S", bound=Section)
 
@@ -22,6 +22,7 @@ _DEFAULT_SOURCES = {
     "optics_spread_db": "default: NVIDIA's Cable Validation Tool",
     "pcie_correctable_errors": _OURS,
     "retransmissions": _OURS,
+    "evidence_age_days": _OURS,
     "fleet_tolerance_pct": "default: derived by railcheck",
     "baseline_tolerance_pct": "default: derived by railcheck",
 }
@@ -51,6 +52,12 @@ def limit_sources(document: Document, given_on_line: Mapping[str, int]) -> dict[
     if document.profile and (busbw := _profile_busbw(document.profile, document.expect)):
         sources["nccl_node_busbw"] = f"profile {document.profile}: {busbw.source}"
     return sources | {key: f"inventory, line {line}" for key, line in given_on_line.items()}
+
+
+def default_limits(document: Document) -> Limits:
+    """Those that would hold if the inventory gave none."""
+    busbw = _profile_busbw(document.profile, document.expect) if document.profile else None
+    return Limits(nccl_node_busbw=busbw.value if busbw else None)
 
 
 def _profile_busbw(profile: str, expect: Expect) -> SourcedLimit | None:

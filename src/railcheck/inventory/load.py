@@ -36,10 +36,12 @@ def load(path: Path) -> Inventory:
     crosschecks.check_settings(document, problems)
     before = problems.count
     nodes = build_nodes(document, problems)
+    excluded: dict[str, str] = {}
     # A refused entry's nodes would otherwise be reported again, as unknown.
     if problems.count == before:
         crosschecks.check_rails(document, nodes, problems)
         crosschecks.check_exemptions(document, nodes, problems)
+        excluded = crosschecks.excluded_nodes(document, nodes, problems)
     digest = hashlib.sha256(text.encode())
     if document.cabling:
         plan_problems = Problems(document.cabling)
@@ -57,9 +59,9 @@ def load(path: Path) -> Inventory:
     problems.raise_if_any()
 
     limit_lines = {key: problems.line_of(("limits", key)) for key in written.limits.model_fields_set}
-    return Inventory(
-        path.absolute(), document, nodes, limit_sources(document, limit_lines), digest.hexdigest()
-    )
+    included = {name: node for name, node in nodes.items() if name not in excluded}
+    sources = limit_sources(document, limit_lines)
+    return Inventory(path.absolute(), document, included, sources, digest.hexdigest(), excluded, nodes)
 
 
 def _validated(tree: yaml_tree.Tree, problems: Problems) -> Document:

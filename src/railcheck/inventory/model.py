@@ -67,11 +67,15 @@ class Inventory:
     document: Document
     """With the profile's defaults merged in, and its paths made absolute."""
     nodes: Mapping[str, NodeSpec]
-    """In the file's order."""
+    """In the file's order, without those that are excluded, so that nothing can contact them."""
     limit_sources: Mapping[str, str] = field(default_factory=dict)
     """For every key under `limits`, where its value came from. No entry: nobody gave `nccl_node_busbw`."""
     sha256: str = ""
     """Of the inventory file and the cabling plan."""
+    excluded: Mapping[str, str] = field(default_factory=dict)
+    """The reason, by node."""
+    declared: Mapping[str, NodeSpec] = field(default_factory=dict)
+    """`nodes` and the excluded ones, in the file's order."""
 
     def select(self, flag: str, expression: str | None) -> tuple[str, ...]:
         """The nodes that an option names, or without it all, in the file's order. Raises InventoryError."""
@@ -79,6 +83,8 @@ class Inventory:
             names = set(self.nodes if expression is None else expand(expression))
         except ValueError as error:
             raise InventoryError(f"{flag}: {error}") from None
+        if excluded := names & self.excluded.keys():
+            raise InventoryError(f"{flag}: the inventory lists {fold(excluded)} under `excluded`")
         if unknown := names - self.nodes.keys():
             raise InventoryError(f"{flag}: the inventory has no {fold(unknown)}; it has {fold(self.nodes)}")
         return tuple(name for name in self.nodes if name in names)

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from ClusterShell.RangeSet import RangeSet
 
@@ -53,6 +54,11 @@ def expand(expression: str) -> list[str]:
     if not names:
         raise ValueError(f"{quoted(expression)} leaves no node. {_EXAMPLE}")
     return list(names)
+
+
+@cache
+def node_set(expression: str) -> frozenset[str]:
+    return frozenset(expand(expression))
 
 
 def fold(names: Iterable[str]) -> str:

@@ -186,6 +186,8 @@ class Limits(Section):
     pcie_correctable_errors: NonNegativeInt | None = 100
     retransmissions: NonNegativeInt | None = 100
     """Per port and counter, during the run. Link errors and link-downs are allowed none."""
+    evidence_age_days: PositiveFloat | None = 30
+    """A resumed run measures again what is older."""
     fleet_tolerance_pct: Tolerance | None = Tolerance()
     baseline_tolerance_pct: Tolerance | None = Tolerance()
 
@@ -281,6 +283,11 @@ class OutOfScope(Section):
     reason: str
 
 
+class Excluded(Section):
+    nodes: NodeSet
+    reason: str
+
+
 class Document(Section):
     version: Annotated[Literal[1], BeforeValidator(spellings.format_version)]
     cluster: str
@@ -300,6 +307,7 @@ class Document(Section):
     dcgm_level: int | None = Field(default=None, ge=1, le=4)
     waivers: tuple[Waiver, ...] = ()
     out_of_scope: tuple[OutOfScope, ...] = ()
+    excluded: tuple[Excluded, ...] = ()
     site_checks: Annotated[tuple[Path, ...], _ONE_OR_MORE] = ()
 
     @field_validator("transport", mode="before")

@@ -1,6 +1,6 @@
 """The assertions that checks are written with, and the trail that they leave for the reports."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -55,6 +55,8 @@ class Trail:
     files: list[tuple[str, str, str]] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     """The measurements that failed or were not made."""
+    runs: set[int | None] = field(default_factory=set)
+    """Whose load the outcome rests on, as in `Attempt.run`."""
 
 
 _trails: list[Trail] = []
@@ -82,6 +84,11 @@ def cite_file(node: str, path: str, content: str) -> None:
 def cite_request(request: Request) -> None:
     if _trails:
         _trails[-1].requests.append(request)
+
+
+def cite_runs(runs: Iterable[int | None]) -> None:
+    if _trails:
+        _trails[-1].runs.update(runs)
 
 
 def note(text: str) -> None:

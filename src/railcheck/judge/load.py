@@ -1,23 +1,24 @@
-"""What changed on the nodes while they were loaded, and how their GPUs fared under it."""
+"""What the load did to the nodes, in every run whose measurements still stand, and how their GPUs fared."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge import counters, gpu_load
+from railcheck.judge import gpu_load
 from railcheck.judge.checking import (
     Failure,
-    NotApplicable,
     NotChecked,
     cite_output,
-    note,
+    cite_runs,
 )
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.evidence import unreadable
+from railcheck.judge.load_window import LoadWindow
 from railcheck.judge.records import Records
-from railcheck.judge.static import pcie_errors, signal
+from railcheck.judge.state import loaded_by
 from railcheck.judge.static.blame import failure_of
 from railcheck.judge.static.each import expect_each
 from railcheck.judge.subject import Subject
@@ -28,76 +29,54 @@ from railcheck.tools.kernel_log import Xid
 SAMPLES = "gpu-samples"
 """The role, in an attempt, of nvidia-smi's samples."""
 
+Run = int | None
+"""As in `Attempt.run`."""
+
 
 class Load:
-    def __init__(self, inventory: Inventory, records: Records, fleet: Fleet, soak_s: int) -> None:
-        self._soak_s = soak_s
+    """Each run's load is judged by its own readings, so a later reset of a counter clears nothing."""
+
+    def __init__(
+        self, inventory: Inventory, records: Records, fleet_of: Callable[[Run], Fleet], soak_s: int
+    ) -> None:
         self._inventory = inventory
         self._records = records
-        carried = records.nodes["carried"]
-        self._before = Fleet(inventory, records.nodes["before"] | carried) if carried else fleet
-        self._after = Fleet(inventory, records.nodes["after"])
-
-    def counter_changes(self, port: Port) -> counters.Changes:
-        before, after = (node.port(port.label) for node in self._readings(port.node))
-        return counters.changes(port, before, after)
+        self._window = cache(lambda run: LoadWindow(fleet_of(run), records.of_run(run)["after"], soak_s))
 
     def counters_risen(self, port: Port) -> dict[str, int]:
         """The error counters that rose, and by how much. Never empty unless every one could count."""
-        found = self.counter_changes(port)
-        if not found.risen:
-            found.require_all_counted()
-        for reason in found.blind:
-            note(reason)
-        return found.risen
+        risen: Counter[str] = Counter()
+        for run in self._runs(port.subject):
+            risen.update(self._window(run).counters_risen(port))
+        return dict(risen)
+
+    def has_risen_counter(self, port: Port) -> bool:
+        return any(self._window(run).counter_changes(port).risen for run in self._runs(port.subject))
+
+    def counted_errors(self, run: Run, port: Port) -> bool:
+        """Whether `expect_no_errors` fails on that run's load."""
+        return failure_of(self._window(run).expect_no_errors, port) is not None
 
     def expect_no_errors(self, port: Port) -> None:
         __tracebackhide__ = True
-        before, after = (node.evidence for node in self._readings(port.node))
-        limit = self._inventory.document.limits.pcie_correctable_errors
-        expect_each(
-            [
-                lambda: counters.expect_no_link_errors(self.counter_changes(port)),
-                lambda: pcie_errors.expect_no_rise(port, before, after, limit),
-                lambda: counters.expect_few_losses(port, self.counter_changes(port)),
-                lambda: self.counter_changes(port).require_all_counted(),
-            ]
-        )
+        self._expect(self._runs(port.subject), lambda window: window.expect_no_errors(port))
 
     def expect_no_gpu_pcie_errors(self, node: Node) -> None:
         __tracebackhide__ = True
-        before, after = (reading.evidence for reading in self._readings(node))
-        limit = self._inventory.document.limits.pcie_correctable_errors
         with self._unless_a_gpu_failed(node):
-            pcie_errors.expect_no_gpu_rise(node, before, after, limit)
+            self._expect(self._runs(Subject(node.name)), lambda each: each.expect_no_gpu_pcie_errors(node))
 
     def expect_clean_signal(self, port: Port) -> None:
         """Each link kept its bit error rate through the soak, and is still sound."""
         __tracebackhide__ = True
-        limits = self._inventory.document.limits
-        if limits.effective_ber is None and (limits.symbol_ber is None or port.spec.link_layer == "ethernet"):
-            raise NotApplicable("limits.effective_ber is off")
-        before, after = self._readings(port.node)
-        for node in (before, after):
-            node.port(port.label).require_mellanox()
-            node.port(port.label).require_active()
-        expect_each(
-            check
-            for each in port.connectors
-            for check in (
-                partial(
-                    counters.expect_low_soak_ber, port, each, before.evidence, after.evidence, self._soak_s
-                ),
-                partial(signal.expect_sound_link, port, each, after.evidence),
-            )
-        )
+        self._expect(self._runs(port.subject, "soak"), lambda window: window.expect_clean_signal(port))
 
     def new_xids(self, node: Node) -> list[Xid]:
-        return gpu_load.new_xids(*self._readings(node))
+        return [xid for run in self._runs(Subject(node.name)) for xid in self._window(run).new_xids(node)]
 
     def expect_no_new_xids(self, node: Node) -> None:
         __tracebackhide__ = True
-        gpu_load.expect_no_new_xids(*self._readings(node))
+        self._expect(self._runs(Subject(node.name)), lambda window: window.expect_no_new_xids(node))
 
     def expect_gpus_at_full_speed(self, node: Node, benchmark: str) -> None:
         __tracebackhide__ = True
@@ -117,17 +96,37 @@ class Load:
                 raise NotChecked(str(root), cause=root.cause, at=root.at) from None
             raise
 
-    def _readings(self, node: Node) -> tuple[Node, Node]:
-        if node.name not in self._records.nodes["after"]:
-            raise NotChecked("the run ended before the node was read again", cause="not-run")
-        before, after = self._before.node(node.name), self._after.node(node.name)
-        if before.boot_id != after.boot_id:
-            raise Failure("the node rebooted during the run", cause="node-rebooted", at=Subject(node.name))
-        return before, after
+    def _expect(self, runs: list[Run], expect: Callable[[LoadWindow], None]) -> None:
+        __tracebackhide__ = True
+
+        def of_run(run: Run) -> None:
+            try:
+                expect(self._window(run))
+            except Failure:
+                cite_runs([run])
+                raise
+
+        expect_each(partial(of_run, run) for run in runs)
+        cite_runs(runs)
+
+    def _runs(self, subject: Subject, benchmark: str | None = None) -> list[Run]:
+        """Those whose load on the port or node stands, the latest first."""
+        runs = {run for run, of in self._loads.get(subject, ()) if benchmark in (None, of)} or {None}
+        return sorted(runs, key=lambda run: -math.inf if run is None else -run)
+
+    @cached_property
+    def _loads(self) -> dict[Subject, set[tuple[Run, str]]]:
+        loads: defaultdict[Subject, set[tuple[Run, str]]] = defaultdict(set)
+        for request, attempts in self._records.attempts.items() if self._records.earlier else ():
+            runs = {(each.run, request.benchmark) for each in attempts if each.purpose != "earlier"}
+            for subject in loaded_by(self._inventory, request):
+                loads[subject] |= runs
+        return loads
 
     def _samples(self, node: Node, benchmark: str) -> list[nvidia_smi.Sample]:
         samples: list[nvidia_smi.Sample] = []
-        for output in self._sampler_outputs[node.name, benchmark]:
+        for run, output in self._sampler_outputs[node.name, benchmark]:
+            cite_runs([run])
             cite_output(node.name, output)
             whole_lines = output.stdout.rpartition("\n")[0]  # The sampler is stopped wherever it is.
             try:
@@ -137,11 +136,11 @@ class Load:
         return samples
 
     @cached_property
-    def _sampler_outputs(self) -> defaultdict[tuple[str, str], list[Output]]:
+    def _sampler_outputs(self) -> defaultdict[tuple[str, str], list[tuple[Run, Output]]]:
         outputs = defaultdict(list)
         for request, attempts in self._records.attempts.items():
             for attempt in attempts:
                 if attempt.purpose != "earlier" and SAMPLES in attempt.outputs:
                     name, output = attempt.outputs[SAMPLES]
-                    outputs[name, request.benchmark].append(output)
+                    outputs[name, request.benchmark].append((attempt.run, output))
         return outputs

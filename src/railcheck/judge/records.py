@@ -5,9 +5,8 @@ from typing import Literal, get_args
 
 from railcheck.remote.protocol import Lost, Output
 
-Phase = Literal["before", "after", "carried", "dossier"]
-"""Facts before any load; counters and the kernel log after it; the `before` of a resumed run, for the
-nodes whose measurements are kept; and what an RMA bundle needs."""
+Phase = Literal["before", "after", "dossier"]
+"""Facts before any load; counters and the kernel log after it; and what an RMA bundle needs."""
 
 
 @dataclass(slots=True)
@@ -65,11 +64,31 @@ class Attempt:
     """Cause and message, when the launcher could not run the job."""
     launch_error_at: str | None = None
     """The one node that this is known to lie with."""
+    run: int | None = None
+    """The earlier run that took it, by its place in the history. None for the latest that measured."""
+
+
+Readings = dict[Phase, dict[str, NodeRecord]]
+"""What one run read from the nodes."""
+
+
+def no_readings() -> Readings:
+    return {phase: {} for phase in get_args(Phase)}
 
 
 @dataclass(slots=True)
 class Records:
-    nodes: dict[Phase, dict[str, NodeRecord]] = field(
-        default_factory=lambda: {phase: {} for phase in get_args(Phase)}
-    )
+    nodes: Readings = field(default_factory=no_readings)
     attempts: dict[Request, list[Attempt]] = field(default_factory=dict)
+    earlier: dict[int, Readings] = field(default_factory=dict)
+    """By `Attempt.run`: the state in which the attempts that were carried over were taken."""
+
+    def of_run(self, run: int | None) -> Readings:
+        return self.nodes if run is None else self.earlier.setdefault(run, no_readings())
+
+    def first_to_hold(self, node: str, key: str) -> int | None:
+        """The earlier run that took the node's latest output of a command, which later runs only copied."""
+        readings = [*sorted(self.earlier.items()), (None, self.nodes)]
+        outputs = {run: each["before"].get(node, NodeRecord()).outputs.get(key) for run, each in readings}
+        latest = next(filter(None, reversed(outputs.values())), None)
+        return next((run for run, output in outputs.items() if latest and output == latest), None)

@@ -16,7 +16,7 @@ from railcheck.judge.collectives import read_collective
 from railcheck.judge.facts import Fleet
 from railcheck.judge.limits import Bound, absolute_bound, ends
 from railcheck.judge.load import Load
-from railcheck.judge.records import Attempt, Records, Request, Transfer
+from railcheck.judge.records import Attempt, Collective, Records, Request, Transfer
 from railcheck.judge.result import Result
 from railcheck.judge.transfers import read_transfer
 from railcheck.measure import ring_evidence
@@ -45,7 +45,10 @@ class Assessor:
         self.schedule = Schedule(inventory, scope)
         self.fleet = Fleet(inventory, records.nodes["before"])
         self.readiness = Readiness(self.fleet, records.nodes["before"], scope)
+        self.sound_schedule = Schedule(inventory, scope, self.readiness.sits_out)
+        """Without the nodes that are dead, busy or otherwise unable to take part."""
         self.options = {name: perftest_options(name, inventory.document, scope.soak_s) for name in TRANSFERS}
+        self._fleets: dict[int | None, Fleet] = {None: self.fleet}
         self._results: dict[int, Result] = {}
         self._grades: dict[int, Grade] = {}
         self._bounds: dict[Request, list[Bound]] = {}
@@ -54,18 +57,26 @@ class Assessor:
 
     @cached_property
     def load(self) -> Load:
-        return Load(self.inventory, self.records, self.fleet, self.scope.soak_s or 1)
+        return Load(self.inventory, self.records, self.fleet_of, self.scope.soak_s or 1)
+
+    def fleet_of(self, run: int | None) -> Fleet:
+        """The facts from before the load of that run, by `Attempt.run`."""
+        if run not in self._fleets:
+            readings = self.records.earlier.get(run) if run is not None else None
+            # Nothing is kept of a run whose attempts were all set aside.
+            self._fleets[run] = Fleet(self.inventory, readings["before"]) if readings else self.fleet
+        return self._fleets[run]
 
     def attempts(self, request: Request) -> list[Attempt]:
         return [attempt for attempt in self.records.attempts.get(request, ()) if attempt.purpose != "earlier"]
 
     def result(self, attempt: Attempt) -> Result:
         if id(attempt) not in self._results:
-            request = attempt.request
+            request, fleet = attempt.request, self.fleet_of(attempt.run)
             if isinstance(request, Transfer):
-                result = read_transfer(attempt, request, self.options[request.benchmark], self.fleet)
+                result = read_transfer(attempt, request, self.options[request.benchmark], fleet)
             else:
-                result = read_collective(attempt, request, self.fleet)
+                result = read_collective(attempt, request, fleet)
             if result.unproven_nodes:
                 result = ring_evidence.vouch(result, attempt, self.records, self.result)
             self._results[id(attempt)] = result
@@ -79,6 +90,18 @@ class Assessor:
 
     def has_value(self, request: Request) -> bool:
         return any(self.result(attempt).value is not None for attempt in self.attempts(request))
+
+    def largest_part_measured(self, job: Collective) -> Collective | None:
+        """The same job on as many of its nodes as gave a value, short of all."""
+        nodes = set(job.nodes)
+        parts = (
+            other
+            for other in self.records.attempts
+            if isinstance(other, Collective) and other.benchmark == job.benchmark
+            if other.without_rail is None and len(other.nodes) > 1 and nodes > set(other.nodes)
+            if self.telling_result(other).value is not None
+        )
+        return max(parts, key=lambda part: len(part.nodes), default=None)
 
     def absolute_bound(self, request: Request) -> Bound | None:
         is_latency = request.benchmark == "latency"

@@ -7,11 +7,14 @@ from contextlib import suppress
 
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import Collective, Request
+from railcheck.measure import pairings
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.readiness import End, ends_of
 from railcheck.measure.suspects import WITNESSES_TO_CONFIRM, Suspects
 
 _ROUNDS_BEYOND_HALVING = 4
+MOST_PASSES = 4
+"""Each finds what the faults known so far had hidden."""
 
 
 def most_rounds(node_count: int) -> int:
@@ -40,6 +43,13 @@ class Bisection:
         self._with_bad_links |= {name for proof in suspects.leaves.values() for name, _ in proof.ports}
         self.culprits = {name: seen for name in self._failures_of if (seen := self._proof(name))}
         """Each with the good partners that it failed with."""
+        problems = (assessor.telling_result(job).problem for job in self.failures)
+        self._known_bad = {
+            *self._with_bad_links,
+            *self.culprits,
+            *(subject.node for problem in problems if problem for subject in problem.at),
+            *(job.nodes[0] for job in self.failures if len(job.nodes) == 1),
+        }
 
     def is_good(self, name: str, benchmark: str) -> bool:
         """The node has passed together with another."""
@@ -49,6 +59,32 @@ class Bisection:
         """The failed jobs within this one that hold no smaller failure themselves."""
         inner = self._failures_within(job)
         return [part for part in inner if not self._failures_within(part)] or [job]
+
+    def failures_behind(self, job: Collective) -> list[Collective]:
+        """Those of its other members with further partners, which a bad member of this job would hide."""
+        others = [name for name in job.nodes if not self.is_good(name, job.benchmark)]
+        return [
+            pair
+            for name in others
+            for pair in self._failures_of[name]
+            if len(pair.nodes) == 2
+            and pair.benchmark == job.benchmark
+            and not set(pair.nodes) <= set(job.nodes)
+            if name in self.culprits or self._known_bad.isdisjoint(pair.nodes)
+        ]
+
+    def repeats(self, wanted: Collection[Request]) -> list[list[Collective]]:
+        """In rounds: the wanted jobs that failed, without their bad members, so that those hide nothing."""
+        assessor = self._assessor
+        repeats: dict[Collective, None] = {}
+        for job in self.failures:
+            inner = self.smallest_failures(job)
+            undecided = (part for part in inner if self._known_bad.isdisjoint(part.nodes))
+            bad = self._known_bad.union(*(part.nodes for part in undecided))
+            rest = assessor.schedule.group(job.benchmark, [name for name in job.nodes if name not in bad])
+            if job in wanted and len(rest.nodes) > 1 and not assessor.attempts(rest):
+                repeats[rest] = None
+        return pairings.in_rounds(repeats, lambda job: job.nodes)
 
     def next_round(self, wanted: Collection[Request]) -> list[Collective]:
         """Empty when nothing more can be learnt. No node appears twice."""
@@ -63,14 +99,19 @@ class Bisection:
         return planned
 
     def without_port(self, end: End) -> tuple[Collective, Collective] | None:
-        """The pair that failed with this port, and the same pair leaving the port's rail out."""
+        """The pair that failed with this port, and its node with a sound partner, leaving the rail out."""
         name, rail = end
         pairs = [
             j for j in self._failures_of.get(name, ()) if len(j.nodes) == 2 and j.benchmark == "all_reduce"
         ]
         if not pairs or len(self._assessor.inventory.nodes[name].rails) < 2:
             return None
-        return pairs[0], Collective("all_reduce", pairs[0].nodes, rail)
+        failed = min(pairs, key=lambda pair: len(self._known_bad.intersection(pair.nodes)))
+        partners = [
+            other for other in (*failed.nodes, *self._partners(failed)) if other not in self._known_bad
+        ]
+        nodes = (name, partners[0]) if partners else failed.nodes
+        return failed, self._assessor.schedule.group("all_reduce", nodes, rail)
 
     def control(self, rail: int) -> Collective | None:
         """A healthy pair that leaves the same rail out."""
@@ -87,6 +128,8 @@ class Bisection:
             attempts = self._assessor.attempts(job)
             if (job in wanted or attempts[0].purpose == "retest") and not self._is_explained(job):
                 yield from self._narrow(job)
+            elif job in wanted and len(job.nodes) == 2:
+                yield from self._clear_partner(job)
         for end in self.bad_ports:
             if jobs := self.without_port(end):
                 yield from (self._unmeasured([job]) for job in (jobs[1], self.control(end[1])) if job)
@@ -111,15 +154,32 @@ class Bisection:
                         group(job.benchmark, (name, other)) for other in self._partners(job)
                     )
 
+    def _clear_partner(self, pair: Collective) -> Iterator[Iterator[Collective]]:
+        """A bad node's partner has shown nothing of itself yet."""
+        group, benchmark = self._assessor.schedule.group, pair.benchmark
+        for name in set(pair.nodes) - self._known_bad:
+            jobs = [
+                job for job in self._failures_of[name] if len(job.nodes) == 2 and job.benchmark == benchmark
+            ]
+            if not self.is_good(name, benchmark) and all(self._known_bad.intersection(j.nodes) for j in jobs):
+                others = dict.fromkeys([*self._partners(pair), *self._equipped(benchmark)])
+                sound = (other for other in others if other != name and other not in self._known_bad)
+                yield self._unmeasured(group(benchmark, (name, other)) for other in sound)
+
+    def _equipped(self, benchmark: str) -> list[str]:
+        nodes = self._assessor.inventory.nodes
+        return [
+            name
+            for name in self._assessor.scope.loadable
+            if benchmark == "mpi_host" or nodes[name].expect.gpus
+        ]
+
     def _unmeasured(self, jobs: Iterable[Collective]) -> Iterator[Collective]:
         return (job for job in jobs if not self._assessor.attempts(job))
 
     def _partners(self, job: Collective) -> list[str]:
         """Good nodes or, where none has been measured, nodes that have not failed."""
-        nodes = [
-            name for name in self._assessor.scope.loadable if self._assessor.inventory.nodes[name].expect.gpus
-        ]
-        nodes = nodes if job.benchmark != "mpi_host" else list(self._assessor.scope.loadable)
+        nodes = self._equipped(job.benchmark)
         good = [name for name in nodes if (job.benchmark, name) in self._good]
         return good + [name for name in nodes if name not in self._failures_of and name not in good]
 

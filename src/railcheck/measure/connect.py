@@ -5,9 +5,10 @@ import os
 import socket
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 
-from railcheck.inventory.model import Inventory
+from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.schema import CommandTransport
 from railcheck.measure.redaction import RedactingCluster, Redactor
 from railcheck.remote.protocol import Cluster
@@ -15,13 +16,18 @@ from railcheck.remote.settings import SshOptions, Target
 
 
 def open_cluster(
-    inventory: Inventory, *, simulated: bool, seed: int = 0, faults: Sequence[str] = ()
+    inventory: Inventory,
+    *,
+    simulated: bool,
+    seed: int = 0,
+    faults: Sequence[str] = (),
+    roster: Sequence[str] = (),
 ) -> Cluster:
     """No connection opens before the first exchange. A bad fault raises ValueError."""
     if simulated:
         from railcheck.simulator.cluster import SimulatedCluster
 
-        cluster: Cluster = SimulatedCluster(inventory, seed=seed, faults=faults)
+        cluster: Cluster = SimulatedCluster(_as_built(inventory, roster), seed=seed, faults=faults)
     else:
         cluster = _real_cluster(inventory)
     return RedactingCluster(cluster, Redactor(inventory.document.nccl.env))
@@ -31,6 +37,21 @@ def holder() -> str:
     """What a second run is told about this one."""
     since = datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
     return f"{getpass.getuser()}@{socket.gethostname()}, process {os.getpid()}, since {since}"
+
+
+def _as_built(inventory: Inventory, roster: Sequence[str]) -> Inventory:
+    """A node stays in its rack when it is excluded or dropped, so the others keep addresses and cables."""
+    model = next(iter(inventory.nodes.values()))
+
+    def dropped(name: str) -> NodeSpec:
+        rails, others = (
+            tuple(replace(port, node=name, cable=None) for port in ports)
+            for ports in (model.rails, model.other_ports)
+        )
+        return replace(model, name=name, address=name, rails=rails, other_ports=others)
+
+    names = dict.fromkeys([*roster, *inventory.declared])
+    return replace(inventory, nodes={name: inventory.declared.get(name) or dropped(name) for name in names})
 
 
 def _real_cluster(inventory: Inventory) -> Cluster:

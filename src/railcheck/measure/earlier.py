@@ -1,97 +1,250 @@
 """Take an earlier run's evidence into a new run, to resume it or to judge it again."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import Fleet
-from railcheck.judge.records import Attempt, Records, Request
+from railcheck.inventory.ranges import fold
+from railcheck.judge import state
+from railcheck.judge.checking import Failure, NotChecked
+from railcheck.judge.facts import keys
+from railcheck.judge.load import SAMPLES
+from railcheck.judge.records import Attempt, NodeRecord, Readings, Records, Request, Transfer
+from railcheck.judge.state import Aspect
+from railcheck.judge.subject import Subject
+from railcheck.measure.asking import answer_of, static_answers
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.redaction import HIDDEN, is_secret
-from railcheck.measure.schedule import nodes_of
+from railcheck.measure.history import PastRun, last_to_measure
+from railcheck.measure.readiness import ends_of
+from railcheck.measure.schedule import nodes_of, subjects_of
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Store
+from railcheck.tools import dcgmi
 
-JUDGING_KEYS = ("limits", "expect", "waivers")
-"""All that may differ when a run is judged again."""
+_DCGM_CHECK = "test_dcgm"
 
 
-def describe(inventory: Inventory) -> dict[str, Any]:
-    """The inventory by topic. How nodes are reached, and where files lie, is no part of it."""
-    document = inventory.document
-    left_out = {"ssh", "transport", "cabling", "site_checks", "nodes", "profile"}
-    topics = document.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
-    if document.nccl.env:
-        topics["nccl"]["env"] = {k: HIDDEN if is_secret(k) else v for k, v in document.nccl.env.items()}
-    nodes = inventory.nodes.values()
-    cables = ((port.node, port.label, port.cable) for node in nodes for port in node.ports)
-    return topics | {
-        "nodes": _digest(
-            (node.name, node.address, [(p.label, p.netdev) for p in node.ports]) for node in nodes
-        ),
-        "cabling": _digest((*port, c.switch, c.port, str(c.address), c.gateway) for *port, c in cables if c),
-        "expect": _digest(node.expect.model_dump_json(exclude_defaults=True) for node in nodes),
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    records: Records
+    history: Sequence[PastRun]
+    reshaped: Collection[str]
+    """The benchmarks that now run with other settings."""
+
+
+def rejudged(earlier: Earlier, inventory: Inventory) -> Records:
+    """All that the earlier run holds about the nodes and rails of this inventory."""
+    attempts = {
+        request: [
+            replace(attempt, purpose="earlier") if request.benchmark in earlier.reshaped else attempt
+            for attempt in attempts
+        ]
+        for request, attempts in earlier.records.attempts.items()
+        if _is_declared(request, inventory)
+    }
+    runs = {run: _declared(readings, inventory) for run, readings in earlier.records.earlier.items()}
+    return Records(_declared(earlier.records.nodes, inventory), attempts, runs)
+
+
+def copy_all(records: Records, store: Store) -> None:
+    for run, readings in [(None, records.nodes), *records.earlier.items()]:
+        _add_readings(store, readings, run)
+    _add_attempts(store, (attempt for attempts in records.attempts.values() for attempt in attempts))
+
+
+class CarryOver:
+    """What still stands, given the facts just read. The rest is kept only to be shown."""
+
+    def __init__(
+        self, earlier: Earlier, store: Store, inventory: Inventory, scope: Scope, redo: Collection[str]
+    ) -> None:
+        self._store = store
+        self._inventory = inventory
+        self._history = earlier.history
+        self._redo = frozenset(redo)
+        self._all_attempts = earlier.records.attempts
+        last, kept = last_to_measure(earlier.history), rejudged(earlier, inventory)
+        self._runs = kept.earlier | {last: kept.nodes}
+        self._attempts = {
+            request: [replace(each, run=last) if each.run is None else each for each in attempts]
+            for request, attempts in kept.attempts.items()
+        }
+        self._close_unfinished()
+        records = Records(store.records.nodes, self._attempts, self._runs)
+        self._judged = Assessor(inventory, scope, records, None)
+
+    def store(self) -> None:
+        standing = set(filter(self._stands, self._attempts))
+        while fallen := self._loads_to_repeat(standing):
+            standing -= fallen
+        attempts = list(self._sorted_out(standing))
+        diagnostics = dict(self._diagnostics())
+        needed = {each.run for each in attempts if each.purpose != "earlier"} | set(diagnostics.values())
+        for run in sorted(self._runs.keys() & needed):
+            _add_readings(self._store, self._runs[run] | {"dossier": {}}, run)
+        _add_attempts(self._store, attempts)
+        outputs = {
+            name: self._runs[run]["before"][name].outputs[keys.DCGM] for name, run in diagnostics.items()
+        }
+        read = self._store.records.nodes["before"]
+        carried = {name: NodeRecord(outputs={keys.DCGM: outputs[name]}) for name in outputs if name in read}
+        _add_readings(self._store, {"before": carried}, None)
+
+    def changes(self) -> list[str]:
+        """What differs on the nodes since each was last seen."""
+        nodes: defaultdict[str, list[str]] = defaultdict(list)
+        for node in self._judged.fleet.nodes:
+            seen = [run for run in self._runs if not self._judged.fleet_of(run).node(node.name).lost]
+            for aspect in state.aspects_of_node(node) if seen else ():
+                then, now = self._states(max(seen), aspect)
+                port = f"{aspect.of} " if aspect.of in {port.label for port in node.rails} else ""
+                for name in state.differences(then, now):
+                    told = (
+                        "rebooted" if name == "boot" else f"{port}{name} was {then[name]} and is {now[name]}"
+                    )
+                    nodes[told].append(node.name)
+            if node.name in self._runs[max(self._runs)]["before"] and max(self._runs) not in seen:
+                nodes["answers now"].append(node.name)
+        return [f"{fold(names)}: {told}" for told, names in nodes.items()]
+
+    def _close_unfinished(self) -> None:
+        """A run that was stopped never read its counters again, so today's reading ends its load."""
+        ran = [(each.run, request) for request, attempts in self._attempts.items() for each in attempts]
+        for run, name in {(run, name) for run, request in ran for name in nodes_of(request)}:
+            now = self._store.records.nodes["before"].get(name)
+            if run in self._runs and now and not now.lost:
+                after = self._runs[run]["after"]
+                if name not in after or after[name].lost:
+                    after[name] = now
+
+    def _stands(self, request: Request) -> bool:
+        attempts = self._judged.attempts(request)
+        grades = list(map(self._judged.grade, attempts))
+        if not attempts or attempts[-1].lost or self._judged.latest_grade(request) == "void":
+            return False
+        has_gaps = "void" in grades or len(grades) < self._judged.schedule.soak_intervals
+        if request.benchmark == "soak" and has_gaps and "bad" not in grades:
+            return False
+        aspects = state.aspects_of(self._inventory, request)
+        runs = {attempt.run for attempt in attempts}
+        if not all(self._holds(run, aspects) for run in runs):
+            return False
+        subjects = subjects_of(self._inventory, request)
+        return "bad" not in grades or all(self._is_untouched(run, each) for run in runs for each in subjects)
+
+    def _holds(self, run: int | None, aspects: Iterable[Aspect]) -> bool:
+        assert run is not None
+        days = self._inventory.document.limits.evidence_age_days
+        if days is not None and datetime.now(timezone.utc) - self._history[run].started > timedelta(days):
+            return False
+        return not any(
+            aspect.node in self._redo or state.differences(*self._states(run, aspect)) for aspect in aspects
+        )
+
+    def _states(self, run: int, aspect: Aspect) -> tuple[state.State, state.State]:
+        return state.state_of(self._judged.fleet_of(run), aspect), state.state_of(self._judged.fleet, aspect)
+
+    def _is_untouched(self, run: int | None, subject: Subject) -> bool:
+        """Every check of the part ends as it did. Otherwise a mended setting would leave its failure
+        behind, with nothing but the hardware to blame."""
+        if self._judged.fleet.node(subject.node).lost:
+            return True
+        then, now = (
+            {
+                (answer.check, answer.subject, type(answer.error))
+                for answer in static_answers(fleet, subject.node)
+                if subject.hca is None or answer.subject.hca in (None, subject.hca)
+                if answer.check != _DCGM_CHECK and isinstance(answer.error, Failure | NotChecked)
+            }
+            for fleet in (self._judged.fleet_of(run), self._judged.fleet)
+        )
+        return then == now
+
+    def _loads_to_repeat(self, standing: set[Request]) -> set[Request]:
+        """Errors that a port counted belong to all its load of that run. If a part of that load no longer
+        stands, as when a bad partner was replaced, only repeating all of it can tell whose they were."""
+        last, nodes = max(self._runs), self._inventory.nodes
+        touched = {
+            (last if attempt.run is None else attempt.run, Subject(name, nodes[name].rails[rail].label))
+            for request, attempts in self._all_attempts.items()
+            if isinstance(request, Transfer) and request not in standing
+            for attempt in attempts
+            for name, rail in ends_of(request)
+            if attempt.purpose != "earlier" and name in nodes and rail < len(nodes[name].rails)
+        }
+        erring = {
+            port
+            for run, port in touched
+            if self._judged.load.counted_errors(
+                run, self._judged.fleet_of(run).node(port.node).port(port.hca or "")
+            )
+        }
+        return {
+            each
+            for each in standing
+            if erring and erring.intersection(state.loaded_by(self._inventory, each))
+        }
+
+    def _sorted_out(self, standing: set[Request]) -> Iterator[Attempt]:
+        """One pair of a round holds the GPU samples for all its node's rails, and must pass them on."""
+        orphans = {
+            (attempt.round, request.benchmark, attempt.outputs[SAMPLES][0]): attempt.outputs[SAMPLES]
+            for request in self._attempts.keys() - standing
+            for attempt in self._judged.attempts(request)
+            if SAMPLES in attempt.outputs
+        }
+        for request, attempts in self._attempts.items():
+            for attempt in attempts:
+                if request not in standing or attempt.purpose == "earlier":
+                    yield replace(attempt, purpose="earlier")
+                elif samples := orphans.pop((attempt.round, request.benchmark, nodes_of(request)[0]), None):
+                    yield replace(attempt, outputs=attempt.outputs | {SAMPLES: samples})
+                else:
+                    yield attempt
+
+    def _diagnostics(self) -> Iterator[tuple[str, int]]:
+        """The nodes whose DCGM diagnostic stands, each with the run that took it."""
+        level = self._inventory.document.dcgm_level
+        for name in self._inventory.nodes if level else ():
+            run = self._judged.records.first_to_hold(name, keys.DCGM)
+            if run is None or self._runs[run]["before"][name].outputs[keys.DCGM].argv != dcgmi.argv(
+                level or 0
+            ):
+                continue
+            error = answer_of(_DCGM_CHECK, self._judged.fleet_of(run), name).error
+            is_verdict = error is None or (
+                isinstance(error, Failure) and self._is_untouched(run, Subject(name))
+            )
+            if is_verdict and self._holds(run, state.aspects_of_gpu_load(name)):
+                yield name, run
+
+
+def _is_declared(request: Request, inventory: Inventory) -> bool:
+    rails = (
+        (request.sender_rail, request.receiver_rail)
+        if isinstance(request, Transfer)
+        else (request.without_rail,)
+    )
+    has_rails = all(rail is None or rail < len(inventory.document.fabric.rails) for rail in rails)
+    return has_rails and all(name in inventory.nodes for name in nodes_of(request))
+
+
+def _declared(readings: Readings, inventory: Inventory) -> Readings:
+    return {
+        phase: {name: record for name, record in records.items() if name in inventory.nodes}
+        for phase, records in readings.items()
     }
 
 
-def changed_topics(stored: dict[str, Any], inventory: Inventory) -> list[str]:
-    now = describe(inventory)
-    return sorted(topic for topic in stored.keys() | now.keys() if stored.get(topic) != now.get(topic))
-
-
-def _digest(items: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(items)).encode()).hexdigest()
-
-
-def copy_all(earlier: Records, store: Store) -> None:
-    for phase, records in earlier.nodes.items():
+def _add_readings(store: Store, readings: Readings, run: int | None) -> None:
+    for phase, records in readings.items():
         if records:
-            store.add_records(phase, records)
-    _add(store, (attempt for attempts in earlier.attempts.values() for attempt in attempts))
+            store.add_records(phase, records, run)
 
 
-def carry_over(
-    earlier: Records, store: Store, inventory: Inventory, scope: Scope, redo: Collection[str]
-) -> None:
-    """Keep what still stands, given the facts just read. The rest is kept only to be shown."""
-    then = Assessor(inventory, scope, earlier, None)
-    # The facts that the measurements began with: a run in between may have found the node down.
-    starts = earlier.nodes["before"] | earlier.nodes["carried"]
-    stale = {*redo, *_rebooted(Fleet(inventory, starts), Fleet(inventory, store.records.nodes["before"]))}
-
-    def stands(request: Request) -> bool:
-        cut_short = request.benchmark == "soak" and len(then.attempts(request)) < then.schedule.soak_intervals
-        ran = then.latest_grade(request) in ("good", "bad") and not then.attempts(request)[-1].lost
-        return ran and not cut_short and stale.isdisjoint(nodes_of(request))
-
-    standing = set(filter(stands, earlier.attempts))
-    loaded = {name for request in standing for name in nodes_of(request)}
-    store.add_records("carried", {name: record for name, record in starts.items() if name in loaded})
-    _add(
-        store,
-        (
-            attempt if request in standing else replace(attempt, purpose="earlier")
-            for request, attempts in earlier.attempts.items()
-            for attempt in attempts
-        ),
-    )
-
-
-def _rebooted(then: Fleet, now: Fleet) -> list[str]:
-    names = []
-    for node in now.nodes:
-        with suppress(NotChecked):
-            if then.node(node.name).boot_id != node.boot_id:
-                names.append(node.name)
-    return names
-
-
-def _add(store: Store, attempts: Iterable[Attempt]) -> None:
+def _add_attempts(store: Store, attempts: Iterable[Attempt]) -> None:
     rounds: defaultdict[int, list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         rounds[attempt.round].append(attempt)

@@ -89,6 +89,9 @@ def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
         links += [f"{keys.PCI_DEVICES}/*", f"{keys.DRIVER_GPUS}/*"]
         links += [f"{escape(folder)}/libnccl.so.2" for folder in nccl.library_path]
         run |= _gpu_commands(spec)
+    else:  # To know of GPUs that the inventory does not declare, with or without a driver.
+        reads.append(f"{keys.PCI_DEVICES}/*/modalias")
+        run[keys.NVIDIA_SMI] = Command(nvidia_smi.ARGV, _SLOW_TOOL_S)
     return Batch(reads=_unique(reads), links=_unique(links), run=run)
 
 

@@ -45,13 +45,22 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
     return records
 
 
-def run_probes(cluster: Cluster, inventory: Inventory, scope: Scope, needs: Needs, store: Store) -> None:
-    if needs.probes:
+def run_probes(cluster: Cluster, inventory: Inventory, needs: Needs, store: Store) -> None:
+    """Those that load nothing."""
+    if wanted := {name: subjects for name, subjects in needs.probes.items() if name != "dcgm"}:
         fleet = Fleet(inventory, store.records.nodes["before"])
-        readiness = Readiness(fleet, store.records.nodes["before"], scope)
-        # DCGM's diagnostics are load too, which a node that Slurm has given away is spared.
-        free = {each for each in needs.probes.get("dcgm", ()) if not readiness.node_blocker(each.node)}
-        store.add_records("before", ask(cluster, probes.probe_batches(fleet, needs.probes | {"dcgm": free})))
+        store.add_records("before", ask(cluster, probes.probe_batches(fleet, wanted)))
+
+
+def run_commands(cluster: Cluster, inventory: Inventory, scope: Scope, needs: Needs, store: Store) -> None:
+    """DCGM's diagnostics where they were not carried over, and what a site's checks run."""
+    records = store.records.nodes["before"]
+    fleet = Fleet(inventory, records)
+    readiness = Readiness(fleet, records, scope)
+    # The diagnostics are load too, which a node that Slurm has given away is spared.
+    free = [each for each in needs.probes.get("dcgm", ()) if not readiness.node_blocker(each.node)]
+    if due := [each for each in free if keys.DCGM not in records[each.node].outputs]:
+        store.add_records("before", ask(cluster, probes.probe_batches(fleet, {"dcgm": due})))
     if needs.commands:
         store.add_records(
             "before", ask(cluster, {name: Batch(run=run) for name, run in needs.commands.items()})

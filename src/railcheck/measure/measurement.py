@@ -12,6 +12,7 @@ from railcheck.judge.checking import (
     Reading,
     cite_output,
     cite_request,
+    cite_runs,
     expect_at_least,
     expect_at_most,
     new_trail,
@@ -21,7 +22,7 @@ from railcheck.judge.checking import (
 )
 from railcheck.judge.limits import Bound
 from railcheck.judge.load import SAMPLES
-from railcheck.judge.records import Attempt, Request, Transfer
+from railcheck.judge.records import Attempt, Collective, Request, Transfer
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.readiness import ends_of
 from railcheck.measure.suspects import Suspects
@@ -75,6 +76,8 @@ class Measurement:
             raise NotChecked("the node has no partner: name one with --partners", cause="no-partner")
         judged = [(request, *self._judge(request, bounds_of)) for request in self._requests]
         wrong = [(request, reading, error) for request, reading, error in judged if error]
+        for request, _, _ in wrong or judged:
+            cite_runs(attempt.run for attempt in self._assessor.attempts(request))
         if not wrong:
             if readings := [reading for _, reading, _ in judged if reading]:
                 record(self._worst(readings))
@@ -91,7 +94,23 @@ class Measurement:
             record(reading)
         if len(judged) > 1 and isinstance(request, Transfer):
             error.args = (f"{error} (to {request.receiver}; {len(wrong)} of {len(judged)} partners)",)
+        if isinstance(request, Collective):
+            self._tell_of_the_rest(request, error)
         raise error
+
+    def _tell_of_the_rest(self, job: Collective, error: Failure | NotChecked) -> None:
+        """What the job's sound nodes reach without the others. It never makes the whole job pass."""
+        assessor = self._assessor
+        rest = assessor.largest_part_measured(job) if len(job.nodes) > 2 else None
+        if rest is None:
+            return
+        benchmark, value = BENCHMARKS[job.benchmark], assessor.telling_result(rest).value
+        figure = (
+            f"on {len(rest.nodes)} of its {len(job.nodes)} nodes it reaches {quantity(value, benchmark.unit)}"
+        )
+        error.args = (f"{error}; {figure}",)
+        if isinstance(error, NotChecked) and assessor.latest_grade(rest) == "bad":
+            cite_request(rest)
 
     def _judge(self, request: Request, bounds_of: Callable[[Request], list[Bound]]) -> _Verdict:
         attempts = self._assessor.attempts(request)
@@ -123,6 +142,8 @@ class Measurement:
         result, benchmark = self._assessor.result(attempt), BENCHMARKS[attempt.request.benchmark]
         if result.problem:
             return None, result.problem.error()
+        if result.note:
+            note(result.note)
         with new_trail() as trail:
             record(Reading(benchmark.title, result.value, None, benchmark.unit))
             try:
@@ -162,7 +183,7 @@ class Measurement:
         else:
             ports = [port for name in request.nodes for port in assessor.fleet.node(name).rails]
         with suppress(NotChecked, Failure), new_trail():
-            return any(assessor.load.counters_risen(port) for port in ports)
+            return any(assessor.load.has_risen_counter(port) for port in ports)
         return True
 
     def _describe(self, attempt: Attempt) -> str:

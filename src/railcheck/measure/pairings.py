@@ -1,7 +1,10 @@
 """Who partners whom, in rounds in which no node appears twice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Pair = tuple[str, str]
 
@@ -50,3 +53,21 @@ def groups_of(size: int, nodes: Sequence[str]) -> list[Sequence[str]]:
     """Disjoint groups. What is left over forms a smaller one, unless it is a single node."""
     groups = [nodes[start : start + size] for start in range(0, len(nodes), size)]
     return [group for group in groups if len(group) > 1]
+
+
+def reseat(seats: Sequence[str], nodes: Sequence[str]) -> list[str]:
+    """Everyone keeps their seat. Newcomers take those of nodes that have left, and then new ones."""
+    seated, present = set(seats), set(nodes)
+    newcomers = iter([node for node in nodes if node not in seated])
+    return [*[seat if seat in present else next(newcomers, seat) for seat in seats], *newcomers]
+
+
+def in_rounds(jobs: Iterable[T], nodes_of: Callable[[T], Sequence[str]]) -> list[list[T]]:
+    """Each job goes into the first round in which its nodes are free."""
+    rounds: list[tuple[list[T], set[str]]] = []
+    for job in jobs:
+        if (free := next((each for each in rounds if each[1].isdisjoint(nodes_of(job))), None)) is None:
+            rounds.append(free := ([], set()))
+        free[0].append(job)
+        free[1].update(nodes_of(job))
+    return [members for members, _ in rounds]

@@ -78,11 +78,11 @@ def _place_in_subnet(port: Port) -> tuple[int, tuple[int, str]] | None:
 def _diagnostics(fleet: Fleet, subjects: Collection[Subject]) -> Iterator[_Request]:
     level = fleet.inventory.document.dcgm_level
     for node in (fleet.node(subject.node) for subject in subjects):
-        if level and _has_idle_gpus(node):
+        if level and has_idle_gpus(node):
             yield node, keys.DCGM, Command(dcgmi.argv(level), _DCGM_S[level])
 
 
-def _has_idle_gpus(node: Node) -> bool:
+def has_idle_gpus(node: Node) -> bool:
     return bool(if_known(lambda: node.gpus and not node.gpu_processes))
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from railcheck.inventory.switch_names import switch_key
 from railcheck.judge import blockers
+from railcheck.judge.benchmarks import TRANSFERS
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.records import Collective, NodeRecord, Request, Transfer
@@ -34,6 +35,12 @@ class Readiness:
         if isinstance(request, Transfer):
             return blockers.first_of(self.port_blocker(end, request.benchmark) for end in ends_of(request))
         return blockers.first_of(self.job_blocker(name, request) for name in request.nodes)
+
+    def sits_out(self, benchmark: str, name: str) -> bool:
+        """The node can take part with no other, on any rail."""
+        if benchmark in TRANSFERS:
+            return bool(self.node_blocker(name))
+        return bool(self.job_blocker(name, Collective(benchmark, (name, name))))
 
     def port_blocker(self, end: End, benchmark: str) -> NotChecked | None:
         name = end[0]

@@ -8,7 +8,7 @@ from railcheck.judge.records import Request, Transfer
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.picture import SENDER, Picture, Role
 from railcheck.measure.readiness import End, ends_of
-from railcheck.measure.suspects import Suspects
+from railcheck.measure.suspects import Proof, Suspects
 
 MOST_ROUNDS = 6
 _MOST_TRIES_WITHOUT_GOOD_PARTNER = 3
@@ -30,6 +30,7 @@ class _Round:
         self._planned: list[Transfer] = []
         self._taken: set[End] = set()
         self._quiet_leaves: set[str | None] = set()
+        self._reserved_leaves: set[str | None] = set()
         self._candidates: dict[tuple[str, int, Role], tuple[list[End], dict[str | None, list[End]]]] = {}
         self._gone = {name for tries in assessor.records.attempts.values() for name in tries[-1].lost}
         probes = [
@@ -46,17 +47,32 @@ class _Round:
     def plan(self) -> list[Transfer]:
         order = list(TRANSFERS)
         self._open.sort(key=lambda transfer: order.index(transfer.benchmark))
+        for leaf, proof in self._suspects.leaves.items():
+            if not proof.fails_alone:
+                self._try_alone(leaf, proof)
         failures = Counter(ends_of(transfer) for transfer in self._open)
-        led: set[tuple[tuple[End, End], bool]] = set()
+        led: set[tuple[tuple[End, End], str]] = set()
         for transfer in self._open:
             pair = ends_of(transfer)
-            # What one benchmark shows about a pair answers for the others. But a GPU whose transfer
-            # never ran has not been seen under load, and needs a turn of its own.
-            key = (pair, transfer.benchmark == "gpudirect" and not self._assessor.has_value(transfer))
+            # What one benchmark shows about a pair answers for the others. But a GPU whose transfer never
+            # ran has not been seen under load, and a bad port's partner must pass each benchmark itself.
+            unseen = transfer.benchmark == "gpudirect" and not self._assessor.has_value(transfer)
+            key = (pair, transfer.benchmark if unseen or self._suspects.explains(transfer) else "")
             if key not in led:
                 led.add(key)
                 self._follow_up(transfer, alone=failures[pair] == 1)
         return self._planned
+
+    def _try_alone(self, leaf: str, proof: Proof) -> None:
+        """Uplinks that are too few fail every pair under load, as a bad switch would, but carry one."""
+        for transfer in self._suspects.pictures[proof.benchmark].failures:
+            pair = ends_of(transfer)
+            leaves = set(map(self._readiness.leaf, pair))
+            is_free = leaf in leaves and leaves.isdisjoint(self._reserved_leaves)
+            is_usable = all(self._is_usable(end, transfer.benchmark) for end in pair)
+            if is_free and is_usable and proof.witnesses.intersection(pair) and self._add(transfer):
+                self._reserved_leaves |= leaves
+                return
 
     def _follow_up(self, transfer: Transfer, *, alone: bool) -> None:
         picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
@@ -136,7 +152,8 @@ class _Round:
 
     def _add(self, transfer: Transfer) -> bool:
         pair = ends_of(transfer)
-        if self._taken.intersection(pair):
+        leaves = set(map(self._readiness.leaf, pair))
+        if self._taken.intersection(pair) or (len(leaves) > 1 and leaves & self._reserved_leaves):
             return False
         self._taken.update(pair)
         self._planned.append(transfer)

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from railcheck.inventory.model import Inventory
+from railcheck.inventory.schema import Expect
 from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.benchmarks import TRANSFERS, soak_interval_s
 from railcheck.judge.limits import ends
@@ -43,16 +44,34 @@ def nodes_of(request: Request) -> tuple[str, ...]:
     return (request.sender, request.receiver) if isinstance(request, Transfer) else request.nodes
 
 
-class Schedule:
-    """Follows from the inventory, the cabling plan and the scope alone."""
+def seating(inventory: Inventory, names: Iterable[str]) -> tuple[str, ...]:
+    """Neighbours are on different leaves, as far as the cabling plan shows them."""
 
-    def __init__(self, inventory: Inventory, scope: Scope) -> None:
+    def leaf(name: str) -> str | None:
+        rails = inventory.declared[name].rails if name in inventory.declared else ()
+        return switch_key(rails[0].cable.switch) if rails and rails[0].cable else None
+
+    return tuple(pairings.across_leaves(list(names), leaf))
+
+
+class Schedule:
+    """Follows from the inventory, the cabling plan and the scope alone.
+
+    With `sits_out(benchmark, node)`, it is the schedule that excluding those nodes would give.
+    """
+
+    def __init__(
+        self, inventory: Inventory, scope: Scope, sits_out: Callable[[str, str], bool] = lambda *_: False
+    ) -> None:
         self.inventory = inventory
         self.scope = scope
+        self._sits_out = sits_out
+        self._loadable = set(scope.loadable)
         self._tested = set(scope.nodes)
         self._position = {name: position for position, name in enumerate(inventory.nodes)}
         self._rails = range(len(inventory.document.fabric.rails))
         self._rounds: dict[str, list[Round]] = {}
+        self._by_node: dict[str, defaultdict[str, list[Request]]] = {}
 
     def why_not(self, series: str) -> str | None:
         """Why the inventory and the options call for no such measurement."""
@@ -73,7 +92,7 @@ class Schedule:
             return None
         return {
             "node": "a collective needs two GPUs",
-            "ladder": f"there is no rung between a pair and {len(self._with_gpus)} nodes",
+            "ladder": f"there is no rung between a pair and {len(self._present('all_reduce'))} nodes",
             "cross_rail": "the inventory declares one rail",
             "gpudirect": "expect.gpudirect is false, or no rail names its GPU",
         }.get(series, "no two nodes have GPUs and GPUDirect to test")
@@ -87,6 +106,14 @@ class Schedule:
 
     def requests(self, series: str) -> list[Request]:
         return [request for requests in self.rounds(series) for request in requests]
+
+    def requests_of(self, series: str, name: str) -> list[Request]:
+        if series not in self._by_node:
+            self._by_node[series] = defaultdict(list)
+            for request in self.requests(series):
+                for node in nodes_of(request):
+                    self._by_node[series][node].append(request)
+        return self._by_node[series][name]
 
     def cases(self, series: str) -> list[Case]:
         if series != "node" and len(self.scope.loadable) < 2:
@@ -109,6 +136,14 @@ class Schedule:
         """In the inventory's order, which keeps NCCL's ring within a leaf as far as it can."""
         return Collective(benchmark, tuple(sorted(nodes, key=self._position.__getitem__)), without_rail)
 
+    def without_absent(self, benchmark: str, nodes: Sequence[str]) -> Collective | None:
+        """The job of those who are left. One that is left alone is joined by the next in its row of seats."""
+        left = [name for name in nodes if self._takes_part(benchmark, name)]
+        if len(left) == 1:
+            present = self._present(benchmark)
+            left = list({left[0], present[(present.index(left[0]) + 1) % len(present)]})
+        return self.group(benchmark, left) if len(left) > 1 else None
+
     def _case(self, series: str, request: Request) -> Case:
         subjects = subjects_of(self.inventory, request)
         first, last = subjects[0], subjects[-1]
@@ -125,26 +160,31 @@ class Schedule:
         return Case(name, subjects, (request,))
 
     @cached_property
-    def _order(self) -> list[str]:
-        def leaf(name: str) -> str | None:
-            cables = [port.cable for port in self.inventory.nodes[name].rails[:1] if port.cable]
-            return switch_key(cables[0].switch) if cables else None
+    def _all_seats(self) -> tuple[str, ...]:
+        loadable = sorted(self._loadable, key=self._position.__getitem__)
+        return self.scope.seats or seating(self.inventory, loadable)
 
-        return pairings.across_leaves(sorted(self.scope.loadable, key=self._position.__getitem__), leaf)
+    def _seats(self, benchmark: str) -> list[str]:
+        """Of the nodes that are equipped for the benchmark, and the empty ones."""
+        declared = self.inventory.declared
+        return [
+            n for n in self._all_seats if n not in declared or _is_equipped(declared[n].expect, benchmark)
+        ]
 
-    @cached_property
-    def _with_gpus(self) -> list[str]:
-        return [name for name in self._order if self.inventory.nodes[name].expect.gpus]
+    def _takes_part(self, benchmark: str, name: str) -> bool:
+        return name in self._loadable and not self._sits_out(benchmark, name)
 
-    @cached_property
-    def _with_gpudirect(self) -> list[str]:
-        return [name for name in self._with_gpus if self.inventory.nodes[name].expect.gpudirect]
+    def _present(self, benchmark: str) -> list[str]:
+        return [name for name in self._seats(benchmark) if self._takes_part(benchmark, name)]
 
     def _transfers(self, benchmark: str) -> list[Round]:
-        nodes = self._with_gpudirect if benchmark == "gpudirect" else self._order
-        rails = self.inventory.document.fabric.rails
+        nodes, rails = self._present(benchmark), self.inventory.document.fabric.rails
         if self.scope.pairing == "all" and benchmark != "soak":
-            rounds = pairings.tournament(nodes)
+            present = set(nodes)
+            rounds = [
+                list(filter(present.issuperset, pairs))
+                for pairs in pairings.tournament(self._seats(benchmark))
+            ]
             if benchmark == "read":  # Between them, write and read cover both directions of each pair.
                 rounds = [[(b, a) for a, b in pairs] for pairs in rounds]
         else:
@@ -159,16 +199,28 @@ class Schedule:
         ]
 
     def _collectives(self, series: str) -> list[Round]:
-        nodes = {"mpi_host": self._order, "mpi_gpu": self._with_gpudirect}.get(series, self._with_gpus)
-        benchmark = "all_reduce" if series in ("node", "pair", "ladder", "cluster") else series
-        rounds: Sequence[Sequence[Sequence[str]]]
         if series == "node":
-            rounds = [[[name] for name in self.scope.nodes if self.inventory.nodes[name].expect.gpus > 1]]
-        elif series in ("pair", "mpi_host", "mpi_gpu"):
-            rounds = pairings.ring(nodes)[::2]
-        elif series == "ladder":
-            sizes = (_SMALLEST_RUNG * 2**rung for rung in range(len(nodes).bit_length()))
-            rounds = [pairings.groups_of(size, nodes) for size in sizes if size < len(nodes)]
+            alone = [name for name in self.scope.nodes if self.inventory.nodes[name].expect.gpus > 1]
+            return [[self.group("all_reduce", [name]) for name in alone]]
+        benchmark = "all_reduce" if series in ("pair", "ladder", "cluster") else series
+        seats = self._seats(benchmark)
+        rounds: Sequence[Sequence[Sequence[str]]]
+        if series in ("pair", "mpi_host", "mpi_gpu"):
+            seated = (pair for pairs in pairings.ring(seats)[::2] for pair in pairs)
+            jobs = dict.fromkeys(filter(None, (self.without_absent(benchmark, pair) for pair in seated)))
+            return pairings.in_rounds(jobs, nodes_of)
+        if series == "ladder":
+            present = set(self._present(benchmark))
+            sizes = (_SMALLEST_RUNG * 2**rung for rung in range(len(seats).bit_length()))
+            rungs = (pairings.groups_of(size, seats) for size in sizes)
+            rounds = [[[name for name in group if name in present] for group in groups] for groups in rungs]
+            rounds = [[group for group in groups if 1 < len(group) < len(present)] for groups in rounds]
         else:
-            rounds = [pairings.groups_of(max(len(nodes), 1), nodes)]
+            rounds = [pairings.groups_of(len(seats) or 1, self._present(benchmark))]
         return [[self.group(benchmark, group) for group in groups] for groups in rounds]
+
+
+def _is_equipped(expect: Expect, benchmark: str) -> bool:
+    if benchmark in ("gpudirect", "mpi_gpu"):
+        return bool(expect.gpus and expect.gpudirect)
+    return benchmark in (*TRANSFERS, "mpi_host") or bool(expect.gpus)

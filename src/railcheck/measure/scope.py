@@ -13,6 +13,9 @@ class Scope:
     load_busy_nodes: bool = False
     own_job_id: str | None = None
     """The Slurm allocation that the run works in, which does not make a node busy."""
+    seats: tuple[str, ...] = ()
+    """The order in which nodes partner each other. One that is excluded or dropped leaves its seat empty,
+    so that the others keep their partners and their measurements. Empty in a run of format 1."""
 
     @property
     def loadable(self) -> tuple[str, ...]:

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from railcheck.judge.records import Attempt, NodeRecord, Phase, Records
+from railcheck.measure.history import PastRun
 from railcheck.measure.scope import Scope
 
 SUMS = "SHA256SUMS"
-_HEADER = "run.json"
+HEADER = "run.json"
 _RECORD = TypeAdapter(NodeRecord)
 _ATTEMPTS = TypeAdapter(list[Attempt])
 
@@ -23,7 +25,7 @@ class EvidenceError(Exception):
 class Header(BaseModel):
     """What a later run must know to resume this one, or to judge it again."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     scope: Scope
     simulated: bool
     sim_seed: int = 0
@@ -32,6 +34,18 @@ class Header(BaseModel):
     """The ids of a partial run's tests."""
     selection: str
     inventory: dict[str, Any]
+    run: PastRun | None = None
+    """This one, as far as it is known at its start."""
+    left_out: list[str] | None = None
+    """The ids of the tests that were not selected."""
+    uncollected: list[str] = Field(default_factory=list)
+    """Test functions that the suites define, or that an earlier run had, and that this run never saw."""
+    newer_checks: list[str] = Field(default_factory=list)
+    """Test functions that the release which took the evidence did not have."""
+    roster: list[str] = Field(default_factory=list)
+    """Every node that this run or one before it declared."""
+    history: list[PastRun] = Field(default_factory=list)
+    """The runs before this one, oldest first."""
 
 
 class Store:
@@ -39,13 +53,13 @@ class Store:
         self.folder = folder
         self.records = Records()
         self._steps = 0
-        self._write(_HEADER, header.model_dump_json(indent=1).encode())
+        self._write(HEADER, header.model_dump_json(indent=1).encode())
 
-    def add_records(self, phase: Phase, records: Mapping[str, NodeRecord]) -> None:
-        step = self._step(phase)
+    def add_records(self, phase: Phase, records: Mapping[str, NodeRecord], run: int | None = None) -> None:
+        step = self._step(phase if run is None else f"{phase}-{run}")
         for name, record in records.items():
             self._write(f"{step}/{name}.json", _RECORD.dump_json(record, indent=0))
-            self.records.nodes[phase].setdefault(name, NodeRecord()).merge(record)
+            self.records.of_run(run)[phase].setdefault(name, NodeRecord()).merge(record)
 
     def add_attempts(self, attempts: Sequence[Attempt]) -> None:
         if attempts:
@@ -72,25 +86,41 @@ def sums_sha256(folder: Path) -> str:
 
 def read_header(folder: Path) -> Header:
     sums = _sums(folder)
-    if _HEADER not in sums:
-        raise EvidenceError(f"{folder / SUMS} does not list {_HEADER}")
+    if HEADER not in sums:
+        raise EvidenceError(f"{folder / SUMS} does not list {HEADER}")
     try:
-        return Header.model_validate_json(_verified(folder, _HEADER, sums[_HEADER]))
+        return Header.model_validate_json(_verified(folder, HEADER, sums[HEADER]))
     except ValidationError as error:
-        raise EvidenceError(f"{folder / _HEADER} is from a newer railcheck; upgrade to read it") from error
+        raise EvidenceError(f"{folder / HEADER} is from a newer railcheck; upgrade to read it") from error
 
 
 def read_records(folder: Path) -> Records:
     records = Records()
+    carried: dict[str, NodeRecord] = {}
     for name, sha256 in _sums(folder).items():
         content = _verified(folder, name, sha256)
         step, _, file = name.partition("/")
         if file:
-            nodes = records.nodes[cast(Phase, step.partition("-")[2])]
+            phase, _, run = step.partition("-")[2].partition("-")
+            nodes = (
+                carried
+                if phase == "carried"
+                else records.of_run(int(run) if run else None)[cast(Phase, phase)]
+            )
             nodes.setdefault(file.removesuffix(".json"), NodeRecord()).merge(_RECORD.validate_json(content))
-        elif name != _HEADER:
+        elif name != HEADER:
             _index(records, _ATTEMPTS.validate_json(content))
+    if carried:
+        _migrate_resumed_run(records, carried)
     return records
+
+
+def _migrate_resumed_run(records: Records, carried: dict[str, NodeRecord]) -> None:
+    """Format 1 kept the first run's facts as `carried`, and did not say which run took an attempt."""
+    before, after = records.nodes["before"], records.nodes["after"]
+    records.earlier[0] = {"before": before | carried, "after": after, "dossier": {}}
+    for attempts in records.attempts.values():
+        attempts[:] = [replace(attempt, run=0) for attempt in attempts]
 
 
 def _index(records: Records, attempts: Sequence[Attempt]) -> None:

@@ -22,6 +22,8 @@ class Proof:
     """The good partners that the part failed with."""
     ports: tuple[End, ...] = ()
     """Of a leaf: its ports that failed."""
+    fails_alone: bool = False
+    """Of a leaf: a transfer failed that shared its uplinks with no other, or did not use them."""
 
 
 class Suspects:
@@ -50,12 +52,16 @@ class Suspects:
 
     def failures_of(self, end: End, benchmark: str) -> list[Transfer]:
         """With the first two partners, which is as many as a proof takes and an RMA bundle names."""
+        failures = self.all_failures_of(end, benchmark)
+        others = dict.fromkeys(other for failure in failures for other in ends_of(failure) if other != end)
+        named = {end, *list(others)[:WITNESSES_TO_CONFIRM]}
+        return [failure for failure in failures if named.issuperset(ends_of(failure))]
+
+    def all_failures_of(self, end: End, benchmark: str) -> list[Transfer]:
+        """Those with good partners first."""
         picture = self.pictures[benchmark]
         failures = sorted(picture.failed.get(end, ()), key=lambda f: not picture.is_good(f[1], 1 - f[0]))
-        partners = list(dict.fromkeys(partner for _, partner in failures))[:WITNESSES_TO_CONFIRM]
-        pairs = (
-            (end, other) if role == SENDER else (other, end) for role, other in failures if other in partners
-        )
+        pairs = ((end, other) if role == SENDER else (other, end) for role, other in failures)
         return [Transfer(benchmark, *sender, *receiver) for sender, receiver in pairs]
 
     def _find_ports(self, benchmark: str, picture: Picture) -> None:
@@ -86,12 +92,27 @@ class Suspects:
             proven_ports = sum(end in self.ports for end in witnessed)
             nodes = {name for name, _ in witnessed}
             if len(nodes) >= enough and len(witnesses) >= WITNESSES_TO_CONFIRM and not proven_ports:
-                self.leaves.setdefault(leaf, Proof(benchmark, witnesses, tuple(ends)))
+                alone = fails_within or self._fails_alone(leaf, picture)
+                self.leaves.setdefault(leaf, Proof(benchmark, witnesses, tuple(ends), alone))
+
+    def _fails_alone(self, leaf: str, picture: Picture) -> bool:
+        crossing = [
+            attempt
+            for request in self.assessor.records.attempts
+            if isinstance(request, Transfer) and picture.crosses_leaves(request)
+            if leaf in map(picture.leaf, ends_of(request))
+            for attempt in self.assessor.attempts(request)
+        ]
+        in_round = Counter(attempt.round for attempt in crossing)
+        return any(in_round[each.round] == 1 and self.assessor.grade(each) == "bad" for each in crossing)
 
     def _restless_leaves(self) -> set[str]:
-        assessor, troubled = self.assessor, set(self.ports)
+        assessor = self.assessor
+        # A switch cannot tell GPU memory from the host's, so it has no part in what fails only from GPUs.
+        ignored = "gpudirect" if self.pictures["write"].good else None
+        troubled = {end for end, proof in self.ports.items() if proof.benchmark != ignored}
         for request in assessor.records.attempts:
-            if isinstance(request, Transfer) and not self.explains(request):
+            if isinstance(request, Transfer) and request.benchmark != ignored and not self.explains(request):
                 grades = map(assessor.grade, assessor.attempts(request))
                 troubled.update(ends_of(request) if "bad" in grades else ())
         # A node that is slow on every rail says nothing about its leaves.
@@ -119,4 +140,6 @@ def _pictures(assessor: Assessor) -> dict[str, Picture]:
             grade = assessor.latest_grade(request)
             if grade in ("good", "bad"):
                 (passes if grade == "good" else failures)[request.benchmark].append(request)
-    return {name: Picture(passes[name], failures[name], assessor.readiness.leaf) for name in TRANSFERS}
+    pictures = {name: Picture(passes[name], failures[name], assessor.readiness.leaf) for name in TRANSFERS}
+    pictures["gpudirect"].crossed |= pictures["write"].crossed  # To a switch, they are the same traffic.
+    return pictures

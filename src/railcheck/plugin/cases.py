@@ -1,14 +1,13 @@
 """From a test function to its cases, and from a case to what must be measured for it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cache
 
 import pytest
 
-from railcheck.inventory.ranges import expand
+from railcheck.inventory.ranges import node_set
 from railcheck.judge.benchmarks import TRANSFERS
 from railcheck.judge.records import Request, Transfer
 from railcheck.judge.subject import Subject
@@ -18,9 +17,8 @@ from railcheck.measure.schedule import SERIES, Case, Schedule, subjects_of
 from railcheck.remote.protocol import Command
 
 OUT_OF_SCOPE = "out of scope: "
+NEWER_THAN_RUN = "the check is newer than the run that is judged again"
 _NO_CASE = Case("none", ())
-
-node_set = cache(lambda expression: frozenset(expand(expression)))
 
 
 def case_of(item: pytest.Item) -> Case:
@@ -35,7 +33,8 @@ def command_of(item: pytest.Item) -> Command | None:
 
 
 class Cases:
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, newer: Collection[str] = ()) -> None:
+        self._newer = newer
         self._schedule = schedule
         self._inventory = schedule.inventory
         self._nodes = [schedule.inventory.nodes[name] for name in schedule.scope.nodes]
@@ -144,6 +143,8 @@ class Cases:
                 if reason := why_not(trait, self._inventory, node, port):
                     return reason
         name = getattr(definition, "originalname", definition.name)
+        if name in self._newer:
+            return NEWER_THAN_RUN
         for entry in self._inventory.document.out_of_scope:
             if fnmatchcase(name, entry.check) and (
                 entry.nodes is None or _touches(case, node_set(entry.nodes))

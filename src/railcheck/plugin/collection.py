@@ -5,40 +5,44 @@ from pathlib import Path
 
 import pytest
 
+from railcheck.judge.records import Transfer
 from railcheck.judge.subject import Subject
 from railcheck.measure.needs import Needs
 from railcheck.measure.schedule import Schedule
 from railcheck.plugin.cases import Cases, case_of
-from railcheck.plugin.options import SUITES
+from railcheck.plugin.ids import SITE, function_of, suite_of
 from railcheck.plugin.settings import Settings
+from railcheck.plugin.whole_suite import shipped_functions, site_functions
+from railcheck.suite_files import SUITES
 
-SITE = "site"
+DOES_NOT_APPLY = pytest.StashKey[bool]()
+"""On the tests that railcheck itself skips."""
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     selected: dict[str, tuple[Subject, ...]]
     """By test id."""
-    defined: int
+    left_out: list[str]
+    """The ids of the tests that were collected, and not selected."""
+    uncollected: list[str]
+    """Test functions of the whole suite that pytest never saw."""
     needs: Needs
 
-
-def suite_of(test_id: str) -> str:
-    return SUITES.get(test_id.partition("/")[0], SITE)
-
-
-def name_of(test_id: str) -> str:
-    return test_id.partition("[")[0].rpartition("::")[2]
+    @property
+    def defined(self) -> int:
+        """A function that was not collected counts once, as its cases are unknown."""
+        return len(self.selected) + len(self.left_out) + len(self.uncollected)
 
 
 class Collector:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config = config
         self._settings = settings
-        self._cases = Cases(Schedule(settings.inventory, settings.scope))
+        self._cases = Cases(Schedule(settings.inventory, settings.scope), settings.newer_checks)
         self._site = [path.resolve() for path in settings.inventory.document.site_checks]
-        self._defined = 0
-        self._uncollected = False
+        self._collected: list[str] = []
+        self._has_broken_file = False
         # Paths and ids select rather than collect, so that the run knows how much it leaves out.
         given = config.args if config.args_source == config.ArgsSource.ARGS else []
         self.wanted_ids = [self._as_id(argument) for argument in given if argument != str(config.inipath)]
@@ -58,22 +62,25 @@ class Collector:
         return module
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._uncollected |= not report.passed  # The controller says why.
+        self._has_broken_file |= not report.passed  # The controller says why.
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected.append(item.nodeid)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         self._cases.parametrize(metafunc)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        self._defined = len(items)
         self._require_site_checks(items)
         for item in items:
             if not hasattr(item, "callspec") and (reason := self._cases.why_not_once(item)):
                 item.add_marker(pytest.mark.skip(reason))
+            if item.get_closest_marker("skip"):
+                item.stash[DOES_NOT_APPLY] = True
         kept = self._named(items) if self.wanted_ids else items
-        if (earlier := self._settings.earlier) and earlier.selected is not None:
-            inherited = set(earlier.selected)
-            kept = [item for item in kept if item.nodeid in inherited]
+        if earlier := self._settings.earlier:
+            kept = [item for item in kept if earlier.selects(item.nodeid)]
         if len(kept) < len(items):
             chosen = set(kept)
             self._config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
@@ -84,7 +91,21 @@ class Collector:
         for item in items:
             if not item.get_closest_marker("skip"):
                 self._cases.add_needs(item, needs)
-        return Plan({item.nodeid: case_of(item).subjects for item in items}, self._defined, needs)
+        if any(isinstance(request, Transfer) for request in needs.requests):
+            # A slow port is confirmed only once its path is known to carry full-size frames.
+            needs.probes.setdefault("ping", set()).update(map(Subject, self._settings.scope.loadable))
+        selected = {item.nodeid: case_of(item).subjects for item in items}
+        left_out = [test_id for test_id in self._collected if test_id not in selected]
+        return Plan(selected, left_out, self._uncollected(), needs)
+
+    def _uncollected(self) -> list[str]:
+        earlier, seen = self._settings.earlier, set(map(function_of, self._collected))
+        whole = [
+            *shipped_functions(),
+            *site_functions(self._site),
+            *(earlier.site_functions if earlier else ()),
+        ]
+        return [function for function in dict.fromkeys(whole) if function not in seen]
 
     def _named(self, items: list[pytest.Item]) -> list[pytest.Item]:
         def matches(item: pytest.Item, wanted: str) -> bool:
@@ -101,7 +122,7 @@ class Collector:
     def _require_site_checks(self, items: list[pytest.Item]) -> None:
         files = {item.path.resolve() for item in items if item.nodeid.startswith(f"{SITE}/")}
         for path in self._site:
-            if not self._uncollected and not any(file.is_relative_to(path) for file in files):
+            if not self._has_broken_file and not any(file.is_relative_to(path) for file in files):
                 raise pytest.UsageError(f"site_checks: {path} holds no test; name the files test_*.py")
 
     def _as_id(self, argument: str) -> str:

@@ -4,30 +4,31 @@ import gc
 import shutil
 from collections.abc import Generator
 from datetime import datetime, timezone
-from pathlib import Path
 
 import pytest
 
 from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.results import Check
+from railcheck.diagnose.waivers import covering_waivers, split_waived
 from railcheck.measure.campaign import Progress
 from railcheck.measure.store import EvidenceError, Header, sums_sha256
 from railcheck.plugin.collection import Collector, Plan
 from railcheck.plugin.display import Display
+from railcheck.plugin.earlier_run import EVIDENCE as EVIDENCE_FOLDER
 from railcheck.plugin.fixtures import EVIDENCE
 from railcheck.plugin.folder import claim_folder, discard_reports
+from railcheck.plugin.held_failures import HeldFailures
 from railcheck.plugin.interruptions import Interruptions
 from railcheck.plugin.measuring import Measuring
 from railcheck.plugin.outcomes import check_in
-from railcheck.plugin.run_header import header_for
-from railcheck.plugin.settings import EVIDENCE as EVIDENCE_FOLDER
+from railcheck.plugin.run_header import header_for, this_run
 from railcheck.plugin.settings import Settings
 from railcheck.plugin.tests_page import TestsPage
 from railcheck.plugin.thrift import Thrift
 from railcheck.plugin.unrun import report_interruption, report_unrun
-from railcheck.plugin.waivers import waiver_uses
 from railcheck.report import terminal
 from railcheck.report.assemble import RunFacts, assemble
+from railcheck.report.history import mark_carried_over
 from railcheck.report.results import Results
 from railcheck.report.writing import write_reports
 
@@ -35,7 +36,10 @@ EXIT_CODES = {"accepted": 0, "rejected": 1, "incomplete": 10}
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, settings: Settings, collector: Collector) -> None:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, collector: Collector, held: HeldFailures
+    ) -> None:
+        self._held = held
         self._config = config
         self._settings = settings
         self._collector = collector
@@ -74,9 +78,10 @@ class Controller:
             raise pytest.UsageError(self._broken_files[0])
         if not plan.selected:
             raise pytest.UsageError("the selection holds no test, so nothing was measured")
-        self._header = header_for(self._settings, self._config.option, plan, self._collector.wanted_ids)
+        run = this_run(self._settings, plan, self.folder.name, self._started)
+        self._header = header_for(self._settings, self._config.option, plan, self._collector.wanted_ids, run)
         try:
-            self._measuring.begin(self.folder, self._header)
+            self._measuring.begin(self.folder, self._header, plan.needs)
             self._plan = plan
             self._measure_until_stopped(plan)
         except OSError as error:
@@ -104,6 +109,7 @@ class Controller:
             return
         if exitstatus == pytest.ExitCode.INTERRUPTED and not (session.shouldstop or self._maxfail_reached()):
             self._interruptions.note()
+        self._checks |= self._held.checks()
         report_unrun(self._config, self._plan, self._checks)
         results = self._results = self._page.results = self._conclude(self._plan)
         if results.interrupted and not self._wrong_checks():
@@ -159,6 +165,10 @@ class Controller:
         settings, assessor = self._settings, self._measuring.assessor
         checks = [self._checks[test_id] for test_id in plan.selected]
         findings = diagnose(checks, assessor)
+        waivers = covering_waivers(checks, findings, settings.inventory)
+        self._held.release(waivers)
+        findings, waived_findings = split_waived(findings, checks)
+        mark_carried_over(findings, checks, settings.history)
         try:
             if not self._interruptions.reason:
                 with self._interruptions.allowed():
@@ -173,15 +183,11 @@ class Controller:
             header=self._header,
             defined=plan.defined,
             interrupted=self._interruptions.reason,
-            resumed_from=_name(settings.resume),
-            rejudged_from=_name(settings.rejudge),
+            changes_on_nodes=self._measuring.changes_on_nodes,
             evidence_sha256=sums_sha256(self.folder / EVIDENCE_FOLDER),
-            waivers=waiver_uses(checks, settings.inventory),
+            waivers=waivers,
+            waived_findings=waived_findings,
         )
         results = assemble(run, checks, findings, assessor)
         write_reports(results, assessor, self.folder)
         return results
-
-
-def _name(run: Path | None) -> str | None:
-    return run.resolve().name if run else None

@@ -13,6 +13,7 @@ from railcheck.measure.assessor import Assessor
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.needs import command_key
 from railcheck.measure.store import read_records
+from railcheck.plugin import earlier_run
 from railcheck.plugin import settings as run_settings
 from railcheck.plugin.cases import case_of, command_of
 from railcheck.remote.protocol import Output
@@ -31,7 +32,7 @@ class Evidence:
         if self._assessor is None:
             if self._folder is None:
                 raise NotChecked("nothing was measured", cause="not-run")
-            settings, records = self.settings, read_records(self._folder / run_settings.EVIDENCE)
+            settings, records = self.settings, read_records(self._folder / earlier_run.EVIDENCE)
             self._assessor = Assessor(settings.inventory, settings.scope, records, settings.baseline)
         return self._assessor
 

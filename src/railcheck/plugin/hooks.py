@@ -4,16 +4,20 @@ from pathlib import Path
 
 import pytest
 
+from railcheck.diagnose.waivers import current_waivers
 from railcheck.plugin.collection import Collector
 from railcheck.plugin.controller import Controller
 from railcheck.plugin.fixtures import EVIDENCE, Evidence
-from railcheck.plugin.options import OPTIONS, suites_root
+from railcheck.plugin.held_failures import HeldFailures
+from railcheck.plugin.options import OPTIONS
 from railcheck.plugin.outcomes import Outcomes
 from railcheck.plugin.settings import settings_from
 from railcheck.plugin.xdist import Distribution, Worker
+from railcheck.suite_files import suites_root
 
 pytest_plugins = ["railcheck.plugin.fixtures"]
 
+_REPORTING_PLUGINS = ("terminal", "junitxml", "html", "metadata")
 _MARKERS = (
     "fabric: only reads and pings",
     "rdma: runs perftest",
@@ -42,11 +46,15 @@ def pytest_configure(config: pytest.Config) -> None:
             f"pytest took {config.rootpath} for its root, which would change the test ids. In a checkout, "
             "write every option with `=`, as in --railcheck=FILE; anywhere else, use `railcheck run FILE`."
         )
+    _refuse_what_spoils_reports(config)
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     settings = settings_from(config.option)
     collector = Collector(config, settings)
-    plugins: list[object] = [collector, Outcomes(settings.inventory)]
+    held = HeldFailures(config)
+    plugins: list[object] = [collector, Outcomes(settings)]
+    if current_waivers(settings.inventory):
+        plugins.append(held)
     if worker_input := getattr(config, "workerinput", None):
         config.stash[EVIDENCE] = Evidence(settings, folder=Path(worker_input["railcheck_folder"]))
         plugins.append(Worker(collector, Path(worker_input["railcheck_plans"])))
@@ -54,7 +62,17 @@ def pytest_configure(config: pytest.Config) -> None:
         config.stash[EVIDENCE] = Evidence(settings)
         option = config.option
         if not (option.collectonly or option.setupplan or option.showfixtures or option.markers):
-            controller = Controller(config, settings, collector)
+            controller = Controller(config, settings, collector, held)
             plugins += [controller, Distribution(config, controller)]
     for plugin in plugins:
         config.pluginmanager.register(plugin)
+
+
+def _refuse_what_spoils_reports(config: pytest.Config) -> None:
+    for plugin in _REPORTING_PLUGINS:
+        if config.pluginmanager.is_blocked(plugin):
+            raise pytest.UsageError(f"-p no:{plugin}: railcheck writes its reports through that plugin")
+    if config.option.setuponly and not config.option.setupplan:
+        raise pytest.UsageError("--setup-only would load the cluster and judge nothing; try --setup-plan")
+    if config.getoption("dist", None) == "each":
+        raise pytest.UsageError("--dist=each would report every check once for each worker; leave it out")

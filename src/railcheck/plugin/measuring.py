@@ -3,15 +3,19 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import pytest
+
 from railcheck.diagnose.results import Finding
-from railcheck.measure import earlier, gathering
+from railcheck.measure import earlier, gathering, terms
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import Campaign, Progress
 from railcheck.measure.connect import holder, open_cluster
 from railcheck.measure.dossier import dossier_batch
+from railcheck.measure.lacking import lacking
 from railcheck.measure.needs import Needs
 from railcheck.measure.store import Header, Store, read_records
-from railcheck.plugin.settings import EVIDENCE, Settings
+from railcheck.plugin.earlier_run import EVIDENCE, EarlierRun
+from railcheck.plugin.settings import Settings
 from railcheck.report.dossiers import deserves_bundle
 
 
@@ -20,12 +24,17 @@ class Measuring:
         """Raises for a bad fault and for altered evidence, before anything is written."""
         self._settings = settings
         self._tell = tell
-        run = settings.resume or settings.rejudge
-        self._earlier = read_records(run / EVIDENCE) if run else None
+        self._earlier = _read_earlier(settings, settings.earlier) if settings.earlier else None
+        self.changes_on_nodes: list[str] = []
         self._cluster = None
         if not settings.rejudge:
-            simulated, seed, faults = settings.simulated, settings.seed, settings.faults
-            self._cluster = open_cluster(settings.inventory, simulated=simulated, seed=seed, faults=faults)
+            self._cluster = open_cluster(
+                settings.inventory,
+                simulated=settings.simulated,
+                seed=settings.seed,
+                faults=settings.faults,
+                roster=settings.roster,
+            )
         self._assessor: Assessor | None = None
         self._store: Store
 
@@ -39,25 +48,38 @@ class Measuring:
             )
         return self._assessor
 
-    def begin(self, folder: Path, header: Header) -> None:
+    def begin(self, folder: Path, header: Header, needs: Needs) -> None:
+        """Raises UsageError if an inventory that is only to be judged again needs new measurements."""
+        settings = self._settings
+        if settings.rejudge and settings.earlier and settings.earlier.has_finished and self._earlier:
+            records = earlier.rejudged(self._earlier, settings.inventory)
+            if lacks := lacking(Assessor(settings.inventory, settings.scope, records, None), needs):
+                run = settings.earlier.folder
+                raise pytest.UsageError(
+                    f"--rejudge: the inventory differs from that of {run}, which lacks {'; '.join(lacks)}. "
+                    f"--resume={run} measures only what is missing"
+                )
         self._store = Store(folder / EVIDENCE, header)
 
     def run(self, needs: Needs) -> None:
         settings, store, cluster = self._settings, self._store, self._cluster
+        inventory, scope = settings.inventory, settings.scope
         if cluster is None:
             assert self._earlier
-            earlier.copy_all(self._earlier, store)
+            earlier.copy_all(earlier.rejudged(self._earlier, inventory), store)
             return
-        claims = needs.claims(settings.inventory, settings.scope, holder())
+        claims = needs.claims(inventory, scope, holder())
         try:
             if claims:
                 self._tell(Progress(f"Reading the facts of {len(claims)} nodes"))
-                store.add_records("before", gathering.read_facts(cluster, settings.inventory, claims))
+                store.add_records("before", gathering.read_facts(cluster, inventory, claims))
+            gathering.run_probes(cluster, inventory, needs, store)
         finally:  # A resumed run that is interrupted here must not lose what it was given.
             if self._earlier:
-                earlier.carry_over(self._earlier, store, settings.inventory, settings.scope, settings.redo)
-                self._earlier = None
-        gathering.run_probes(cluster, settings.inventory, settings.scope, needs, store)
+                carry_over = earlier.CarryOver(self._earlier, store, inventory, scope, settings.redo)
+                carry_over.store()
+                self._earlier, self.changes_on_nodes = None, carry_over.changes()
+        gathering.run_commands(cluster, inventory, scope, needs, store)
         Campaign(cluster, self.assessor, store, self._tell).run(needs)
 
     def read_dossiers(self, findings: Collection[Finding]) -> None:
@@ -74,3 +96,9 @@ class Measuring:
         cluster, self._cluster = self._cluster, None
         if cluster:
             cluster.close()
+
+
+def _read_earlier(settings: Settings, run: EarlierRun) -> earlier.Earlier:
+    soaks_s = run.header.scope.soak_s or settings.scope.soak_s, settings.scope.soak_s
+    reshaped = terms.reshaped_benchmarks(run.header.inventory, settings.inventory, soaks_s)
+    return earlier.Earlier(read_records(run.folder / EVIDENCE), run.history, reshaped)

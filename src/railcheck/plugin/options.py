@@ -5,14 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-SUITES = {"tests_fabric": "fabric", "tests_rdma": "rdma", "tests_nccl": "nccl"}
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def suites_root() -> Path:
-    """Inside the installed package, or else the checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "suites" if (package / "suites").is_dir() else package.parents[1]
 
 
 def duration_s(text: str) -> int:
@@ -45,7 +38,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "trust and record SSH host keys not seen before",
     },
     "--baseline": {"metavar": "RUN", "type": Path, "help": "also judge against this earlier run"},
-    "--resume": {"metavar": "RUN", "type": Path, "help": "measure what RUN lacks, and --nodes again"},
+    "--resume": {
+        "metavar": "RUN",
+        "type": Path,
+        "help": "measure what RUN lacks or has changed, and --nodes",
+    },
     "--rejudge": {"metavar": "RUN", "type": Path, "help": "judge RUN's evidence again, without the cluster"},
     "--simulate": {"action": "store_true", "help": "rehearse the inventory on the simulator"},
     "--sim-seed": {"metavar": "N", "type": int, "help": "the seed of the simulator's noise"},

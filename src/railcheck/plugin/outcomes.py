@@ -1,5 +1,7 @@
 """Give each test one of the five outcomes, with what it measured and the evidence that it read."""
 
+import reprlib
+import traceback
 from collections import defaultdict
 from collections.abc import Generator
 from copy import copy
@@ -8,13 +10,16 @@ from typing import Any
 import pytest
 
 from railcheck.diagnose.results import Attachment, Check
-from railcheck.inventory.model import Inventory
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, new_trail
+from railcheck.judge.facts import keys
 from railcheck.measure.redaction import Redactor
 from railcheck.plugin.cases import OUT_OF_SCOPE, case_of
-from railcheck.plugin.collection import name_of, suite_of
-from railcheck.plugin.waivers import waivers_for
+from railcheck.plugin.collection import DOES_NOT_APPLY
+from railcheck.plugin.fixtures import EVIDENCE
+from railcheck.plugin.ids import SITE, name_of, suite_of
+from railcheck.plugin.settings import Settings
 from railcheck.report.attachments import attachment_of, shortened
+from railcheck.report.history import dated
 
 _OWN_ERRORS = (Failure, NotChecked, NotApplicable)
 _MOST_ATTACHMENTS = 10
@@ -28,15 +33,32 @@ def check_in(report: pytest.TestReport) -> Check | None:
 
 
 class Outcomes:
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
-        self._redactor = Redactor(inventory.document.nccl.env)
+    def __init__(self, settings: Settings) -> None:
+        self._history = settings.history
+        self._redactor = Redactor(settings.inventory.document.nccl.env)
         self._trail = Trail()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:
         with new_trail() as self._trail:
             return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        """pytest would pass a check that returns False, with a warning at most."""
+        function = pyfuncitem.obj
+
+        def returning_nothing(**fixtures: object) -> None:
+            __tracebackhide__ = True
+            if (value := function(**fixtures)) is not None:
+                raise NotChecked(f"the check returned {reprlib.repr(value)}; it must assert instead")
+
+        if suite_of(pyfuncitem.nodeid) == SITE:
+            pyfuncitem.obj = returning_nothing
+        try:
+            return (yield)
+        finally:
+            pyfuncitem.obj = function
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_makereport")
     def pytest_runtest_makereport_plainly(
@@ -65,11 +87,7 @@ class Outcomes:
         if report.passed and call.when != "call":
             return report
         check = self._check(item, report, call.excinfo.value if call.excinfo else None)
-        if check.outcome == "failed" and (waivers := waivers_for(check, self._inventory)):
-            check.outcome, report.outcome = "waived", "skipped"
-            report.wasxfail = "; ".join(f"{w.reason} ({w.owner}, until {w.expires})" for w in waivers)
-            check.notes.append(f"Waived: {report.wasxfail}")
-        if check.outcome in ("failed", "not_checked", "waived"):
+        if check.outcome in ("failed", "not_checked"):
             check.attachments = _attachments(self._trail)
             parts = [*check.notes, *(f"{each.title}\n{each.text}" for each in check.attachments)]
             report.longrepr = "\n\n".join([self._redactor.text(report.longreprtext), *parts])
@@ -85,7 +103,7 @@ class Outcomes:
         check = Check(
             id=test_id, suite=suite_of(test_id), name=name_of(test_id), outcome="passed", subjects=subjects
         )
-        check.notes = list(trail.notes)
+        check.notes, check.carried_from = list(dict.fromkeys(trail.notes)), self._carried_from(item, report)
         if reading := trail.reading:
             values = (reading.measured, reading.limit)
             check.measured, check.limit = (
@@ -95,7 +113,7 @@ class Outcomes:
         if report.passed:
             return check
         check.message = self._redactor.text(str(error).strip() or type(error).__name__)
-        if report.skipped and not hasattr(report, "wasxfail"):
+        if report.skipped and not hasattr(report, "wasxfail") and _is_reason_to_skip(item, error):
             check.outcome, check.out_of_scope = "not_applicable", check.message.startswith(OUT_OF_SCOPE)
             return check
         # A site's own xfail must not stand in for a waiver, which has an owner and an end.
@@ -107,9 +125,35 @@ class Outcomes:
         if isinstance(error, Failure | NotChecked):
             check.cause, check.at, check.requests = error.cause, error.at, list(trail.requests)
             check.suspected = isinstance(error, Failure) and error.suspected
+        elif isinstance(error, pytest.skip.Exception):
+            check.message = report.longrepr = f"the check was skipped: {check.message}"
         elif check.outcome == "not_checked":
             check.message = f"the check broke with {type(error).__name__}: {check.message}"
         return check
+
+    def _carried_from(self, item: pytest.Item, report: pytest.TestReport) -> str | None:
+        """A pass is as old as its oldest evidence, and a failure as new as its newest."""
+        if not self._history or report.skipped:
+            return None
+        runs = set(self._trail.runs)
+        if any(mark.args[0] == "dcgm" for mark in item.iter_markers("probe")):
+            records = item.config.stash[EVIDENCE].assessor.records
+            runs.update(records.first_to_hold(each.node, keys.DCGM) for each in case_of(item).subjects)
+        earlier = [run for run in runs if run is not None]
+        if not earlier or (report.failed and None in runs):
+            return None
+        return dated(self._history[max(earlier) if report.failed else min(earlier)])
+
+
+def _is_reason_to_skip(item: pytest.Item, error: BaseException | None) -> bool:
+    """A module that is missing is missing data, and only railcheck knows where its own checks apply."""
+    if isinstance(error, NotApplicable) or DOES_NOT_APPLY in item.stash:
+        return True
+    frames = traceback.walk_tb(error.__traceback__) if error else ()
+    lacks_module = any(frame.f_code.co_name == "importorskip" for frame, _ in frames)
+    return suite_of(item.nodeid) == SITE and not (
+        lacks_module or (error and isinstance(error.__context__, ImportError))
+    )
 
 
 def _for_xdist(check: Check) -> dict[str, Any]:

@@ -11,13 +11,15 @@ from railcheck.inventory.load import load
 from railcheck.inventory.model import Inventory, InventoryError
 from railcheck.inventory.ranges import fold
 from railcheck.judge.baseline import Baseline
-from railcheck.measure import earlier, store
+from railcheck.measure import store
+from railcheck.measure.history import PastRun
 from railcheck.measure.launchers import own_job_id
+from railcheck.measure.pairings import reseat
+from railcheck.measure.schedule import seating
 from railcheck.measure.scope import Scope
+from railcheck.plugin.earlier_run import EarlierRun
 from railcheck.report.baseline import read_baseline
-from railcheck.report.run_folder import RunError, read_results
-
-EVIDENCE = "evidence"
+from railcheck.report.run_folder import RunError
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,24 @@ class Settings:
     faults: list[str]
     baseline: Baseline | None = None
     baseline_path: Path | None = None
-    earlier: store.Header | None = None
-    resume: Path | None = None
-    rejudge: Path | None = None
+    earlier: EarlierRun | None = None
+    rejudge: bool = False
     redo: tuple[str, ...] = ()
-    """The nodes that a resumed run measures again."""
+    """The nodes that a resumed run measures again, whatever their state."""
+
+    @property
+    def newer_checks(self) -> list[str]:
+        return self.earlier.newer_checks if self.earlier else []
+
+    @property
+    def history(self) -> list[PastRun]:
+        return self.earlier.history if self.earlier else []
+
+    @property
+    def roster(self) -> list[str]:
+        """Every node that this run or one before it declared."""
+        before = (self.earlier.header.roster or self.earlier.declared) if self.earlier else ()
+        return list(dict.fromkeys([*before, *self.inventory.declared]))
 
 
 def settings_from(option: Namespace) -> Settings:
@@ -43,7 +58,7 @@ def settings_from(option: Namespace) -> Settings:
         settings = _fresh(inventory, option) if fresh else _from_earlier(inventory, option)
         if settings.faults and not settings.simulated:
             raise pytest.UsageError("--fault is for the simulator only; add --simulate to rehearse")
-        if path := option.baseline or (settings.earlier and settings.earlier.baseline):
+        if path := option.baseline or (settings.earlier and settings.earlier.header.baseline):
             baseline = read_baseline(path, inventory, settings.scope, simulated=settings.simulated)
             settings = replace(settings, baseline=baseline, baseline_path=path.resolve())
     except (InventoryError, RunError, store.EvidenceError) as error:
@@ -58,7 +73,9 @@ def scope_from(inventory: Inventory, option: Namespace) -> Scope:
         raise pytest.UsageError("--partners needs --nodes, which names the nodes under test")
     partners = tuple(name for name in partners if name not in nodes)
     pairing: Literal["ring", "all"] = option.pairs or "ring"
-    return Scope(nodes, partners, pairing, option.soak, option.load_busy_nodes, own_job_id(inventory))
+    seated = {*nodes, *partners, *(inventory.excluded if option.nodes is None else ())}
+    seats = seating(inventory, (name for name in inventory.declared if name in seated))
+    return Scope(nodes, partners, pairing, option.soak, option.load_busy_nodes, own_job_id(inventory), seats)
 
 
 def _inventory(option: Namespace) -> Inventory:
@@ -76,35 +93,38 @@ def _fresh(inventory: Inventory, option: Namespace) -> Settings:
 
 def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
     flag, run = ("--resume", option.resume) if option.resume else ("--rejudge", option.rejudge)
-    clashing = ["pairs", "partners", "soak", *(["rejudge"] if option.resume else ["nodes", "fault"])]
+    clashing = ["pairs", "partners", *(["rejudge"] if option.resume else ["nodes", "fault", "soak"])]
     if clash := next((name for name in clashing if getattr(option, name)), None):
         raise pytest.UsageError(
             f"--{clash} cannot be given with {flag}, which takes over the earlier run's choices"
         )
-    header = store.read_header(run / EVIDENCE)
-    # A run that was killed has no results, and then only the sums themselves vouch for the evidence.
-    if (run / "results.json").exists() and read_results(run).evidence_sha256 != store.sums_sha256(
-        run / EVIDENCE
-    ):
-        raise store.EvidenceError(
-            f"{run / EVIDENCE / store.SUMS} was altered: results.json has another checksum"
-        )
+    earlier = EarlierRun(run, rejudged=not option.resume)
+    header = earlier.header
     if not header.simulated and (option.simulate or inventory.document.transport == "simulator"):
         raise pytest.UsageError(f"{run} ran on a real cluster, so it cannot go on in the simulator")
-    allowed = earlier.JUDGING_KEYS if option.rejudge else ()
-    if changed := [
-        topic for topic in earlier.changed_topics(header.inventory, inventory) if topic not in allowed
-    ]:
-        rule = f"only {', '.join(allowed)} may differ" if allowed else "start a new run"
-        raise pytest.UsageError(
-            f"{flag}: the inventory differs from that of {run} in {', '.join(changed)}; {rule}"
-        )
-    redo = inventory.select("--nodes", option.nodes) if option.nodes is not None else ()
-    if outside := set(redo) - set(header.scope.nodes):
-        raise pytest.UsageError(f"--nodes: {run} did not test {fold(outside)}")
-    scope = header.scope
+    scope = _scope_after(earlier, inventory)
     if option.resume:
-        scope = replace(scope, load_busy_nodes=option.load_busy_nodes, own_job_id=own_job_id(inventory))
+        if option.soak and option.soak < (scope.soak_s or 0):
+            raise pytest.UsageError(
+                f"--soak: {run} soaked for {scope.soak_s} s, and less would clear nothing"
+            )
+        soak_s, job_id = option.soak or scope.soak_s, own_job_id(inventory)
+        scope = replace(scope, soak_s=soak_s, load_busy_nodes=option.load_busy_nodes, own_job_id=job_id)
+    redo = inventory.select("--nodes", option.nodes) if option.nodes is not None else ()
+    if outside := set(redo) - set(scope.nodes):
+        raise pytest.UsageError(f"--nodes: {run} did not test {fold(outside)}")
     seed = header.sim_seed if option.sim_seed is None else option.sim_seed
     settings = Settings(inventory, scope, header.simulated, seed, option.fault)
-    return replace(settings, earlier=header, resume=option.resume, rejudge=option.rejudge, redo=redo)
+    return replace(settings, earlier=earlier, rejudge=not option.resume, redo=redo)
+
+
+def _scope_after(earlier: EarlierRun, inventory: Inventory) -> Scope:
+    """The earlier run's, less the nodes that have left and, if it tested all, with those that have come."""
+    old = earlier.header.scope
+    tested = inventory.nodes if earlier.tested_every_node else set(old.nodes)
+    nodes = tuple(name for name in inventory.nodes if name in tested)
+    partners = tuple(name for name in old.partners if name in inventory.nodes)
+    if not nodes:
+        raise pytest.UsageError(f"the inventory has none of the nodes of {earlier.folder}, {fold(old.nodes)}")
+    seats = old.seats or seating(inventory, (name for name in earlier.declared if name in old.loadable))
+    return replace(old, nodes=nodes, partners=partners, seats=tuple(reseat(seats, (*nodes, *partners))))

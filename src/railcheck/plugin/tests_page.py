@@ -10,7 +10,9 @@ import pytest
 
 from railcheck.judge.checking import quantity
 from railcheck.plugin.outcomes import check_in
+from railcheck.report import standing
 from railcheck.report.results import Results
+from railcheck.report.text import printable
 
 _FILES = {"htmlpath": "tests.html", "xmlpath": "junit.xml"}
 
@@ -56,16 +58,14 @@ class TestsPage:
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if results := self.results:
-            marks = {
-                "SIMULATED": results.simulated,
-                "PARTIAL": results.partial,
-                "INTERRUPTED": results.interrupted,
-            }
-            marks["REJUDGED"] = results.rejudged_from
-            headline = " ".join([results.verdict.upper(), *(mark for mark, holds in marks.items() if holds)])
+            built_on = {"RESUMED": results.resumed_from, "REJUDGED": results.rejudged_from}
+            marks = [*standing.all_marks(results), *(mark for mark, run in built_on.items() if run)]
+            headline = " ".join([results.verdict.upper(), *marks])
             prefix.append(
                 f'<h2>{escape(results.cluster)}: {headline}</h2><p><a href="index.html">Sign-off page</a></p>'
             )
+            told = [*standing.notices(results), *(term.text for term in results.loose_terms)]
+            prefix += [f"<p>{escape(printable(sentence))}</p>" for sentence in told]
             prefix += [
                 f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}</p>"
                 for found in results.findings
@@ -81,6 +81,7 @@ class TestsPage:
         values = (check.measured, check.limit) if check else (None, None)
         texts = ["" if value is None else quantity(value, (check and check.unit) or "") for value in values]
         unmade = ["Not checked."] if check and check.outcome == "not_checked" else []
-        texts.append(" ".join([*unmade, *(check.notes if check else ())]))
+        carried = [f"Carried over from {check.carried_from}."] if check and check.carried_from else []
+        texts.append(" ".join([*unmade, *carried, *(check.notes if check else ())]))
         test = f'<td class="col-testId">{escape(report.nodeid)}</td>'
         cells[1:] = [test, *(f"<td>{escape(text)}</td>" for text in texts)]

@@ -5,7 +5,8 @@ from collections.abc import Container
 import pytest
 
 from railcheck.diagnose.results import Check
-from railcheck.plugin.collection import Plan, name_of, suite_of
+from railcheck.plugin.collection import Plan
+from railcheck.plugin.ids import name_of, suite_of
 
 _WHOLE_RUN = "railcheck::run_finished"
 

@@ -26,7 +26,7 @@ def write(results: Results, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     numbers = finding_numbers(results.findings)
     explanations = [_explanation(number, finding) for number, finding in enumerate(results.findings, 1)]
-    tags = [{"name": "tag", "value": mark} for mark in standing.marks(results)]
+    tags = [{"name": "tag", "value": mark} for mark in standing.all_marks(results)]
     # Checks only read stored evidence, so a duration of their own would mean nothing.
     time_ms = int(results.ended.timestamp() * 1000)
     for check in results.checks:
@@ -83,7 +83,7 @@ def _parameters(check: Check) -> list[dict[str, object]]:
 
 
 def _headline(finding: Finding) -> str:
-    return text.one_line(f"{finding.title}: {finding.where} ({finding.certainty})")
+    return text.one_line(finding.headline)
 
 
 def _explanation(number: int, finding: Finding) -> tuple[str, str]:
@@ -109,7 +109,7 @@ def _categories() -> list[dict[str, object]]:
 
 
 def _environment(results: Results) -> str:
-    marks = standing.marks(results)
+    marks = standing.marks(results) | {m: " ".join(each) for m, each in standing.loose_marks(results).items()}
     values = {"Verdict": " ".join((results.verdict, *marks)), **marks}
     for number, finding in enumerate(results.findings[:_FINDINGS_ON_OVERVIEW], 1):
         values[f"Finding.{number}"] = _headline(finding)

@@ -1,27 +1,33 @@
 """Put a run's results together, and give its verdict."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from fnmatch import fnmatchcase
+from functools import partial
 from importlib.metadata import version
 
 from railcheck.diagnose.parts import gpu_part, node_part, port_part
 from railcheck.diagnose.results import Check, Finding
+from railcheck.diagnose.waivers import current_waivers
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
+from railcheck.inventory.schema import Waiver
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.records import Transfer
+from railcheck.judge.records import Collective, Transfer
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.schedule import Schedule
+from railcheck.measure.schedule import CLUSTER_WIDE, Schedule
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header
 from railcheck.report.baseline import baseline_tolerance_pct, benchmark_settings
+from railcheck.report.history import completed
+from railcheck.report.loose_terms import loose_terms
 from railcheck.report.measured import measured
 from railcheck.report.results import (
     Coverage,
+    Exclusion,
     LimitUsed,
     Measured,
     NodeSummary,
@@ -32,6 +38,7 @@ from railcheck.report.results import (
     Verdict,
     WaiverUse,
 )
+from railcheck.report.text import listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +48,11 @@ class RunFacts:
     defined: int
     """How many checks there were to select from."""
     interrupted: str | None
-    resumed_from: str | None
-    rejudged_from: str | None
+    changes_on_nodes: list[str]
     evidence_sha256: str
-    waivers: list[WaiverUse]
+    waivers: Mapping[str, Sequence[Waiver]]
+    """By the id of each check that is waived."""
+    waived_findings: list[Finding]
 
 
 def verdict_of(checks: Sequence[Check], *, interrupted: bool) -> Verdict:
@@ -69,18 +77,24 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
         *scope.nodes
     }
     ran = {each.benchmark for each in measurements}
-    return Results(
+    header, this = run.header, run.header.run
+    assert this
+    before = header.history[-1].name if header.history else None
+    excluded = _excluded(inventory, header)
+    nodes = [_summary(assessor.fleet.node(name), tested=name in tested) for name in inventory.nodes]
+    partial_reasons = list(_partial_reasons(run, len(checks), nodes, assessor))
+    results = Results(
         railcheck=version("railcheck"),
         cluster=inventory.document.cluster,
         verdict=verdict_of(checks, interrupted=bool(run.interrupted)),
         simulated=run.header.simulated,
-        partial=run.header.selected is not None or len(scope.nodes) < len(inventory.nodes),
+        partial=bool(partial_reasons),
         interrupted=run.interrupted,
         started=run.started,
         ended=_ended(measurements, simulated=run.header.simulated),
         inventory_sha256=inventory.sha256,
-        resumed_from=run.resumed_from,
-        rejudged_from=run.rejudged_from,
+        resumed_from=before if this.kind == "resume" else None,
+        rejudged_from=before if this.kind == "rejudge" else None,
         baseline=assessor.baseline.name if assessor.baseline else None,
         baseline_tolerance_pct=baseline_tolerance_pct(inventory),
         evidence_sha256=run.evidence_sha256,
@@ -90,17 +104,80 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
             retest=rounds[True, "retest"],
             nccl_retest=rounds[False, "retest"],
         ),
-        coverage=_coverage(run, checks, measurements, assessor),
-        usable_nodes=fold(_usable(checks, findings, assessor) & tested),
+        coverage=_coverage(run, checks, measurements, assessor, len(excluded)),
+        usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], assessor) & tested),
         findings=findings,
         settings={name: each for name, each in benchmark_settings(inventory, scope).items() if name in ran},
         limits=_limits(inventory),
-        waivers=run.waivers,
+        waivers=_waiver_uses(run.waivers, inventory),
         out_of_scope=_out_of_scope(checks, inventory),
-        nodes=[_summary(assessor.fleet.node(name), tested=name in tested) for name in inventory.nodes],
+        nodes=nodes,
         checks=checks,
         measurements=measurements,
+        partial_reasons=partial_reasons,
+        excluded=excluded,
+        waived_findings=run.waived_findings,
+        reduced_jobs=list(_reduced_jobs(assessor)),
+        newer_checks=header.newer_checks,
     )
+    this = this.model_copy(update={"changes": [*this.changes, *run.changes_on_nodes]})
+    results.history = [*header.history, completed(this, results)]
+    results.loose_terms = loose_terms(results, inventory)
+    return results
+
+
+def _excluded(inventory: Inventory, header: Header) -> list[Exclusion]:
+    dropped = {name: "dropped from the inventory" for name in header.roster if name not in inventory.declared}
+    return [Exclusion(node=name, reason=reason) for name, reason in {**inventory.excluded, **dropped}.items()]
+
+
+def _partial_reasons(
+    run: RunFacts, selected: int, nodes: Sequence[NodeSummary], assessor: Assessor
+) -> Iterator[str]:
+    header, inventory = run.header, assessor.inventory
+    selection = f" ({header.selection})" if header.selection else ""
+    if header.left_out:
+        yield f"{selected:,} of the inventory's {run.defined:,} checks were selected{selection}."
+    elif len(assessor.scope.nodes) < len(inventory.nodes):  # The other nodes' checks are never made up.
+        tested = sum(node.tested for node in nodes)
+        yield f"{tested:,} of the inventory's {len(nodes):,} nodes were tested{selection}."
+    if header.uncollected:
+        names = listed([function.partition("::")[2] for function in header.uncollected], 5)
+        yield f"These checks of the whole suite were not collected: {names}."
+    if with_gpus := [node.name for node in nodes if node.undeclared_gpus]:
+        yield f"There are GPUs in {fold(with_gpus)}, but the inventory declares none, so none was tested."
+    if not inventory.document.fabric.rails:
+        linked = [
+            node.name for node in assessor.fleet.nodes if node.undeclared_active_ports or _has_link(node)
+        ]
+        if linked:
+            yield f"There are active RDMA ports in {fold(linked)}, but the inventory declares no rails."
+
+
+def _has_link(node: Node) -> bool:
+    return any(if_known(partial(getattr, port, "is_active")) for port in node.ports)
+
+
+def _reduced_jobs(assessor: Assessor) -> Iterator[Measured]:
+    jobs = (job for series in ("cluster", *CLUSTER_WIDE) for job in assessor.schedule.requests(series))
+    short = (job for job in jobs if isinstance(job, Collective) and assessor.latest_grade(job) != "good")
+    for rest in filter(None, map(assessor.largest_part_measured, short)):
+        yield measured(assessor.attempts(rest)[-1], assessor)
+
+
+def _waiver_uses(covering: Mapping[str, Sequence[Waiver]], inventory: Inventory) -> list[WaiverUse]:
+    used, current = (
+        Counter(waiver for each in covering.values() for waiver in each),
+        current_waivers(inventory),
+    )
+    return [
+        WaiverUse(
+            **waiver.model_dump(),
+            state="expired" if waiver not in current else "used" if used[waiver] else "unused",
+            checks=used[waiver],
+        )
+        for waiver in inventory.document.waivers
+    ]
 
 
 def _ended(measurements: Sequence[Measured], *, simulated: bool) -> datetime:
@@ -129,24 +206,39 @@ def _usable(checks: Sequence[Check], findings: Sequence[Finding], assessor: Asse
 
 
 def _coverage(
-    run: RunFacts, checks: Sequence[Check], measurements: Sequence[Measured], assessor: Assessor
+    run: RunFacts,
+    checks: Sequence[Check],
+    measurements: Sequence[Measured],
+    assessor: Assessor,
+    excluded: int,
 ) -> Coverage:
     inventory, scope = assessor.inventory, assessor.scope
     made = [check for check in checks if check.outcome in ("passed", "failed", "waived")]
     valid = [each for each in measurements if each.value is not None and each.purpose != "earlier"]
     transfers = [each for each in valid if each.suite == "rdma"]
-    whole = Schedule(inventory, Scope(tuple(inventory.nodes), pairing=scope.pairing))
+    is_whole = len(scope.nodes) == len(inventory.nodes)
+    whole = (
+        assessor.schedule
+        if is_whole
+        else Schedule(inventory, Scope(tuple(inventory.nodes), pairing=scope.pairing))
+    )
     declared = {
         (t.sender, t.receiver, t.sender_rail) for t in whole.requests("write") if isinstance(t, Transfer)
     }
-    pairs = {(t.subjects[0].node, t.subjects[1].node, t.rail) for t in transfers if t.purpose == "scheduled"}
+    pairs = {
+        (t.subjects[0].node, t.subjects[1].node, t.rail)
+        for t in transfers
+        if is_whole or t.purpose == "scheduled"
+    }
     if scope.pairing == "all":  # There a pair counts once, whichever way its data went.
         pairs = {pair if pair in declared else (pair[1], pair[0], pair[2]) for pair in pairs}
+    if is_whole:  # Others only stood in for those of a node that could not take part.
+        pairs &= declared
     dcgm = any(check.name.startswith("test_dcgm") for check in made)
     return Coverage(
         nodes=Tally(
             measured=len({s.node for check in made for s in check.subjects} & {*scope.nodes}),
-            declared=len(inventory.nodes),
+            declared=len(inventory.nodes) + excluded,
         ),
         hcas=Tally(
             measured=len({subject for each in transfers for subject in each.subjects}),
@@ -200,5 +292,6 @@ def _summary(node: Node, *, tested: bool) -> NodeSummary:
             *map(port_part, node.ports),
             *(gpu_part(node, gpu.index) for gpu in gpus),
         ]
+        summary.undeclared_gpus = node.undeclared_gpus
         summary.undeclared_active_ports = node.undeclared_active_ports
     return summary

@@ -22,6 +22,7 @@ def benchmark_settings(inventory: Inventory, scope: Scope) -> dict[str, dict[str
         }
     env = {name: value for name, value in document.nccl.env.items() if not is_secret(name)}
     job = {"max_bytes": document.nccl.max_bytes, "traffic_class": document.fabric.traffic_class, "env": env}
+    job["service_level"] = document.fabric.service_level
     return settings | dict.fromkeys(COLLECTIVES, job)
 
 

@@ -23,8 +23,8 @@ _NOTHING_TO_RETURN = ("miscabled-rail",)
 
 
 def deserves_bundle(finding: Finding) -> bool:
-    """A bundle accuses a part, so a suspicion gets none."""
-    proven = finding.kind == "hardware" and finding.certainty == "confirmed"
+    """A bundle accuses a part, so a suspicion gets none, and neither does a fault not seen again."""
+    proven = finding.kind == "hardware" and finding.certainty == "confirmed" and not finding.last_seen
     return proven and bool(finding.parts) and finding.cause not in _NOTHING_TO_RETURN
 
 

@@ -5,7 +5,6 @@ from datetime import datetime, timezone
 
 from railcheck.judge.benchmarks import BENCHMARKS
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.limits import absolute_bound
 from railcheck.judge.records import Attempt, Transfer
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.schedule import subjects_of
@@ -16,7 +15,7 @@ def measured(attempt: Attempt, assessor: Assessor) -> Measured:
     request, result = attempt.request, assessor.result(attempt)
     benchmark, bound = BENCHMARKS[request.benchmark], None
     with suppress(NotChecked):
-        bound = absolute_bound(assessor.inventory, request)
+        bound = assessor.absolute_bound(request)
     started = min((output.started for _, output in attempt.outputs.values() if output.started), default=None)
     return Measured(
         suite="rdma" if isinstance(request, Transfer) else "nccl",
@@ -25,6 +24,7 @@ def measured(attempt: Attempt, assessor: Assessor) -> Measured:
         rail=request.sender_rail if isinstance(request, Transfer) else None,
         without_rail=None if isinstance(request, Transfer) else request.without_rail,
         purpose=attempt.purpose,
+        run=attempt.run,
         started=datetime.fromtimestamp(round(started), timezone.utc) if started else None,
         value=result.value,
         unit=benchmark.unit,

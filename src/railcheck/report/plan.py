@@ -76,7 +76,7 @@ def _commands(assessor: Assessor, step: Step) -> Iterator[str]:
             if isinstance(request, Transfer):
                 yield from _perftest(assessor, request)
             else:
-                job = job_for(assessor.inventory, request)
+                job = job_for(assessor.inventory, request, assessor.readiness)
                 yield f"  {fold(request.nodes)}: {describe(assessor.inventory, job)}"
 
 

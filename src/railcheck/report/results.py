@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from railcheck.diagnose.results import Attachment, Check, Finding, Part
 from railcheck.judge.records import Purpose
 from railcheck.judge.subject import Subject
+from railcheck.measure.history import PastRun
 
 Verdict = Literal["accepted", "rejected", "incomplete"]
 
@@ -31,6 +32,8 @@ class Measured(BaseModel):
     """The sender's."""
     without_rail: int | None = None
     purpose: Purpose
+    run: int | None = None
+    """For one that was carried over or set aside: the run that took it, by its place in `history`."""
     started: datetime | None = None
     value: float | None = None
     """None when the attempt gave no valid result."""
@@ -56,6 +59,7 @@ class NodeSummary(BaseModel):
     parts: list[Part] = Field(default_factory=list)
     """The chassis, each declared port, and each GPU."""
     undeclared_active_ports: list[str] = Field(default_factory=list)
+    undeclared_gpus: int = 0
 
 
 class LimitUsed(BaseModel):
@@ -80,6 +84,18 @@ class ScopeUse(BaseModel):
     nodes: str | None
     reason: str
     checks: int
+
+
+class Exclusion(BaseModel):
+    node: str
+    reason: str
+
+
+class LooseTerm(BaseModel):
+    """A way in which the verdict says less than it would by default."""
+
+    kind: Literal["exclusion", "waiver", "out_of_scope", "limit", "loosened"]
+    text: str
 
 
 class Tally(BaseModel):
@@ -135,6 +151,17 @@ class Results(BaseModel):
     nodes: list[NodeSummary]
     checks: list[Check]
     measurements: list[Measured]
+    partial_reasons: list[str] = Field(default_factory=list)
+    excluded: list[Exclusion] = Field(default_factory=list)
+    """With the nodes that an earlier run declared and this inventory does not."""
+    loose_terms: list[LooseTerm] = Field(default_factory=list)
+    waived_findings: list[Finding] = Field(default_factory=list)
+    reduced_jobs: list[Measured] = Field(default_factory=list)
+    """The cluster-wide jobs as they ran on the sound nodes, where not all nodes were."""
+    newer_checks: list[str] = Field(default_factory=list)
+    """Test functions that a rejudged run has no evidence for, as its release lacked them."""
+    history: list[PastRun] = Field(default_factory=list)
+    """The runs that this one builds on, oldest first, and then this one."""
 
 
 class Dossier(BaseModel):

@@ -19,6 +19,8 @@ def write(results: Results, path: Path) -> None:
         counts=standing.outcomes(results),
         outcome_words=standing.OUTCOME_WORDS,
         marks=standing.marks(results),
+        loose_marks=standing.loose_marks(results),
+        all_marks=standing.all_marks(results),
         notices=standing.notices(results),
         signature=standing.signature(results),
         work_list=work_list(results),

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from railcheck.report.history import dated, evidence_dates
 from railcheck.report.results import Results
-from railcheck.report.text import counted, ranges
+from railcheck.report.text import benchmark_title, counted, quantity, ranges
 
 OUTCOME_WORDS = {
     "passed": "passed",
@@ -12,6 +13,13 @@ OUTCOME_WORDS = {
     "not_checked": "not checked",
     "waived": "waived",
     "not_applicable": "not applicable",
+}
+_LOOSE_MARKS = {
+    "exclusion": "EXCLUSIONS",
+    "waiver": "WAIVERS",
+    "out_of_scope": "OUT-OF-SCOPE",
+    "limit": "LOOSE-LIMITS",
+    "loosened": "LOOSENED",
 }
 
 
@@ -38,28 +46,54 @@ def marks(results: Results) -> dict[str, str]:
     if results.simulated:
         found["SIMULATED"] = "No real hardware was tested."
     if results.partial:
-        checks, selection = results.coverage.checks, results.coverage.selection
-        share = f"{checks.measured:,} of the inventory's {checks.declared:,} checks were selected"
-        if checks.measured == checks.declared:  # With --nodes, the other nodes' checks are never made up.
-            tested = sum(node.tested for node in results.nodes)
-            share = f"{tested:,} of the inventory's {len(results.nodes):,} nodes were tested"
-        found["PARTIAL"] = f"{share} ({selection})." if selection else f"{share}."
+        found["PARTIAL"] = (
+            " ".join(results.partial_reasons) or f"It was run with {results.coverage.selection}."
+        )
     if results.interrupted:
         found["INTERRUPTED"] = f"The run ended early: {results.interrupted.rstrip('.')}."
     return found
 
 
+def loose_marks(results: Results) -> dict[str, list[str]]:
+    """The loose terms, under a mark for each kind."""
+    found: dict[str, list[str]] = {}
+    for term in results.loose_terms:
+        found.setdefault(_LOOSE_MARKS[term.kind], []).append(term.text)
+    return found
+
+
+def all_marks(results: Results) -> list[str]:
+    return [*marks(results), *loose_marks(results)]
+
+
 def notices(results: Results) -> list[str]:
-    """How this run leans on others."""
-    sentences = (
-        (
-            "Rejudged from {}: its stored evidence was judged again, and nothing was measured.",
-            "rejudged_from",
-        ),
-        ("Resumed from {}: what was not measured again comes from that run.", "resumed_from"),
-        ("Also judged against the baseline {}.", "baseline"),
-    )
-    return [text.format(run) for text, field in sentences if (run := getattr(results, field))]
+    """How this run leans on others, and what it could show of a cluster that was not whole."""
+    sentences = []
+    if len(results.history) > 1:
+        before = results.history[-2]
+        whence = f"{dated(before)}, which was {before.verdict or 'not finished'}"
+        sentences.append(
+            f"Rejudged from {whence}: its stored evidence was judged again, and nothing was measured."
+            if results.rejudged_from
+            else f"Resumed from {whence}."
+        )
+    sentences += filter(None, [evidence_dates(results)])
+    if results.newer_checks:
+        sentences.append(f"Newer than that run, and so not made: {', '.join(results.newer_checks)}.")
+    if results.baseline:
+        sentences.append(f"Also judged against the baseline {results.baseline}.")
+    return sentences + _reduced_jobs(results)
+
+
+def _reduced_jobs(results: Results) -> list[str]:
+    figures: dict[int, list[str]] = {}
+    for job in results.reduced_jobs:
+        figure = f"{benchmark_title(job.benchmark)} {quantity(job.value, job.unit) or 'gave no result'}"
+        figures.setdefault(len(job.subjects), []).append(figure if job.ok else f"{figure} (failed)")
+    return [
+        f"Cluster-wide jobs on {count:,} of {len(results.nodes):,} nodes: {', '.join(each)}."
+        for count, each in figures.items()
+    ]
 
 
 def signature(results: Results) -> Signature:
@@ -76,7 +110,15 @@ def signature(results: Results) -> Signature:
     if reasons:
         return Signature("Signature withheld", reasons, withheld=True)
 
-    scope = [_scope(results)] if results.partial else []
+    terms = [
+        *(_scope(results) if results.partial else ()),
+        *(
+            f"{mark.capitalize().replace('-', ' ')}: {each}"
+            for mark, texts in loose_marks(results).items()
+            for each in texts
+        ),
+        *notices(results),
+    ]
     if results.verdict == "rejected":
         statements = [
             f"{results.cluster} is not accepted: {counted(counts['failed'], 'check')} failed. "
@@ -84,22 +126,19 @@ def signature(results: Results) -> Signature:
         ]
         if counts["not_checked"]:
             statements.append(f"Also, {unmade}, so there may be more faults than are listed.")
-        return Signature("Record of rejection", statements + scope)
+        return Signature("Record of rejection", statements + terms)
 
     waived = [f"This includes {counted(counts['waived'], 'waived check')}."] if counts["waived"] else []
     if results.partial:
         statement = f"The checks selected were met. This is not an acceptance of all of {results.cluster}."
-        return Signature("Return to service", [statement, *scope, *waived])
-    statement = f"{results.cluster} is accepted, under the limits, waivers and scope in this report."
-    return Signature("Acceptance", [statement, *waived])
+        return Signature("Return to service", [statement, *waived, *terms])
+    share = f"{len(results.nodes):,} of {results.coverage.nodes.declared:,} nodes of {results.cluster} are"
+    accepted = share if results.excluded else f"{results.cluster} is"
+    statement = f"{accepted} accepted, under the limits, waivers and scope in this report."
+    return Signature("Acceptance", [statement, *waived, *terms])
 
 
-def _scope(results: Results) -> str:
-    coverage = results.coverage
+def _scope(results: Results) -> list[str]:
     nodes = ranges(node.name for node in results.nodes if node.tested)
     suites = ", ".join(dict.fromkeys(check.suite for check in results.checks))
-    selection = f", selected with {coverage.selection}" if coverage.selection else ""
-    return (
-        f"It covers only {coverage.checks.measured:,} of {coverage.checks.declared:,} checks{selection}. "
-        f"Nodes: {nodes}. Suites: {suites}."
-    )
+    return [*results.partial_reasons, f"It covers only these. Nodes: {nodes}. Suites: {suites}."]

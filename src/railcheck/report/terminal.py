@@ -139,8 +139,13 @@ def _verdict(results: Results, folder: Path, lines: Lines) -> None:
         lines.say("None of the selected checks applies to this inventory, so nothing was tested.")
     for mark, meaning in standing.marks(results).items():
         lines.say(meaning, lead=mark, style="bold magenta")
+    terms = [(mark, each) for mark, texts in standing.loose_marks(results).items() for each in texts]
+    lines.some(terms, _MOST_LINES, lambda term: lines.say(term[1], lead=term[0], style="bold magenta"), 0)
+    share = (
+        f", {len(results.nodes):,} of {results.coverage.nodes.declared:,} nodes" if results.excluded else ""
+    )
     lines.say(
-        f"{results.cluster}: {standing.counts_in_words(results)}",
+        f"{results.cluster}{share}: {standing.counts_in_words(results)}",
         lead=results.verdict.upper(),
         style=_VERDICT_STYLES[results.verdict],
     )

@@ -41,6 +41,13 @@ CAUSES = {
         "Check the switch's uplinks, error counters, buffers and temperature.",
         EVERYTHING,
     ),
+    "rack-slow": Cause(
+        "A group of nodes is slow on every rail",
+        "configuration",
+        "node",
+        "Look at what they share, such as BIOS settings and the image, before their switches.",
+        EVERYTHING,
+    ),
     "rail-slow": Cause(
         "A whole rail is slow",
         "configuration",

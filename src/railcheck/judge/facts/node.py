@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _HYPERVISORS = re.compile(r"QEMU|KVM|VMware|Xen|Virtual Machine|OpenStack|Cloud Hypervisor|Google Compute")
 _PORT_STATE = re.compile(rf"{keys.RDMA_DEVICES}/([^/]+)/ports/(\d+)/state")
+_NVIDIA_GPU = re.compile(r"pci:v000010DE.*bc03")
 _FIRST_DMABUF_KERNEL = (5, 12)
 
 
@@ -168,6 +169,18 @@ class Node:
             for hca, number in sorted(active)
             if (hca, number) not in declared and not self._is_auxiliary(hca)
         ]
+
+    @fact
+    def undeclared_gpus(self) -> int:
+        """How many NVIDIA GPUs there are in a node for which the inventory declares none."""
+        if self.expect.gpus:
+            return 0
+        files = self.evidence.record.files
+        on_bus = sum(
+            bool(_NVIDIA_GPU.match(text)) for path, text in files.items() if path.endswith("/modalias")
+        )
+        report = if_known(lambda: self.evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse))
+        return max(on_bus, len(report.gpus) if report else 0)
 
     def pcie_path_of(self, hca: str) -> list[str]:
         """From the root port down to an RDMA device, declared or not."""

@@ -1,0 +1,113 @@
+"""All that makes a verdict say less than it would by default. It stands beside the verdict, and is signed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+
+from railcheck.inventory.defaults import default_limits
+from railcheck.inventory.model import Inventory
+from railcheck.inventory.profiles import PROFILES
+from railcheck.inventory.schema import Expect
+from railcheck.inventory.strictness import in_words, is_looser, limit_values
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.limits import absolute_bound
+from railcheck.judge.records import Collective
+from railcheck.report import text
+from railcheck.report.history import dated
+from railcheck.report.results import LooseTerm, Results
+
+_EXPECTED_UNLESS_SAID = ("gpudirect", "nvls", "nvswitch", "nvlinks", "xid_window_hours")
+
+
+def loose_terms(results: Results, inventory: Inventory) -> list[LooseTerm]:
+    return [
+        *(LooseTerm(kind="exclusion", text=each) for each in _exclusions(results)),
+        *(LooseTerm(kind="waiver", text=each) for each in _waivers(results)),
+        *(LooseTerm(kind="out_of_scope", text=each) for each in _out_of_scope(results)),
+        *(LooseTerm(kind="limit", text=each) for each in (*_limits(inventory), *_expectations(inventory))),
+        *(LooseTerm(kind="loosened", text=each) for each in _loosened(results)),
+    ]
+
+
+def _exclusions(results: Results) -> Iterator[str]:
+    if results.excluded:
+        nodes: defaultdict[str, list[str]] = defaultdict(list)
+        for exclusion in results.excluded:
+            nodes[exclusion.reason].append(exclusion.node)
+        reasons = "; ".join(f"{text.ranges(names)} ({reason})" for reason, names in nodes.items())
+        share = f"{len(results.nodes):,} of {results.coverage.nodes.declared:,}"
+        yield f"The verdict covers {share} nodes. Left out: {reasons}."
+
+
+def _waivers(results: Results) -> Iterator[str]:
+    waived = {check.id: check for check in results.checks if check.outcome == "waived"}
+    for finding in (*results.waived_findings, *results.findings):
+        if own := [waived[test_id] for test_id in finding.checks if test_id in waived]:
+            serials = sorted({part.serial for part in finding.parts if part.serial})
+            serial = f", serial {serials[0]}" if len(serials) == 1 else ""
+            share = "" if finding in results.waived_findings else f" of its {len(finding.checks):,}"
+            # The shortest, since a check that two findings share carries the waivers of both.
+            excuse = min((check.notes[-1] for check in own), key=len).rstrip(".")
+            yield f"{finding.title}: {finding.where}{serial}; {len(own):,}{share} failed checks. {excuse}."
+
+
+def _out_of_scope(results: Results) -> Iterator[str]:
+    for entry in results.out_of_scope:
+        if entry.checks:
+            where = f" on {entry.nodes}" if entry.nodes else ""
+            yield f"{entry.check}{where} was not made ({text.counted(entry.checks, 'check')}): {entry.reason}"
+
+
+def _limits(inventory: Inventory) -> Iterator[str]:
+    document = inventory.document
+    given, defaults = limit_values(document.limits), limit_values(default_limits(document))
+    if given["nccl_fabric_busbw"] is not None:  # It takes the place of the percentage.
+        defaults["nccl_fabric_busbw"], given["nccl_fabric_pct"] = (
+            _default_ring_limit(inventory),
+            defaults["nccl_fabric_pct"],
+        )
+    for key, value in given.items():
+        if is_looser(key, value, defaults[key]):
+            yield f"limits.{key} is {in_words(value)}; the default is {in_words(defaults[key])}."
+    if (
+        given["nccl_node_busbw"] is defaults["nccl_node_busbw"] is None
+        and "nccl_node_busbw" in inventory.limit_sources
+    ):
+        yield "limits.nccl_node_busbw is off."
+
+
+def _default_ring_limit(inventory: Inventory) -> float | None:
+    document = inventory.document.model_copy(update={"limits": default_limits(inventory.document)})
+    pair = tuple(name for name, node in inventory.nodes.items() if node.expect.gpus and node.rails)[:2]
+    with suppress(NotChecked):
+        if len(pair) == 2 and (
+            bound := absolute_bound(replace(inventory, document=document), Collective("all_reduce", pair))
+        ):
+            return bound.limit
+    return None
+
+
+def _expectations(inventory: Inventory) -> Iterator[str]:
+    """Those that switch checks off, or ask less than the profile does."""
+    profile = inventory.document.profile
+    usual = PROFILES[profile].expect if profile else Expect()
+    nodes: defaultdict[str, list[str]] = defaultdict(list)
+    for node in (node for node in inventory.nodes.values() if node.expect.gpus):
+        for key in _EXPECTED_UNLESS_SAID:
+            value, default = getattr(node.expect, key) or 0, getattr(usual, key) or 0
+            if value < default:
+                told = "false" if isinstance(default, bool) else f"{value:g}; the default is {default:g}"
+                nodes[f"expect.{key} is {told}"].append(node.name)
+        if node.expect.nvswitch and node.expect.fabric_manager is False:
+            nodes["expect.fabric_manager is false"].append(node.name)
+    for told, names in nodes.items():
+        yield f"{told}." if len(names) == len(inventory.nodes) else f"On {text.ranges(names)}, {told}."
+
+
+def _loosened(results: Results) -> Iterator[str]:
+    for before, run in pairwise(results.history):
+        if run.loosened:
+            verdict = before.verdict or "not finished"
+            yield f"After {dated(before)}, which was {verdict}: {'; '.join(run.loosened)}."
