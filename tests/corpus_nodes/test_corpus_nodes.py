@@ -101,37 +101,26 @@ def test_the_captures_own_power_brake_is_a_fault(cluster, site):
     assert failed(run) == {"test_slowdown[node2]"}, run.output
 
 
-@pytest.mark.parametrize(
-    ("name", "command", "checks", "cause", "where"),
-    [
-        ("smi-recovery-action-a.txt", SMI, ["test_gpu_recovery[node2]"], "gpu-needs-reset", "node2 GPU6"),
-        ("smi-requires-reset-a.txt", SMI, ["test_gpu_recovery[node2]"], "gpu-needs-reset", "node2 GPU3"),
-        ("smi-fabric-health-a.txt", SMI, ["test_fabric_state[node2]"], "fabric-state-bad", "node2 GPU1"),
-        ("smi-memory-repair-a.txt", SMI, ["test_row_remap[node2]"], "hbm-row-remap", "node2 GPU0"),
-        ("gpu-needs-reset.txt", SMI, ["test_row_remap[node2]"], "hbm-row-remap", "node2"),
-        ("dmesg-reset-required-a.txt", "dmesg", ["test_xid[node2]"], "gpu-needs-reset", "node2"),
-        ("gpu-xids.txt", "dmesg", ["test_xid[node2]"], "gpu-xid", "node2 GPU1"),
-        (
-            "mlxlink-bad-signal-a.json",
-            MLXLINK,
-            ["test_link_quality[node2-mlx5_4]"],
-            "link-errors",
-            "node2 mlx5_4",
-        ),
-        (
-            "mlxlink-ndr-symbol-errors.json",
-            MLXLINK,
-            ["test_link_quality[node2-mlx5_4]"],
-            "link-errors",
-            "node2 mlx5_4",
-        ),
-    ],
-)
-def test_a_faulty_input_names_its_part(cluster, site, name, command, checks, cause, where):
+FAULTS = {
+    "smi-recovery-action-a.txt": (SMI, "test_gpu_recovery", "gpu-needs-reset", "node2 GPU 6"),
+    "smi-requires-reset-a.txt": (SMI, "test_gpu_recovery", "gpu-needs-reset", "node2 GPU 3"),
+    "smi-fabric-health-a.txt": (SMI, "test_fabric_state", "fabric-state-bad", "node2 GPU 1"),
+    "smi-memory-repair-a.txt": (SMI, "test_row_remap", "hbm-row-remap", "node2 GPU 0"),
+    "gpu-needs-reset.txt": (SMI, "test_row_remap", "hbm-row-remap", "node2"),
+    "dmesg-reset-required-a.txt": ("dmesg", "test_xid", "gpu-xid", "node2"),
+    "gpu-xids.txt": ("dmesg", "test_xid", "gpu-xid", "node2 GPU 1"),
+    "mlxlink-bad-signal-a.json": (MLXLINK, "test_link_quality", "link-errors", "node2 mlx5_4"),
+    "mlxlink-ndr-symbol-errors.json": (MLXLINK, "test_link_quality", "link-errors", "node2 mlx5_4"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_faulty_input_names_its_part(cluster, site, name):
+    command, check, cause, where = FAULTS[name]
     with cluster.planted({command: as_of_these_nodes(name, command)}):
         run = cluster.run(site, "-m", "fabric")
-    assert failed(run) == set(checks), run.output
-    assert [(cause, where)] == [(found, at) for found, _, at in run.findings], run.output
+    assert [each["name"] for each in run.checks(outcome="failed")] == [check], run.output
+    assert run.findings == [(cause, "confirmed", where)], run.output
     assert run.results["usable_nodes"] == "node1"
 
 
