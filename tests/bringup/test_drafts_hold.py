@@ -115,10 +115,19 @@ def test_a_gpu_without_a_bridge_asks_for_no_nvlinks(make_inventory, discover):
     expect_to_hold(cluster, discover(cluster))
 
 
+def test_a_rail_serves_only_its_nearest_gpus(make_inventory, discover):
+    inventory = discover(SimulatedCluster(make_inventory(gpus=8, fabric=on_infiniband(3, 6)))).inventory
+    assert [rail.gpu for rail in inventory.document.fabric.rails] == [(3,), (6,)]
+    assert inventory.document.expect.gpu_hca_distance == "PXB"
+
+
 def test_a_farther_rail_than_the_profiles_is_drafted_with_a_warning(make_inventory, discover):
-    draft = discover(SimulatedCluster(make_inventory(**PLATFORMS["one-rail"])))
+    truth = make_inventory(**PLATFORMS["one-rail"])
+    cluster = SimulatedCluster(truth, faults=["gpu-nic-affinity-wrong@gpu[01-03]"])
+    draft = discover(cluster)
     assert draft.inventory.document.profile == "hgx-h100"
     assert "gpu_hca_distance is as found" in draft.said
+    expect_to_hold(cluster, draft)
 
 
 def test_a_port_without_a_cable_on_any_node_is_left_out_with_a_warning(make_inventory, discover):

@@ -58,9 +58,14 @@ def _by_gpu(ports: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
     # Further ports are rails only if every GPU has one. A few spare ones are for storage.
     while len(more := _one_each(choices, ports, taken=set(served))) == count:
         served |= {place: [gpu] for gpu, place in more.items()}
-    return {
-        place: tuple(sorted(served[place])) for place in sorted(served, key=lambda p: (min(served[p]), p))
-    }
+    nearest = {place: _nearest(gpus, ports[place]) for place, gpus in served.items()}
+    return dict(sorted(nearest.items(), key=lambda rail: (rail[1][0], rail[0])))
+
+
+def _nearest(gpus: list[int], port: Sighting) -> tuple[int, ...]:
+    """A run measures GPUDirect on a rail's first GPU, and holds all its GPUs to one distance."""
+    reach = max(_SAME_SWITCH, min(port.distances[gpu] for gpu in gpus))
+    return tuple(sorted(gpu for gpu in gpus if port.distances[gpu] <= reach))
 
 
 def _best_for(gpu: int, ports: dict[int, Sighting]) -> list[int]:
