@@ -6,7 +6,7 @@ from railcheck.judge.checking import Failure, NotChecked, expect_at_least
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import unreadable
-from railcheck.judge.static.gpu_errors import require_known
+from railcheck.judge.static.gpu_errors import cause_of, require_known
 from railcheck.judge.subject import Subject
 from railcheck.tools import nvidia_smi_text, xids
 from railcheck.tools.kernel_log import Xid
@@ -33,9 +33,8 @@ def expect_no_new_xids(before: Node, after: Node) -> None:
     gpus = {gpu.pci: gpu for gpu in if_known(lambda: before.nvidia.answering) or ()}
     # A change of recovery action follows from another error, and may be logged for every GPU.
     for xid in sorted(new_xids(before, after), key=lambda xid: xid.code == xids.RECOVERY_ACTION):
-        cause = "gpu-off-bus" if xid.code == xids.OFF_BUS else "gpu-xid"
         at = gpus[xid.pci].subject if xid.pci in gpus else Subject(before.name)
-        raise Failure(f"{xid.name} under load: {xid.line}", cause=cause, at=at)
+        raise Failure(f"{xid.name} under load: {xid.line}", cause=cause_of([xid]), at=at)
     old = set(before.kernel_log.unknown_xids())
     require_known(
         [xid for xid in after.kernel_log.unknown_xids() if xid not in old], gpus, "the log of the run"

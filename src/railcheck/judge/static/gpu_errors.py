@@ -44,6 +44,13 @@ def require_known(unknown: list[Xid], gpus: dict[str, Gpu], period: str) -> None
         raise NotChecked(message, cause="xid-unknown", at=_only_gpu(unknown, gpus))
 
 
+def cause_of(events: list[Xid]) -> str:
+    codes = {xid.code for xid in events}
+    if xids.OFF_BUS in codes:
+        return "gpu-off-bus"
+    return "gpu-needs-reset" if codes == {xids.RECOVERY_ACTION} else "gpu-xid"
+
+
 def _shows_in_report(xid: Xid, gpus: dict[str, Gpu]) -> bool:
     """Then the check that reads the report says more."""
     suspects = [gpu.health for gpu in gpus.values() if xid.pci in (gpu.pci, "")]
@@ -55,8 +62,9 @@ def _shows_in_report(xid: Xid, gpus: dict[str, Gpu]) -> bool:
 def _failure(events: list[Xid], gpus: dict[str, Gpu], period: str) -> Failure:
     # One GPU's error can change the recovery action of them all.
     errors = [xid for xid in events if xid.code != xids.RECOVERY_ACTION] or [x for x in events if x.pci]
-    cause = "gpu-off-bus" if any(xid.code == xids.OFF_BUS for xid in events) else "gpu-xid"
-    return Failure(f"{period} has {_describe(events, gpus)}", cause=cause, at=_only_gpu(errors, gpus))
+    return Failure(
+        f"{period} has {_describe(events, gpus)}", cause=cause_of(events), at=_only_gpu(errors, gpus)
+    )
 
 
 def _only_gpu(events: list[Xid], gpus: dict[str, Gpu]) -> Subject | None:
