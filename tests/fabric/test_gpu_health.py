@@ -166,7 +166,7 @@ def test_a_gpu_that_failed_to_start_is_not_called_hidden():
 
 def test_a_reset_that_only_the_kernel_log_requires():
     line = sample("dmesg-reset-required.txt").splitlines()[-1].partition("NVRM: ")[2]
-    assert blamed(planted({keys.DMESG: logged(line)})) == {"test_xid": ("gpu-needs-reset", None)}
+    assert blamed(planted({keys.DMESG: logged(line)})) == {"test_xid": ("gpu-xid", None)}
     both = planted({keys.DMESG: logged(line)}, "gpu-needs-reset@gpu02/gpu6")
     assert blamed(both) == {"test_gpu_recovery": ("gpu-needs-reset", 6)}
 

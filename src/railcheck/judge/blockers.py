@@ -42,10 +42,9 @@ def require_gpudirect(port: Port) -> None:
     ):
         message = "the node offers GPU memory only through dma-buf, and its perftest lacks --use_cuda_dmabuf"
         raise NotChecked(message, cause="perftest-no-dmabuf", at=Subject(port.node.name))
-    # Beside a GPU in MIG mode, CUDA may show no whole one.
+    # Beside one GPU that is hung or in MIG mode, CUDA may not start on any.
     for each in port.node.gpus:
-        if each is gpu or each.health.fault("mig"):
-            _require_usable(each)
+        _require_usable(each)
     rails = sum(rail.spec.gpus[:1] == port.spec.gpus[:1] for rail in port.node.rails)
     if gpu and gpu.status.exclusive and rails > 1:
         message = f"GPU {gpu.index}: compute mode is Exclusive_Process, but {rails} rails use it at once"

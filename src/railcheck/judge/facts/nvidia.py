@@ -146,7 +146,9 @@ class Nvidia:
             if refusal.cause != "output-unreadable":
                 raise
             self.require_gpus()
-            raise next(filter(None, (gpu.obstacle for gpu in self.answering)), refusal) from None
+            # Of these queries only DCGM runs programs, which the compute mode can forbid.
+            causes = (gpu.refusal_of_work if key == keys.DCGM else gpu.obstacle for gpu in self.answering)
+            raise next(filter(None, causes), refusal) from None
 
     def _too_few(self, listed: set[str], *lost: str) -> NotChecked:
         if fallen := [pci for pci in (*lost, *self._fallen()) if pci not in listed]:

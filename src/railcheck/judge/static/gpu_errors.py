@@ -45,10 +45,7 @@ def require_known(unknown: list[Xid], gpus: dict[str, Gpu], period: str) -> None
 
 
 def cause_of(events: list[Xid]) -> str:
-    codes = {xid.code for xid in events}
-    if xids.OFF_BUS in codes:
-        return "gpu-off-bus"
-    return "gpu-needs-reset" if codes == {xids.RECOVERY_ACTION} else "gpu-xid"
+    return "gpu-off-bus" if any(xid.code == xids.OFF_BUS for xid in events) else "gpu-xid"
 
 
 def _shows_in_report(xid: Xid, gpus: dict[str, Gpu]) -> bool:
