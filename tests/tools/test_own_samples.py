@@ -11,6 +11,7 @@ from railcheck.tools import (
     dmidecode,
     host_addresses,
     ibnetdiscover,
+    ip,
     ip_settings,
     kubernetes,
     lldp_settings,
@@ -99,6 +100,7 @@ def test_routes():
 
 def test_interfaces():
     text = capture("node/ip-addr.json")
+    assert ip.parse_names(text) == ["lo", "eth0", "eth1", "eth2"]
     assert ip_settings.parse_link_flags(text)["eth1"] == ip_settings.LinkFlags(True, None)
     addresses = {each.interface: str(each.address) for each in host_addresses.parse(text)}
     assert (list(addresses), addresses["eth1"]) == (["eth0", "eth1", "eth2"], "192.168.50.1/24")
