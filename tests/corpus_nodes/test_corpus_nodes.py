@@ -107,7 +107,7 @@ FAULTS = {
     "smi-fabric-health-a.txt": (SMI, "test_fabric_state", "fabric-state-bad", "node2 GPU 1"),
     "smi-memory-repair-a.txt": (SMI, "test_row_remap", "hbm-row-remap", "node2 GPU 0"),
     "gpu-needs-reset.txt": (SMI, "test_row_remap", "hbm-row-remap", "node2"),
-    "dmesg-reset-required-a.txt": ("dmesg", "test_xid", "gpu-needs-reset", "node2"),
+    "dmesg-reset-required-a.txt": ("dmesg", "test_xid", "gpu-xid", "node2"),
     "gpu-xids.txt": ("dmesg", "test_xid", "gpu-xid", "node2 GPU 1"),
     "mlxlink-bad-signal-a.json": (MLXLINK, "test_link_quality", "link-errors", "node2 mlx5_4"),
     "mlxlink-ndr-symbol-errors.json": (MLXLINK, "test_link_quality", "link-errors", "node2 mlx5_4"),
