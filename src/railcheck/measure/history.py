@@ -14,6 +14,7 @@ class PastRun(BaseModel):
     started: datetime
     verdict: str | None = None
     """None for a run that was killed before it could give one."""
+    interrupted: bool = False
     findings: list[str] = Field(default_factory=list)
     changes: list[str] = Field(default_factory=list)
     """In the inventory and on the nodes, since the run before it."""

@@ -1,10 +1,11 @@
 """How a run builds on earlier ones: what each found and measured, and how old the evidence is."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import timezone
 
 from railcheck.diagnose.results import Check, Finding
+from railcheck.judge.subject import Subject
 from railcheck.measure.history import PastRun, last_to_measure
 from railcheck.report import text
 from railcheck.report.results import Results
@@ -23,6 +24,7 @@ def completed(run: PastRun, results: Results) -> PastRun:
     ]
     update = {
         "verdict": results.verdict,
+        "interrupted": bool(results.interrupted),
         "findings": [*findings, *(f"Waived: {found.headline}" for found in results.waived_findings)],
         "measured": len(own),
         "measured_nodes": text.ranges(subject.node for each in own for subject in each.subjects),
@@ -48,17 +50,36 @@ def mark_carried_over(
     findings: Sequence[Finding], checks: Sequence[Check], history: Sequence[PastRun]
 ) -> None:
     """A repair may leave no trace on the node, so a fault that was not seen again today is said to be old."""
-    today = {check.id for check in checks if check.outcome == "failed" and not check.carried_from}
-    old = {check.id for check in checks if check.outcome == "failed" and check.carried_from}
+    failed = {check.id: check for check in checks if check.outcome == "failed"}
+    passed = {(check.name, each) for check in checks if check.outcome == "passed" for each in check.subjects}
     for finding in findings:
-        if today.isdisjoint(finding.checks) and not old.isdisjoint(finding.checks):
-            run = next((run for run in reversed(history) if finding.headline in run.findings), None)
-            if run:
-                finding.last_seen = dated(run)
-                finding.evidence.append(
-                    f"Found by {finding.last_seen}, whose folder has any RMA bundle. Nothing has changed on "
-                    "the nodes since, so it was not measured again: after a repair, name them with --nodes"
-                )
+        own = [failed[test_id] for test_id in finding.checks if test_id in failed]
+        sources = {check.carried_from for check in own if check.carried_from}
+        if not sources or any(_shows_again(finding, check, passed) for check in own):
+            continue
+        if run := next((run for run in reversed(history) if finding.headline in run.findings), None):
+            whence = f"Found by {dated(run)}, whose folder has any RMA bundle"
+        else:
+            run = next(run for run in reversed(history) if dated(run) in sources)
+            if run.verdict is None or run.interrupted:  # This run only finishes its work.
+                continue
+            whence = f"It rests on measurements of {dated(run)}, which are too old for an RMA bundle"
+        finding.last_seen = dated(run)
+        finding.evidence.append(
+            f"{whence}. The nodes show no repair since, so the measurements were carried over: "
+            "to repeat them, name the nodes with --nodes"
+        )
+
+
+def _shows_again(finding: Finding, check: Check, passed: Container[tuple[str, Subject]]) -> bool:
+    """A job or a transfer with a bad partner may fail today for another reason than the old one."""
+    if check.carried_from:
+        return False
+    if len(check.subjects) < 2 or check.at:
+        return True
+    blamed = {(part.node, part.hca) for part in finding.parts}
+    partners = (each for each in check.subjects if (each.node, each.hca) not in blamed)
+    return any(each.hca and (check.name, each) in passed for each in partners)
 
 
 def evidence_dates(results: Results) -> str | None:
