@@ -25,8 +25,7 @@ def test_a_dead_node_affects_only_its_own_checks():
 def test_without_sudo():
     result = run(roce(2), "sudo-missing@gpu02")
     needing_root = {"test_acs", "test_link_mode_after_reboot", "test_link_quality", "test_qos", "test_xid"}
-    # Without root nothing shows whether the kernel can count an HCA's PCIe errors.
-    assert names(result, "sudo-missing") == needing_root | {"test_pcie_errors"}
+    assert names(result, "sudo-missing") == needing_root
     assert str(result.results["test_acs[gpu02]"].error) == (
         "lspci needs root; allow it through passwordless sudo, or list the check under `out_of_scope`"
     )

@@ -53,10 +53,33 @@ def test_aer_that_counts_is_enough():
     assert (result.outcome(OF_HCA), result.outcome(OF_GPUS)) == ("passed", "passed")
 
 
-def test_lspci_has_not_become_a_needed_tool():
-    result = run(roce(2), "tool-missing@gpu02:tool=lspci", records=without_own_counters).results[OF_HCA]
+@pytest.mark.parametrize(
+    ("fault", "why"),
+    [("tool-missing@gpu02:tool=lspci", "lspci is not installed"), ("sudo-missing@gpu02", "lspci needs root")],
+)
+def test_neither_lspci_nor_root_has_become_needed(fault, why):
+    results = run(roce(2), fault, records=without_own_counters).results
+    for check in (OF_HCA, OF_GPUS):
+        assert results[check].outcome == "passed"
+        assert results[check].trail.notes[0].endswith(f"whether AER is masked: {why}")
+    assert run(roce(2), fault, "pcie-errors@gpu02/mlx5_0").outcome(OF_HCA) == "failed"
+
+
+def as_the_first_release_read(records):
+    outputs = records["gpu02"].outputs
+    for key in [key for key in outputs if key.startswith(keys.mlxlink_pcie(""))]:
+        del outputs[key]
+
+
+@pytest.mark.parametrize("blind", BLIND[:2])
+def test_an_older_run_is_judged_on_the_kernels_counters_and_says_so(blind):
+    result = run(roce(2), blind, records=as_the_first_release_read).results[OF_HCA]
     assert result.outcome == "passed"
-    assert result.trail.notes[0].endswith("lspci is not installed")
+    assert result.trail.notes[0].startswith("Only the kernel's counters were judged, as this run's release")
+
+
+def test_an_older_run_without_any_counter_is_no_pass():
+    assert run(roce(2), BLIND[2], records=as_the_first_release_read).outcome(OF_HCA) == "not_checked"
 
 
 def test_the_replays_of_a_healthy_h100():

@@ -19,7 +19,8 @@ def expect_few_errors(port: Port, limit: int | None) -> None:
     def expect_few(device: PciDevice) -> None:
         __tracebackhide__ = True
         own = card_counters(device) if port.is_mellanox else []
-        is_older = bool(own) and port.node.evidence.attempt(keys.mlxlink_pcie(device.card)) is None
+        key = keys.mlxlink_pcie(device.card) if own else keys.lspci(device.path[0])
+        is_older = port.node.evidence.attempt(key) is None
         complaint = _complaint(port.node, device, aer_counters(device), own, limit, is_older=is_older)
         expect_that(not complaint, complaint, cause="pcie-errors")
 
@@ -127,15 +128,18 @@ def _excess(
 
 
 def _require_counting_aer(device: PciDevice, own_refusal: NotChecked | None, *, is_older: bool) -> None:
+    """Without lspci or root the kernel's counters stand, since the first release needed neither."""
     try:
         blindness = device.aer_blindness
     except NotChecked as refusal:
-        if not is_older and refusal.cause != "tool-missing":
+        if not is_older and refusal.cause not in ("tool-missing", "sudo-missing"):
             raise
-        why = "this run's release did not read it" if is_older else "lspci is not installed"
+        why = "this run's release did not read it" if is_older else str(refusal).partition(";")[0]
         note(f"The kernel's counters were judged without knowing whether AER is masked: {why}")
         return
-    if blindness:
+    if blindness and is_older and device.address in device.with_aer:
+        note(f"Only the kernel's counters were judged, as this run's release read no others, and {blindness}")
+    elif blindness:
         if own_refusal and own_refusal.cause != "output-unreadable":  # A missing tool stays one finding.
             note(blindness)
             raise own_refusal
