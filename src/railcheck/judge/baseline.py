@@ -9,12 +9,21 @@ from railcheck.judge.subject import Subject
 
 Past = tuple[str, Sequence[Subject], float, float | None]
 """Benchmark, subjects, value, and the absolute limit, which tells like hardware."""
+PastSize = tuple[str, Sequence[Subject], int]
+"""Benchmark, subjects, and the largest size of a job in bytes."""
 
 
 class Baseline:
-    def __init__(self, name: str, past: Iterable[Past], tolerance_pct: Mapping[str, float | None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        past: Iterable[Past],
+        tolerance_pct: Mapping[str, float | None],
+        sizes: Iterable[PastSize] = (),
+    ) -> None:
         self.name = name
         self.tolerance_pct = tolerance_pct
+        self._sizes = {end: size for benchmark, subjects, size in sizes for end in _ends(benchmark, subjects)}
         by_end: defaultdict[Hashable, list[float]] = defaultdict(list)
         by_kind: defaultdict[Hashable, list[float]] = defaultdict(list)
         self._kinds: dict[Hashable, Hashable] = {}
@@ -44,6 +53,18 @@ class Baseline:
             return self._pairs.get((benchmark, tuple(subjects)), self._highest[kind])
         # A lucky value must not become the mark that a healthy port then misses.
         return min(self._typical[kind], *(self._ends[end] for end in ends))
+
+    def note_on_size(self, benchmark: str, subjects: Sequence[Subject], size_bytes: int) -> str:
+        """Empty unless these nodes ran the job at a larger size before."""
+        then = min(self._sizes.get(end, 0) for end in _ends(benchmark, subjects))
+        # Some collectives round the size down to a multiple of the ranks.
+        then_mib, now_mib = round(then / 2**20), round(size_bytes / 2**20)
+        if now_mib >= then_mib:
+            return ""
+        return (
+            f"The job ended at {now_mib} MiB, and at {then_mib} MiB in the baseline {self.name}; "
+            "a smaller size may give a lower busbw"
+        )
 
 
 def _ends(benchmark: str, subjects: Sequence[Subject]) -> list[Hashable]:

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from statistics import median
 from typing import Literal
@@ -79,6 +80,10 @@ class Assessor:
                 result = read_collective(attempt, request, fleet)
             if result.unproven_nodes:
                 result = ring_evidence.vouch(result, attempt, self.records, self.result)
+            if self.baseline and result.curve:
+                subjects, size_bytes = subjects_of(self.inventory, request), result.curve[-1][0]
+                shrunk = self.baseline.note_on_size(request.benchmark, subjects, size_bytes)
+                result = replace(result, note=". ".join(filter(None, (result.note, shrunk))))
             self._results[id(attempt)] = result
         return self._results[id(attempt)]
 

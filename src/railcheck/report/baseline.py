@@ -42,12 +42,19 @@ def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: 
                 if then.get(key) != now[benchmark].get(key):
                     change = f"{key} was {then.get(key)} and is now {now[benchmark].get(key)}"
                     raise RunError(f"--baseline: {path} ran {benchmark} with other settings: {change}")
-    values = [
-        (measured.benchmark, measured.subjects, measured.value, measured.limit)
+    good = [
+        measured
         for measured in past.measurements
-        if measured.ok and measured.value is not None and measured.purpose != "earlier"
-        if measured.without_rail is None
+        if measured.ok and measured.purpose != "earlier" and measured.without_rail is None
+    ]
+    values = [
+        (each.benchmark, each.subjects, each.value, each.limit) for each in good if each.value is not None
+    ]
+    sizes = [
+        (each.benchmark, each.subjects, each.curve[-1][0])
+        for each in good
+        if each.benchmark in COLLECTIVES and each.curve
     ]
     if not any(subject.node in scope.nodes for _, subjects, _, _ in values for subject in subjects):
         raise RunError(f"--baseline: {path} holds no good measurement of the nodes under test")
-    return Baseline(path.resolve().name, values, baseline_tolerance_pct(inventory))
+    return Baseline(path.resolve().name, values, baseline_tolerance_pct(inventory), sizes)
