@@ -6,6 +6,7 @@ import pytest
 from report import samples
 
 from railcheck.judge.subject import Subject
+from railcheck.measure.history import PastRun
 from railcheck.report import signoff
 from railcheck.report.results import ScopeUse, WaiverUse
 
@@ -94,21 +95,23 @@ def test_who_may_sign_what(show, make, change, signable, words):
 
 def test_a_partial_run_is_signed_only_for_what_it_covers(show):
     results = samples.run()
-    results.partial, results.coverage.selection, results.coverage.checks.measured = (
-        True,
-        "--nodes=gpu[03-04]",
-        40,
-    )
+    results.partial = True
+    results.partial_reasons = ["40 of the inventory's 333 checks were selected (--nodes=gpu[03-04])."]
     for node in results.nodes:
         node.tested = node.name in ("gpu03", "gpu04")
     block = show(results)("#signature")[0].text
     assert block.startswith("Return to service")
-    assert "only 40 of 333 checks, selected with --nodes=gpu[03-04]. Nodes: gpu[03-04]." in block
+    assert results.partial_reasons[0] in block
+    assert "It covers only these. Nodes: gpu[03-04]." in block
 
 
 def test_exceptions_and_provenance_are_on_the_page(show):
     results = samples.with_dead_node(samples.run())
-    results.resumed_from, results.rejudged_from, results.baseline = "run-a", "run-b", "run-c"
+    results.resumed_from, results.baseline = "run-a", "run-c"
+    results.history = [
+        PastRun(name="run-a", started=results.started, verdict="REJECTED"),
+        PastRun(name="run-b", kind="resume", started=results.started),
+    ]
     results.checks[0].notes = ["passed on retest"]
     results.nodes[1].undeclared_active_ports = ["mlx5_9"]
     results.out_of_scope = [ScopeUse(check="test_acs*", nodes=None, reason="virtual machines", checks=8)]
@@ -121,7 +124,7 @@ def test_exceptions_and_provenance_are_on_the_page(show):
     assert exceptions.count("no answer on port 22") == 1
     for words in ("passed on retest", "gpu02 mlx5_9", "virtual machines", "expired, not applied", "unused"):
         assert words in exceptions
-    for words in ("Resumed from run-a", "Rejudged from run-b", "baseline run-c", "railcheck's default"):
+    for words in ("Resumed from run-a", "which was REJECTED", "baseline run-c", "railcheck's default"):
         assert words in page
     assert "98.5 Gb/s 391.5 Gb/s" in find("#repeated")[0].text
     assert "28.39.1002" in find("#equipment")[0].text
