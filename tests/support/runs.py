@@ -1,14 +1,16 @@
 """Run the `railcheck` command as a user does, and read what it left."""
 
+import atexit
 import html
 import json
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 
@@ -75,17 +77,44 @@ class Run:
         )
 
 
-def command(*arguments, cwd, env=None, program=(RAILCHECK,)):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+def command(*arguments, cwd, env=None, program=None):
+    """Starting up is half of a small run, so only `env` or `program` gets a new interpreter."""
+    argv = [*map(str, program or [RAILCHECK]), *map(str, arguments)]
+    if not (env or program):
+        return _forked(argv, cwd)
     return subprocess.run(
-        [*program, *map(str, arguments)],
+        argv,
         cwd=cwd,
-        env=inherited | {"COLUMNS": "200"} | (env or {}),
+        env=_environment() | (env or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         timeout=600,
     )
+
+
+def _environment():
+    dropped = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")  # Without bytecode, each run compiles the product anew.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    return inherited | {"COLUMNS": "200"}
+
+
+def _forked(argv, cwd):
+    server = _fork_server()
+    with tempfile.NamedTemporaryFile("r") as output:
+        request = {"argv": argv, "cwd": os.path.abspath(cwd), "env": _environment(), "output": output.name}
+        print(json.dumps(request), file=server.stdin, flush=True)
+        return subprocess.CompletedProcess(argv, int(server.stdout.readline()), output.read())
+
+
+@cache
+def _fork_server():
+    script = Path(__file__).with_name("fork_server.py")
+    server = subprocess.Popen(
+        [sys.executable, script], env=_environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    atexit.register(server.communicate)  # It ends with its input.
+    return server
 
 
 def run(inventory, *arguments, env=None):

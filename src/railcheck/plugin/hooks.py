@@ -1,4 +1,4 @@
-"""Loaded by --railcheck: adds the options, and sets up the run's plugins."""
+"""Loaded by --railcheck: adds the options, and sets up the run's plugins. PYTEST_DONT_REWRITE"""
 
 from pathlib import Path
 

@@ -1,9 +1,9 @@
 """Let go of what pytest keeps for each test and nobody reads again. A thousand nodes make 250,000 tests."""
 
 from collections.abc import Generator
+from typing import Any
 
 import pytest
-from pytest_html.basereport import BaseReport
 
 from railcheck.plugin.outcomes import check_in
 
@@ -11,10 +11,10 @@ from railcheck.plugin.outcomes import check_in
 class Thrift:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._pages: list[BaseReport] = []
+        self._pages: list[Any] = []
 
     def pytest_plugin_registered(self, plugin: object) -> None:
-        if isinstance(plugin, BaseReport):
+        if type(plugin).__module__ == "pytest_html.selfcontained_report":
             self._pages.append(plugin)
 
     @pytest.hookimpl(wrapper=True)
