@@ -79,6 +79,20 @@ def test_a_site_that_refuses_our_interface_keeps_its_own(tmp_path):
     assert launched.outputs["job"][1].ok
 
 
+def test_a_slow_site_is_given_longer(tmp_path):
+    class Slow:
+        def run(self, jobs):
+            return [self.start(job, 25 if "gpu03" in job.nodes else 15) for job in jobs]
+
+        def start(self, job, needs_s):
+            took_s = min(needs_s, job.program_limit_s or job.timeout_s)
+            return Launched({"job": ("gpu01", Output(job.argv, int(took_s < needs_s), duration_s=took_s))})
+
+    job = Job(("gpu01", "gpu02", "gpu03", "gpu04"), ARGV)
+    (launched,) = TriedFirst(Slow(), load(inventory(tmp_path))).run([job])
+    assert launched.outputs["job"][1].ok
+
+
 def test_the_failure_is_judged_again_from_the_evidence(tmp_path):
     path = inventory(tmp_path, nodes=4)
     first = run(path, "-m", "nccl", "--fault=mpi-cannot-connect@gpu03")

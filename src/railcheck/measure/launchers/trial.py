@@ -4,6 +4,7 @@ A trial is nccl-tests itself, at the smallest size. It counts only up to the poi
 first messages. What fails later may be hardware, and is left to the real jobs, which can localise it.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,8 @@ from railcheck.tools import nccl_tests
 
 _START_S = 5
 """Beyond the time that the inventory allows a login."""
+_SLOWER_THAN_OTHERS = 3
+"""Where the pairs that pass are slow too, a node is given longer before it is taken to hang."""
 _BYTES = 8
 _MOST_WAVES = 3
 """Enough to single out one of three nodes."""
@@ -37,6 +40,7 @@ class TriedFirst:
     def __init__(self, launcher: Launcher, inventory: Inventory) -> None:
         self._launcher = launcher
         self._limit_s = inventory.document.ssh.connect_timeout_s + _START_S
+        self._slowest_s = 0.0
         self._choose_interface = True
         self._sound: dict[str, None] = {}
         self._failed: dict[str, _Failure] = {}
@@ -67,6 +71,7 @@ class TriedFirst:
             for pair, result in self._try_pairs(self._pairs(pending), job_of).items():
                 if not self._learn(pair, result, job_of):
                     not_started |= {node: (pair, result) for node in pair if node in pending}
+            self._limit_s = max(self._limit_s, math.ceil(_SLOWER_THAN_OTHERS * self._slowest_s))
             pending = [node for node in pending if node not in not_started and self._is_open(node)]
             if not self._sound and sum(each.hung for each in self._failed.values()) >= _ENOUGH_HANGS:
                 break
@@ -119,6 +124,8 @@ class TriedFirst:
     def _learn(self, pair: _Pair, result: Launched, job_of: Mapping[str, Job]) -> bool:
         """False if the trial says nothing of MPI."""
         if _passed(result):
+            output = result.outputs["job"][1]
+            self._slowest_s = max(self._slowest_s, output.duration_s if output.ok else 0)
             for node in pair:
                 self._sound[node] = None
                 self._failed.pop(node, None)
