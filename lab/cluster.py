@@ -10,12 +10,13 @@ from typing import Any
 
 import yaml
 
-from lab.command import Run, railcheck_run
+from lab.command import Run, railcheck, railcheck_run
 from lab.faults import Faults
 from lab.guests import wait_until
 from lab.wiring import NODES, PORTS
 
 STAND_IN_DIR = "/opt/nccl-stand-in"
+_EPILOG_SWITCH = "/run/lab-epilog"
 
 # The kernel cuts a process's name to 15 characters, hence the short form of reduce_scatter_perf.
 _TEST_PROCESSES = r"ib_.*_(bw|lat)|mpirun|orte(d|run)|srun|slurmstepd|.*_perf|reduce_scatter_|python.*"
@@ -25,6 +26,13 @@ class Lab(Faults):
     def railcheck(self, *options: str, **overrides: Any) -> Run:
         """`railcheck run` with these options, on `inventory(**overrides)`."""
         return railcheck_run(self.inventory(**overrides), *options)
+
+    def discover(self, folder: Path, *options: str) -> Path:
+        """`railcheck discover` on all guests. Gives the draft."""
+        login = ("--user=ops", f"--key={self.state}/id_ed25519", f"--known-hosts={self.state}/known_hosts")
+        done = railcheck("discover", "node[1-3]", "-o", "site.yaml", *login, *options, cwd=folder)
+        assert done.returncode == 0
+        return folder / "site.yaml"
 
     def inventory(self, **overrides: Any) -> Path:
         """Writes an inventory of the guests to a new folder.
@@ -42,6 +50,9 @@ class Lab(Faults):
         path = folder / "inventory.yaml"
         path.write_text(yaml.safe_dump(document, sort_keys=False))
         return path
+
+    def limits(self) -> dict[str, Any]:
+        return self._default_inventory()["limits"]
 
     def cabling(self) -> list[dict[str, str]]:
         return [{"node": p.node, "hca": p.hca, "switch": p.switch, "port": p.port} for p in PORTS.values()]
@@ -66,6 +77,29 @@ class Lab(Faults):
         finally:
             self.ssh(NODES[0], f"sudo scancel {job_id}")
             self._await_idle_slurm()
+
+    @contextmanager
+    def killing_epilog(self) -> Iterator[None]:
+        """After each job, Slurm kills all of the user's processes on its nodes, and a second later again."""
+        self.ssh_all(f"sudo touch {_EPILOG_SWITCH}")
+        try:
+            yield
+        finally:
+            self.ssh_all(f"sudo rm {_EPILOG_SWITCH}")
+            self._await_idle_slurm()
+
+    @contextmanager
+    def partition_down(self) -> Iterator[None]:
+        """Slurm still answers, and starts no job."""
+        self.ssh(NODES[0], "sudo scontrol update partition=lab state=down")
+        try:
+            yield
+        finally:
+            self.ssh(NODES[0], "sudo scontrol update partition=lab state=up")
+
+    def epilog_kills(self) -> dict[str, int]:
+        """By node, how many of railcheck's runners the epilog has killed."""
+        return {node: int(count) for node, count in self.ssh_all(f"wc -l <{_EPILOG_SWITCH}").items()}
 
     def leftover_processes(self) -> list[str]:
         """Every live perftest, launcher, stand-in or Python process, as `node: pid command line`."""

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from ipaddress import ip_interface
 from typing import Literal
 
 from lab.guests import Guests, run, wait_until
@@ -14,6 +15,12 @@ _LLDPD_CONFIG = "/etc/lldpd.d/lab.conf"
 _RESTART_LLDPD = (
     "sudo sh -ec 'pid=$(cat /run/lldpd.pid); kill $pid; while [ -e /proc/$pid ]; do sleep 0.1; done; lldpd'"
 )
+_UNDO_SETUP = """sudo sh -c '
+    for table in 4700 4701; do ip rule del table $table; ip route flush table $table; done
+    for name in all eth1 eth2; do
+        sysctl net.ipv4.conf.$name.arp_ignore=0 net.ipv4.conf.$name.arp_announce=0
+    done
+'"""
 
 
 class Faults(Guests):
@@ -105,6 +112,42 @@ class Faults(Guests):
             self.ssh_all(f"sudo sed -i /portidsubtype/s/^#// {_LLDPD_CONFIG} && {_RESTART_LLDPD}")
             for port in PORTS.values():
                 self.await_neighbour(port)
+
+    @contextmanager
+    def cut_off(self, node: str) -> Iterator[None]:
+        """Nothing reaches the guest or leaves it, as if it were down. It keeps its boot id and processes."""
+        bridges = {f"mgmt-{node}": "management"} | {
+            p.port: p.bridge for p in PORTS.values() if p.node == node
+        }
+        for tap in bridges:
+            run("ip", "link", "set", tap, "nomaster")
+        try:
+            yield
+        finally:
+            for tap, bridge in bridges.items():
+                run("ip", "link", "set", tap, "master", bridge)
+            run("ip", "neighbour", "flush", "dev", "management")
+            self.ssh_all("sudo ip neighbour flush all")
+
+    @contextmanager
+    def filtered_shared_subnet(self) -> Iterator[None]:
+        """Both rails in the first one's subnet, with strict reverse-path filtering and no source routes."""
+        first = PORTS[NODES[0], "rxe0"]
+        moved = [port for port in PORTS.values() if port.bridge != first.bridge]
+        conf = "sudo sysctl -q net.ipv4.conf.all.rp_filter"
+        try:
+            for port in moved:
+                run("ip", "link", "set", port.port, "master", first.bridge)
+                self._readdress(
+                    port, str(ip_interface(first.address).ip + 100 + NODES.index(port.node)) + "/24"
+                )
+            self.ssh_all(f"{conf}=1")
+            yield
+        finally:
+            self.ssh_all(f"{conf}=0 && {_UNDO_SETUP}")
+            for port in moved:
+                run("ip", "link", "set", port.port, "master", port.bridge)
+                self._readdress(port, port.address)
 
     def _readdress(self, port: Port, address: str) -> None:
         self.ssh(

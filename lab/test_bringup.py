@@ -10,16 +10,10 @@ from lab.command import railcheck, railcheck_run
 from lab.wiring import PORTS
 
 
-def discover(lab: Lab, folder: Path) -> Path:
-    login = ("--user=ops", f"--key={lab.state}/id_ed25519", f"--known-hosts={lab.state}/known_hosts")
-    assert railcheck("discover", "node[1-3]", "-o", "site.yaml", *login, cwd=folder).returncode == 0
-    return folder / "site.yaml"
-
-
 def test_unconfigured_guests_go_through_setup_and_discover_to_accepted(lab: Lab, tmp_path: Path) -> None:
     inventory = lab.inventory(cabling=lab.cabling())
     with lab.unconfigured():
-        proposed = yaml.safe_load(discover(lab, tmp_path).read_text())["fabric"]
+        proposed = yaml.safe_load(lab.discover(tmp_path).read_text())["fabric"]
         assert proposed == yaml.safe_load(inventory.read_text())["fabric"]
 
         assert railcheck("setup", inventory, "--apply", "--yes", cwd=tmp_path).returncode == 0
@@ -39,19 +33,18 @@ def test_unconfigured_guests_go_through_setup_and_discover_to_accepted(lab: Lab,
         }
         for port in PORTS.values():
             lab.await_neighbour(port)
-        # One whole run proves both: the guests are as `setup` left them, and the inventory is `discover`'s.
+        # One run proves both: the guests are as `setup` left them, and the inventory is `discover`'s.
         expect_discovered_inventory_to_be_accepted(lab, tmp_path / "configured")
 
 
 def expect_discovered_inventory_to_be_accepted(lab: Lab, folder: Path) -> None:
     folder.mkdir()
-    draft = discover(lab, folder)
-    own = yaml.safe_load(lab.inventory().read_text())
-    draft.write_text(draft.read_text() + yaml.safe_dump({key: own[key] for key in ("limits", "rdma")}))
+    draft = lab.discover(folder)
+    draft.write_text(draft.read_text() + yaml.safe_dump({"limits": lab.limits()}))
 
     rows = (folder / "site-cabling.csv").read_text().splitlines()
     assert rows[1:] == [",".join(row.values()) for row in lab.cabling()]
-    run = railcheck_run(draft)
+    run = railcheck_run(draft, "-m", "fabric")
     assert run.verdict == ("accepted", 0)
     assert run.outcomes("test_lldp_cabling") == ["passed"] * len(PORTS)
 

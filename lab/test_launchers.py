@@ -3,45 +3,27 @@
 railcheck takes its result only if the ranks ran on the right hosts and were given the right HCAs.
 """
 
-import shlex
-from pathlib import Path
-
 import pytest
 
 from lab.cluster import STAND_IN_DIR
+from lab.gpus import BUSBW, GPUS, gpu_stand_ins
 from lab.wiring import NODES
 
-BUSBW = 0.5
 SLURM = {"launcher": "slurm", "login_node": "node1", "slurm": {"gres": False}}
-GPU_CAPTURES = Path(__file__).parents[1] / "tests" / "captures" / "gpu"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def run_nccl(lab):
-    """No job starts on a node without a driver, so a stand-in nvidia-smi replays one idle GPU."""
-    folder = "/tmp/gpu-stand-in"
-    report, processes = (
-        shlex.quote((GPU_CAPTURES / name).read_text()) for name in ("smi-q.txt", "compute-apps.txt")
-    )
-    script = f"""#!/bin/sh
-        case $1 in
-            -q) printf %s {report} ;;
-            --query-compute-apps=*) printf %s {processes} ;;
-            *) exit 2 ;;
-        esac"""
-    tool = f"{folder}/nvidia-smi"
-    lab.ssh_all(f"mkdir -p {folder} && printf %s {shlex.quote(script)} >{tool} && chmod +x {tool}")
-
     def run_nccl(selection, **nccl):
         return lab.railcheck(
             *("-m", "nccl", "-k", selection),
-            path=[folder],
-            expect={"gpus": 1},
+            expect={"gpus": GPUS},
             limits={"nccl_fabric_busbw": 0.8 * BUSBW},
-            nccl={"bin_dir": STAND_IN_DIR, "env": {"STAND_IN_BUSBW": str(BUSBW)}, "interface": "eth0"} | nccl,
+            nccl={"bin_dir": STAND_IN_DIR, "env": {"STAND_IN_BUSBW": str(BUSBW)}} | nccl,
         )
 
-    return run_nccl
+    with gpu_stand_ins(lab):
+        yield run_nccl
 
 
 def jobs(run):

@@ -41,6 +41,8 @@ pack_identity() (
 
     printf '%s\n' "link set lo up" "link set eth0 up" \
         "address add $(management_address "$node")/24 dev eth0" >etc/lab/ip.batch
+    # As on most GPU servers: the same address on every node, on an interface that leads nowhere.
+    printf '%s\n' "link add docker0 up type bridge" "address add 172.17.0.1/16 dev docker0" >>etc/lab/ip.batch
     while IFS=, read -r _ hca netdev address _ _ _ mtu _; do
         printf '%s\n' "link set $netdev mtu $mtu up" "address add $address dev $netdev" >>etc/lab/ip.batch
         echo "link add $hca type rxe netdev $netdev" >>etc/lab/rdma.batch
