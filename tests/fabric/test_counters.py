@@ -64,7 +64,7 @@ def test_a_counter_that_cannot_count(before, rise, after, reason):
     for ask in (quiet.load.expect_no_errors, quiet.load.counters_risen):
         with pytest.raises(NotChecked, match=reason):
             ask(quiet.port)
-    assert quiet.load.counter_changes(quiet.port).risen == {}
+    assert not quiet.load.has_risen_counter(quiet.port)
     assert failure(flapping) == ("link-flap", "the rise of link_downed under load is 3")
     assert flapping.load.counters_risen(flapping.port) == {"link_downed": 3}
 
