@@ -16,6 +16,7 @@ NAMES = (
     "scale",
     "nccl_log",
     "localisation",
+    "sequences",
 )
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
