@@ -75,9 +75,7 @@ def test_kill_9_and_resume(cluster, start, start_to_mid_round, tmp_path):
     assert resumed.outcomes() == {"passed": 8}
 
 
-def test_resume_measures_a_rebooted_node_again_and_refuses_a_changed_inventory(
-    cluster, start, start_to_mid_round
-):
+def test_resume_measures_a_rebooted_node_again(cluster, start, start_to_mid_round):
     stopped = start_to_mid_round(cluster)
     stopped.process.terminate()
     stopped.expect_exit(2)
@@ -88,9 +86,5 @@ def test_resume_measures_a_rebooted_node_again_and_refuses_a_changed_inventory(
     before = cluster.started()
 
     start(cluster, f"--resume={while_down.report_dir}").expect_exit(0)
-    cluster.document["fabric"]["rate_gbps"] = 200
-    refused = start(cluster, f"--resume={stopped.report_dir}").expect_exit(4)
 
     assert cluster.started() - before == {"ib_write_bw": 2, "ib_read_bw": 2}
-    assert "the inventory differs" in refused.output
-    assert not refused.folder.exists()

@@ -12,7 +12,9 @@ def test_a_failed_group_is_bisected_to_its_node(tmp_path):
 def test_the_ladder_saves_the_halving(tmp_path):
     series = ("node", "pair", "ladder", "cluster", "alltoall")
     run = rehearse(write_inventory(tmp_path, nodes=16), "nccl-node-slow@gpu11", series=series)
-    assert (run.summary(), run.retest_rounds(Collective)) == ([("nccl-node-slow", "confirmed", "gpu11")], 2)
+    assert run.summary() == [("nccl-node-slow", "confirmed", "gpu11")]
+    with_it = [a.request.nodes for a in run.attempts if a.purpose == "retest" and "gpu11" in a.request.nodes]
+    assert with_it == [("gpu11", "gpu12"), ("gpu01", "gpu11")]
 
 
 def test_a_node_that_is_slow_by_itself_explains_its_groups(tmp_path):
@@ -28,7 +30,13 @@ def test_a_group_whose_links_failed_is_not_bisected(tmp_path):
     )
     assert run.summary() == [("hca-slow", "confirmed", "gpu03 mlx5_1")]
     retests = [a.request for a in run.attempts if a.purpose == "retest" and isinstance(a.request, Collective)]
-    assert [(job.without_rail, "gpu03" in job.nodes) for job in retests] == [(1, True), (1, False)]
+    assert [job.without_rail for job in retests if "gpu03" in job.nodes] == [1]
+    # Its partner with another, the control without the rail, and the cluster without it.
+    assert [(len(job.nodes), job.without_rail) for job in retests if "gpu03" not in job.nodes] == [
+        (2, None),
+        (2, 1),
+        (7, None),
+    ]
 
 
 def test_a_build_without_mpi_on_one_node_is_one_finding(tmp_path):

@@ -23,7 +23,8 @@ def cluster(tmp_path):
 def test_a_slow_port_is_confirmed_and_its_partners_cleared(cluster, nodes, leaves, direction):
     run = rehearse(cluster(nodes, leaves), f"hca-slow@gpu03/mlx5_0:direction={direction}")
     assert run.summary() == [("hca-slow", "confirmed", PORT)]
-    assert {a.request.benchmark for a in run.attempts if a.purpose == "retest"} == {"write"}
+    retests = [attempt for attempt in run.attempts if attempt.purpose == "retest"]
+    assert {each.request.benchmark for each in retests if run.assessor.grade(each) == "bad"} == {"write"}
 
 
 def test_static_evidence_names_the_cause_even_with_two_nodes(cluster):

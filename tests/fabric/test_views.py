@@ -100,10 +100,12 @@ def test_the_dossier_has_the_bug_report_only_for_a_gpu():
     assert b"NVIDIA bug report" in gzip.decompress(base64.b64decode(outputs["nvidia-bug-report"].stdout))
 
 
-def test_nothing_of_gpus_is_asked_without_them():
+def test_a_node_without_gpus_is_only_asked_whether_it_has_some():
     inventory = roce(2, profile=None, expect={"gpus": 0}, fabric={"rails": rails(gpu=[])})
     node = gathered(inventory)[1].nodes[0]
-    assert "nvidia" not in repr([first_batch(inventory, node.spec), second_batch(node)])
+    first = first_batch(inventory, node.spec)
+    assert first.run.pop("nvidia-smi").argv == ("nvidia-smi", "-q")
+    assert "nvidia" not in repr([first, second_batch(node)])
 
 
 def test_unused_gid_slots_are_not_stored():

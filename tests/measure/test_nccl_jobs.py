@@ -96,7 +96,7 @@ def test_healthy_nodes_log_in_several_forms(tmp_path):
     ("fault", "finding"),
     [
         ("nccl-hca-staged@gpu02/mlx5_1", ("nccl-hca-staged", "configuration", "gpu02 mlx5_1")),
-        ("gpus-hidden@gpu02/gpu3", ("gpus-hidden", "setup", "gpu02")),
+        ("gpus-hidden-from-jobs@gpu02/gpu3", ("gpus-hidden", "setup", "gpu02")),
     ],
 )
 def test_a_setting_is_one_finding_and_no_hardware(tmp_path, fault, finding):
@@ -105,7 +105,9 @@ def test_a_setting_is_one_finding_and_no_hardware(tmp_path, fault, finding):
 
 
 def test_a_gpu_that_nvidia_smi_lacks_too_is_not_called_hidden(tmp_path):
-    job = rehearse(write_inventory(tmp_path / "a", 2), "gpus-hidden@gpu02", series=("pair",)).attempts[-1]
+    job = rehearse(
+        write_inventory(tmp_path / "a", 2), "gpus-hidden-from-jobs@gpu02", series=("pair",)
+    ).attempts[-1]
     fleet = rehearse(write_inventory(tmp_path / "b", 2), "gpu-missing@gpu02", series=()).assessor.fleet
     problem = read_collective(job, job.request, fleet).problem
     assert (problem.cause, [subject.node for subject in problem.at]) == ("gpu-missing", ["gpu02"])

@@ -38,8 +38,9 @@ def end_login(cluster, number=signal.SIGKILL):
 def test_the_node_is_held_again_each_time_without_a_batch(sshd, over_ssh, connect, number):
     cluster = over_ssh(sshd)
     assert ask(cluster, Batch(claim="ann")) == Reply()
-    for _ in range(3):
+    for logins in (2, 3, 4):
         end_login(cluster, number)
+        wait_until(lambda logins=logins: sshd.logins() == logins)  # Until then the claim may be the old one.
         wait_until(lambda: f"@{sshd.env['RAILCHECK_LOCK']}" in unix_sockets())
     second = connect(sshd.targets, SshTransport(sshd.options()), run_id="second")
     assert "(ann)" in ask(second, Batch(claim="bob")).message

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
+from report import samples
 
 from railcheck.plugin import tests_page
 
@@ -9,8 +10,7 @@ from railcheck.plugin import tests_page
 def test_a_large_run_opens_with_its_passed_checks_hidden(tmp_path, extra, hidden):
     config = SimpleNamespace(option=SimpleNamespace(htmlpath=None, xmlpath=None))
     page, prefix = tests_page.TestsPage(config, tmp_path), []
-    marks = dict.fromkeys(("simulated", "partial", "interrupted", "rejudged_from"))
-    checks = [None] * (tests_page.MOST_ROWS_AT_ONCE + extra)
-    page.results = SimpleNamespace(cluster="pod", verdict="accepted", findings=[], checks=checks, **marks)
+    page.results = samples.run()
+    page.results.checks = page.results.checks[:1] * (tests_page.MOST_ROWS_AT_ONCE + extra)
     page.pytest_html_results_summary(prefix)
     assert ("?visible=failed,error,xfailed" in "".join(prefix)) is hidden

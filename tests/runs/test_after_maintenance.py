@@ -59,19 +59,15 @@ def test_resuming_a_repaired_node_gives_a_whole_run_with_both_attempts(inventory
     done = run(inventory, f"--resume={rejected.folder}", "--nodes=gpu03")
     assert (done.exit_code, done.results["partial"], done.results["simulated"]) == (0, False, True)
     assert done.outcomes.keys() == rejected.outcomes.keys()
-    old = {str(each) for each in rejected.results["measurements"]}
-    fresh = [
-        each
-        for each in done.results["measurements"]
-        if each["purpose"] == "scheduled" and str(each) not in old
-    ]
+    fresh = [each for each in done.fresh if each["purpose"] == "scheduled"]
     assert all("gpu03" in [subject["node"] for subject in each["subjects"]] for each in fresh)
     assert {"write", "alltoall"} <= {each["benchmark"] for each in fresh}
     assert any(not each["ok"] for each in done.results["measurements"] if each["purpose"] == "earlier")
 
 
-def test_resuming_without_naming_the_node_keeps_its_failure(inventory, rejected):
-    assert run(inventory, f"--resume={rejected.folder}").exit_code == 1
+def test_resuming_sees_a_mended_link_without_being_told(inventory, rejected):
+    assert run(inventory, f"--resume={rejected.folder}", FAULT).exit_code == 1
+    assert run(inventory, f"--resume={rejected.folder}").exit_code == 0
 
 
 def test_a_node_that_rebooted_is_measured_again(inventory, healthy):
@@ -108,14 +104,9 @@ def test_rejudging_under_the_same_limits_changes_nothing(inventory, rejected):
     assert (done.outcomes, done.results["findings"]) == (rejected.outcomes, rejected.results["findings"])
 
 
-@pytest.mark.parametrize("option", ["--rejudge", "--resume"])
-def test_a_changed_inventory_is_refused(healthy, tmp_path, option):
-    done = run(write_inventory(tmp_path, fabric={"mtu": 9000}), f"{option}={healthy.folder}")
-    assert (done.exit_code, "differs from that of" in done.output, "in fabric" in done.output) == (
-        4,
-        True,
-        True,
-    )
+def test_a_changed_inventory_is_held_against_the_stored_facts(healthy, tmp_path):
+    done = run(write_inventory(tmp_path, fabric={"mtu": 9000}), f"--rejudge={healthy.folder}")
+    assert (done.exit_code, {cause for cause, _, _ in done.findings}) == (1, {"mtu-mismatch-hosts"})
 
 
 def _edit(path):

@@ -176,3 +176,12 @@ def test_the_history_tells_what_failed_what_changed_and_what_was_measured_again(
         assert run["verdict"] == week[day].results["verdict"]
         assert len(run["findings"]) == len(week[day].findings) + (day == "saturday")
         assert all(text in signed.page for text in (*run["changes"], *run["findings"]))
+
+
+def test_the_cluster_wide_figures_are_those_of_the_sound_nodes(week):
+    signed = week["saturday"]
+    jobs = signed.results["reduced_jobs"]
+    assert [(job["ok"], "gpu02" in str(job["subjects"])) for job in jobs] == [(True, False)] * 5
+    assert (
+        f"Cluster-wide jobs on 14 of 15 nodes: all_reduce busbw {jobs[0]['value']:.4g} GB/s," in signed.page
+    )

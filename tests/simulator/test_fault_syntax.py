@@ -75,3 +75,8 @@ def test_the_manual_lists_every_cause(title):
     rows = "".join(manual_row(name, cause) for name, cause in GROUPS[title].items())
     table = f"### {title}\n\n| Cause | Part | Effect | Keys |\n|---|---|---|---|\n{rows}\n"
     assert table in (CHECKOUT / "docs" / "simulator.md").read_text()
+
+
+def test_no_two_causes_share_a_name():
+    names = [name for group in GROUPS.values() for name in group]
+    assert sorted(names) == sorted(set(names))

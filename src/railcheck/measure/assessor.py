@@ -106,7 +106,8 @@ class Assessor:
             if other.without_rail is None and len(other.nodes) > 1 and nodes > set(other.nodes)
             if self.telling_result(other).value is not None
         )
-        return max(parts, key=lambda part: len(part.nodes), default=None)
+        # An earlier day's job may be as large as today's sound one, and still hold the bad node.
+        return max(parts, key=lambda part: (len(part.nodes), self.latest_grade(part) == "good"), default=None)
 
     def absolute_bound(self, request: Request) -> Bound | None:
         is_latency = request.benchmark == "latency"

@@ -122,7 +122,7 @@ CAUSES = {
     ),
     "gpudirect-slow": Cause("port", "Slows only transfers of GPU memory", _gpudirect_slow, _KEYS),
     "nccl-hca-staged": Cause("port", "NCCL uses no GPUDirect on this port", _hca_staged),
-    "gpus-hidden": Cause(
+    "gpus-hidden-from-jobs": Cause(
         "gpu",
         "nvidia-smi shows it, but a job's ranks do not",
         lambda fault: fault.model.hidden_gpus.add(fault.gpu),
