@@ -68,7 +68,7 @@ def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
     spread = f"{median(ratios):.2f} times its time ({ratios[0]:.2f} to {ratios[-1]:.2f} in {TURNS} turns)"
     what = f"Connect and gather all facts, {nodes} nodes, real SSH: {ours:.1f} s, against"
     return [
-        (f"{what} clush", f"{clush:.1f} s; {spread}", "at most 1"),
+        (f"{what} clush", f"{clush:.1f} s; {spread}", "at most 1.5"),
         (
             f"{what} testinfra asserting each fact",
             f"{each:.0f} s; {each / ours:.1f} times faster",

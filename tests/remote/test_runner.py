@@ -9,14 +9,15 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import pytest
 from support.processes import alive, read_pids, run, shell, write_script
-from support.sshd import free_port
+from support.sshd import free_port, require
 
-import railcheck
 from railcheck.remote.pipes import LocalTransport
 from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Command
 from railcheck.remote.settings import Periods, Target
@@ -38,10 +39,14 @@ def python36():
 
 
 @pytest.fixture(params=["3.6", "current"])
-def cluster(request, connect, tmp_path):
+def python(request):
     python = python36() if request.param == "3.6" else sys.executable
-    if not python:
-        pytest.skip("no python3.6 on PATH or in pyenv")
+    require(python, "no python3.6 on PATH or in pyenv")
+    return python
+
+
+@pytest.fixture
+def cluster(connect, python, tmp_path):
     return connect([Target("node1", "localhost")], LocalTransport(python), path=[str(tmp_path)])
 
 
@@ -73,17 +78,6 @@ def test_an_escaped_wildcard_matches_only_itself(cluster, tmp_path):
         (tmp_path / name).write_text(name)
     assert list(ask(cluster, reads=(f"{tmp_path}/a[*]",)).files.values()) == ["a*"]
     assert list(ask(cluster, reads=(f"{tmp_path}/*",)).files.values()) == ["a*", "ab"]
-
-
-def test_the_runner_starts_without_the_modules_that_are_slow_to_import():
-    code = "import sys, railcheck.remote.runner.main; print(*sys.modules)"
-    # The package's own __init__ is not sent to nodes.
-    package = f"sys.modules['railcheck'] = top = type(sys)(''); top.__path__ = {railcheck.__path__}"
-    loaded = subprocess.check_output(
-        [sys.executable, "-IS", "-c", f"import sys; {package}; {code}"], text=True
-    )
-    assert "railcheck.remote.runner.jobs" in loaded.split()
-    assert not {"re", "enum", "collections", "typing"} & set(loaded.split())
 
 
 def test_reads_that_block_are_left_out(cluster, tmp_path):
@@ -121,16 +115,47 @@ def test_program_that_cannot_be_executed(cluster, tmp_path):
     assert "Exec format error" in output.stderr
 
 
-def test_program_whose_file_blocks_holds_up_no_other(connect, tmp_path):
-    periods = Periods(heartbeat_s=0.2, silence_s=2)
-    cluster = connect([Target("node1", "localhost")], LocalTransport(), periods=periods)
-    write_script(tmp_path / "stuck", "true")
-    with (tmp_path / "stuck").open() as file:
-        # Like a dead network mount, a lease makes everyone else's `open` wait.
+@contextmanager
+def blocking(path):
+    """Like a dead network mount, a lease makes everyone else's `open` wait."""
+    with path.open() as file:
         fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGWINCH)
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        outputs = ask(cluster, run={"stuck": Command((file.name,)), "other": shell("true")}).outputs
+        yield Command((file.name,))
+
+
+def test_program_whose_file_blocks_holds_up_no_other_and_never_starts(connect, python, tmp_path):
+    periods = Periods(heartbeat_s=0.2, silence_s=2)
+    cluster = connect([Target("node1", "localhost")], LocalTransport(python), periods=periods)
+    with blocking(write_script(tmp_path / "stuck", f": > {tmp_path}/started")) as stuck:
+        outputs = ask(cluster, run={"stuck": stuck, "other": shell("true")}).outputs
     assert (outputs["stuck"].problem, outputs["other"].exit_code) == ("timeout", 0)
+    assert run(cluster, shell(f"sleep 0.3; test ! -e {tmp_path}/started")).ok
+
+
+def test_program_whose_file_blocks_does_not_hold_up_the_clean_up(cluster, stack, tmp_path):
+    stuck = stack.enter_context(blocking(write_script(tmp_path / "stuck", "true")))
+    commands = {"stuck": stuck, "other": shell(f"echo $$ > {tmp_path}/pid")}
+    stack.enter_context(ThreadPoolExecutor()).submit(ask, cluster, run=commands)
+    read_pids(tmp_path / "pid")
+    began = time.monotonic()
+    cluster.close()
+    assert time.monotonic() - began < Periods().silence_s / 2
+
+
+def test_a_failure_of_the_runner_costs_the_node_and_gives_no_output(cluster):
+    for_ever = Command(("sleep", "60"), timeout_s=None)
+    assert "The runner on the node failed (TypeError" in ask(cluster, run={"it": for_ever}).message
+
+
+def test_input_that_is_never_read_is_dropped(cluster):
+    assert run(cluster, shell("true", stdin="x" * 300_000)).ok
+    assert run(cluster, shell("true")).ok
+
+
+def test_output_is_still_read_while_a_command_ends(cluster):
+    script = "trap 'head -c 300000 /dev/zero; exit' TERM; sleep 60 & wait"
+    assert len(run(cluster, shell(script, timeout_s=0.5)).stdout) == 300_000
 
 
 def test_commands_get_the_signals_that_python_ignores(cluster):

@@ -2,8 +2,8 @@
 
 import random
 
-from railcheck.remote.runner.basics import settings
-from railcheck.remote.runner.streams import Capture
+from railcheck.remote.runner import settings
+from railcheck.remote.runner.commands import Capture
 from railcheck.remote.wire import MAX_OUTPUT_BYTES
 from railcheck.tools.nccl_log import Host
 

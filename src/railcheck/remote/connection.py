@@ -25,9 +25,7 @@ class Connection:
         self._target = target
         self._transport = transport
         self._periods = periods
-        self._bootstrap = wire.bootstrap(transport.python, path, periods)
-        self._runner = wire.runner_code()
-        self._settings = wire.encode_settings(run_id, periods)
+        self._bootstrap = wire.bootstrap(transport.python, path, run_id, periods)
         self._decoder = wire.Decoder()
         self._messages: deque[tuple[str, Any]] = deque()
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -46,11 +44,11 @@ class Connection:
                 raise EndedError("")
             pipe = self._pipe = self._transport.open(self._target)
             pipe.settimeout(self._tick_s)
-            dialect = self._start_python(pipe)
+            self._start_python(pipe)
         # Longer than a heartbeat: a thousand threads that wake for nothing choke on the GIL.
         self._tick_s = self._periods.silence_s / 4
         pipe.settimeout(self._tick_s)
-        threading.Thread(target=self._write, args=(pipe, dialect), daemon=True).start()
+        threading.Thread(target=self._write, args=(pipe,), daemon=True).start()
 
     def post(self, data: bytes) -> None:
         self._outbox.put(data)
@@ -69,7 +67,7 @@ class Connection:
         if self._pipe:
             self._pipe.close()
 
-    def _start_python(self, pipe: Pipe) -> object:
+    def _start_python(self, pipe: Pipe) -> None:
         with suppress(OSError, EOFError):  # The read that follows finds out why.
             self._send(pipe, self._bootstrap)
         try:
@@ -77,7 +75,7 @@ class Connection:
         except EndedError as error:
             raise no_job_there(pipe.errors()) or error from None
         try:
-            return self._receive(pipe, self._periods.start_s)[1]
+            self._receive(pipe, self._periods.start_s)
         except EndedError:
             raise LostError(
                 "python-missing",
@@ -86,9 +84,9 @@ class Connection:
                 cut_off=True,
             ) from None
 
-    def _write(self, pipe: Pipe, dialect: object) -> None:
+    def _write(self, pipe: Pipe) -> None:
         with suppress(Exception):  # The reader reports a broken pipe, with its reason.
-            data = self._runner.in_dialect(dialect) + self._settings
+            data = wire.runner_source()
             while data != wire.CLOSE:
                 self._send(pipe, data)
                 try:

@@ -12,7 +12,7 @@ from railcheck.remote import wire
 from railcheck.remote.connection import Connection
 from railcheck.remote.holdings import Holdings
 from railcheck.remote.protocol import Batch, Lost, Reply
-from railcheck.remote.runner.messages import SIGNALLED
+from railcheck.remote.runner import SIGNALLED
 from railcheck.remote.settings import Periods, Target
 from railcheck.remote.transport import LostError, Transport
 

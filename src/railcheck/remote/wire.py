@@ -1,89 +1,70 @@
-"""The bytes between the controller and the runner.
-
-The runner reads marshal, which needs no import. It answers in JSON, which is safe to read from any node.
-"""
+"""The bytes between the controller and the runner: its source, and then lines of JSON both ways."""
 
 import json
-import marshal
 import shlex
-import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
-from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Command, Output, Reply
-from railcheck.remote.runner.messages import SIZE_DIGITS
+from railcheck.remote import runner
+from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Output, Reply
 from railcheck.remote.settings import Periods
 
 MARK = "@railcheck "
 """Begins each message from a node, which sets it apart from whatever a shell profile prints."""
+HEARTBEAT = b"null\n"
+CLOSE = b'"close"\n'
 
-# The runner follows only when this has spoken: a shell reads ahead, and would swallow it.
+# The source follows only when this has spoken: a shell reads ahead, and would swallow it.
 LOADER = """# railcheck runner
-import marshal, os, sys
+import json, os, signal, sys
 sys.version_info >= (3, 6) or sys.exit("found Python " + sys.version.split()[0])
-import _signal
-_signal.alarm({wait_s})
-dialect = "%s %s" % (sys.implementation.cache_tag, sys.hexversion & 255)
-os.write(1, b'\\n{mark}["python", "%s"]\\n' % dialect.encode())
-def take(size, data=b""):
-    while len(data) < size: data += os.read(0, size - len(data)) or sys.exit()
-    return data
-for name, code in marshal.loads(take(int(take({digits})))):
+signal.alarm({wait_s})
+os.write(1, b'\\n{mark}["python", null]\\n')
+sent = b""
+while len(sent) < {size}: sent += os.read(0, {size} - len(sent)) or sys.exit()
+signal.alarm(0)
+for name, source in json.loads(sent):
     module = sys.modules[name] = type(sys)(name)
-    exec(code, vars(module))
-module.main()"""
-OUR_DIALECT = f"{sys.implementation.cache_tag} {sys.hexversion & 255}"
-"""Interpreters of one dialect run the same bytecode. The number sets pre-releases apart."""
-RUNNER = "railcheck.remote.runner"
-MODULES = "basics messages files programs launch processes loop streams job jobs claim main"
+    exec(source, vars(module))
+module.main(json.loads(sys.argv[1]))"""
+MODULES = "__init__", "files", "claim", "processes", "commands", "main"
 """Each after those that it imports."""
-MARSHAL_VERSION = 4
-"""Every Python from 3.4 reads it."""
-
-
-def frame(message: Any) -> bytes:
-    data = marshal.dumps(message, MARSHAL_VERSION)
-    return b"%*d" % (SIZE_DIGITS, len(data)) + data
-
-
-HEARTBEAT = frame(None)
-CLOSE = frame("close")
-
-
-class RunnerCode(NamedTuple):
-    source: bytes
-    bytecode: bytes
-
-    def in_dialect(self, dialect: object) -> bytes:
-        """Compiling it would add a quarter to a node's work of gathering facts."""
-        return self.bytecode if dialect == OUR_DIALECT else self.source
 
 
 @cache
-def runner_code() -> RunnerCode:
-    sources = [(f"{RUNNER}.{name}", (files(RUNNER) / f"{name}.py").read_bytes()) for name in MODULES.split()]
-    compiled = [(name, compile(source, name, "exec", optimize=2)) for name, source in sources]
-    return RunnerCode(frame(sources), frame(compiled))
+def runner_source() -> bytes:
+    sources = [
+        (
+            f"{runner.__name__}.{name}".removesuffix(".__init__"),
+            (files(runner) / f"{name}.py").read_text("utf-8"),
+        )
+        for name in MODULES
+    ]
+    return json.dumps(sources).encode()
 
 
-def bootstrap(python: str, path: Sequence[str], periods: Periods) -> bytes:
-    """Input for `sh`. It says "shell", and then "python" and its dialect if that starts."""
-    loader = LOADER.format(mark=MARK, digits=SIZE_DIGITS, wait_s=int(periods.silence_s) + 5)
+def bootstrap(python: str, path: Sequence[str], run_id: str, periods: Periods) -> bytes:
+    """Input for `sh`. It says "shell", and then "python" if that starts."""
+    loader = LOADER.format(mark=MARK, size=len(runner_source()), wait_s=int(periods.silence_s) + 5)
+    settings = {"run_id": run_id, "mark": MARK, "max_output_bytes": MAX_OUTPUT_BYTES, **asdict(periods)}
     lines = [f"""echo '{MARK}["shell", null]'"""]
     if path:
         lines.append(f'export PATH={shlex.quote(":".join(path))}:"$PATH"')
-    lines.append("exec " + shlex.join([python, "-I", "-S", "-c", loader]))
+    lines.append("exec " + shlex.join([python, "-I", "-S", "-c", loader, json.dumps(settings)]))
     return "\n".join([*lines, ""]).encode()
 
 
-def encode_settings(run_id: str, periods: Periods) -> bytes:
-    return frame({"run_id": run_id, "mark": MARK, "max_output_bytes": MAX_OUTPUT_BYTES, **_plain(periods)})
-
-
 def encode_batch(batch: Batch) -> bytes:
-    return frame(_plain(batch))
+    return json.dumps(batch, default=_as_dict).encode() + b"\n"
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def decode_reply(body: dict[str, Any]) -> Reply:
@@ -91,19 +72,6 @@ def decode_reply(body: dict[str, Any]) -> Reply:
         key: Output(**{**output, "argv": tuple(output["argv"])}) for key, output in body["outputs"].items()
     }
     return Reply(body["files"], body["links"], outputs)
-
-
-def _plain(value: Any) -> Any:
-    """marshal takes only the built-in types themselves."""
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, tuple | list):
-        return list(map(_plain, value))
-    if isinstance(value, Batch | Command | Periods):
-        return {name: _plain(getattr(value, name)) for name in value.__slots__}
-    if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
-    return value
 
 
 class Decoder:

@@ -1,8 +1,53 @@
-"""The program that works on a node. `wire` sends its modules over the connection; it is never installed.
+"""The program that works on a node, and what its parts share.
 
-It needs only the standard library of Python 3.6, hence the quoted annotations.
-
-`json`, `subprocess`, `threading`, `signal`, `socket` and `glob` bring in `re`, `enum` and `collections`,
-which would add a third to the work of gathering a node's facts. So the runner uses what lies beneath them,
-and imports them only for the rare command that needs them.
+`wire` sends its source over the connection; it is never installed. It needs only the standard library of
+Python 3.6, hence the quoted annotations.
 """
+
+import json
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+Json = Any
+
+CHUNK_BYTES = 65536
+POLL_S = 0.05
+SIGNALLED = "it was sent a signal"
+
+settings: Json = {}
+"""From the controller: see `wire.bootstrap`."""
+
+_saying = threading.Lock()
+
+
+def say(kind: str, body: Json = None) -> None:
+    line = f"\n{settings['mark']}{json.dumps([kind, body])}\n"
+    with _saying, suppress(OSError):  # The main thread sees the end of the connection too.
+        sys.stdout.buffer.write(line.encode())
+        sys.stdout.buffer.flush()
+
+
+def spawn(work: "Callable[..., object]", *arguments: object) -> threading.Thread:
+    """Start a thread. If it fails, the controller is told, and gives the node up."""
+
+    def reporting_failure() -> None:
+        try:
+            work(*arguments)
+        except Exception as error:
+            say("failed", repr(error))
+
+    thread = threading.Thread(target=reporting_failure, daemon=True)
+    thread.start()
+    return thread
+
+
+def encode(text: str) -> bytes:
+    """Python 3.6 would take the login's locale, which is often ASCII."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode(data: "bytes | bytearray") -> str:
+    return data.decode("utf-8", "replace")

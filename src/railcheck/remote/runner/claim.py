@@ -2,9 +2,10 @@
 
 import os
 import time
-from _socket import AF_UNIX, MSG_DONTWAIT, SOCK_DGRAM, socket
+from contextlib import suppress
+from socket import AF_UNIX, MSG_DONTWAIT, SOCK_DGRAM, socket
 
-from railcheck.remote.runner.basics import CHUNK_BYTES, POLL_S, decode, settings, spawn
+from railcheck.remote.runner import CHUNK_BYTES, POLL_S, decode, encode, settings, spawn
 
 
 def claim(text: str) -> "str | None":
@@ -15,7 +16,7 @@ def claim(text: str) -> "str | None":
         if take(address, text):
             return None
         try:
-            run_id, holder = decode(ask_holder(address)).split("\n", 1)
+            run_id, holder = ask_holder(address).split("\n", 1)
         except (OSError, ValueError):
             time.sleep(POLL_S)  # The holder is just leaving.
         else:
@@ -33,7 +34,7 @@ def take(address: str, text: str) -> bool:
     except OSError:
         lock.close()
         return False
-    spawn(tell_callers, lock, f"{settings['run_id']}\n{text}".encode("utf-8", "replace"))
+    spawn(tell_callers, lock, encode(f"{settings['run_id']}\n{text}"))
     return True
 
 
@@ -43,21 +44,16 @@ def take_over(address: str, text: str) -> None:
         time.sleep(4 * POLL_S)
 
 
-def ask_holder(address: str) -> bytes:
-    caller = socket(AF_UNIX, SOCK_DGRAM)
-    try:
+def ask_holder(address: str) -> str:
+    with socket(AF_UNIX, SOCK_DGRAM) as caller:
         caller.settimeout(settings["read_timeout_s"] / 2)
         caller.bind("")  # The kernel picks a name, to which the holder can answer.
         caller.sendto(b"?", address)
-        return caller.recv(CHUNK_BYTES)
-    finally:
-        caller.close()
+        return decode(caller.recv(CHUNK_BYTES))
 
 
 def tell_callers(lock: socket, answer: bytes) -> None:
     while True:
         caller = lock.recvfrom(1)[1]
-        try:
+        with suppress(OSError):
             lock.sendto(answer, MSG_DONTWAIT, caller or "")
-        except OSError:
-            continue

@@ -1,30 +1,17 @@
-"""The runner's threads. Standard input brings the settings, then batches (see protocol.py) and heartbeats."""
+"""The runner's life. Standard input brings batches (see protocol.py) and heartbeats, as lines of JSON."""
 
+import json
 import os
+import queue
 import select
+import signal
+import threading
 import time
 
-from railcheck.remote.runner.basics import (
-    CHUNK_BYTES,
-    POLL_S,
-    TYPE_CHECKING,
-    Latch,
-    decode,
-    settings,
-    signal,
-    spawn,
-)
+from railcheck.remote.runner import CHUNK_BYTES, POLL_S, SIGNALLED, Json, decode, say, settings, spawn
 from railcheck.remote.runner.claim import claim
+from railcheck.remote.runner.commands import Commands, Execution
 from railcheck.remote.runner.files import map_matches, read_text, real_path
-from railcheck.remote.runner.jobs import Jobs
-from railcheck.remote.runner.loop import Loop
-from railcheck.remote.runner.messages import SIGNALLED, say, whole_messages
-from railcheck.remote.runner.programs import mark_blocked
-
-if TYPE_CHECKING:
-    from railcheck.remote.runner.basics import Json
-    from railcheck.remote.runner.job import Job
-    from railcheck.remote.runner.loop import Task
 
 SBIN = "/usr/local/sbin:/usr/sbin:/sbin"
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -33,12 +20,31 @@ FORWARD_EVERY_S = 0.25
 
 class Runner:
     def __init__(self) -> None:
-        self.loop = Loop()
-        self.jobs = Jobs(self.loop)
-        self.on_close: "dict[str, Json | None]" = {}
-        self.batches: "list[Json]" = []
-        self.batch_tokens, self.add_batch_token = os.pipe()
-        self.closing = Latch()
+        self.commands = Commands()
+        self.on_close: Json = {}
+        self.batches: "queue.Queue[Json]" = queue.Queue()
+        self.closing = threading.Event()
+
+    def run(self) -> str:
+        """Return why the run is over. This thread only reads, so nothing can keep it from noticing."""
+        signalled, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wake)
+        for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
+            signal.signal(number, lambda *_: None)
+        spawn(self.beat)
+        spawn(self.work)
+        partial_line = b""
+        while True:
+            ready = select.select([0, signalled], [], [], settings["silence_s"])[0]
+            if ready != [0]:
+                return SIGNALLED if ready else "the controller fell silent"
+            chunk = os.read(0, 16 * CHUNK_BYTES)
+            *lines, partial_line = (partial_line + chunk).split(b"\n")
+            messages = [json.loads(line) for line in lines]
+            if not chunk or "close" in messages:
+                return "the connection closed"
+            for batch in filter(None, messages):
+                self.batches.put(batch)
 
     def beat(self) -> None:
         while not self.closing.wait(settings["heartbeat_s"]):
@@ -49,13 +55,10 @@ class Runner:
 
     def work(self) -> None:
         say("boot", map_matches(read_text, [BOOT_ID]).get(BOOT_ID, ""))
-        while os.read(self.batch_tokens, 1):
-            try:
-                self.handle(self.batches.pop(0))
-            except Exception as error:
-                say("failed", repr(error))
+        while True:
+            self.handle(self.batches.get())
 
-    def handle(self, batch: "Json") -> None:
+    def handle(self, batch: Json) -> None:
         holder = claim(batch["claim"]) if batch["claim"] else None
         if holder is not None:
             say("held", holder)
@@ -63,89 +66,44 @@ class Runner:
         self.on_close.update(batch["on_close"])
         files = map_matches(read_text, batch["reads"])
         links = map_matches(real_path, batch["links"])
-        mark_blocked([*batch["serve"].values(), *batch["run"].values()])
-        outputs = self.loop.finish(self.run_commands(batch))
-        if not self.closing.is_set:
-            say("reply", {"files": files, "links": links, "outputs": outputs})
-        for key, job in self.jobs.servers:
-            if key in batch["serve"] and job.command["resumes"]:
-                spawn(forward, key, job)
-
-    def run_commands(self, batch: "Json") -> "Task":
-        outputs = yield from self.jobs.serve(batch["serve"])
-        outputs.update((yield from self.jobs.run(batch["run"])))
+        outputs = {**self.commands.serve(batch["serve"]), **self.commands.run(batch["run"])}
         if batch["collect_s"] is not None:
-            outputs.update((yield from self.jobs.collect(batch["collect_s"])))
-        return outputs
-
-    def accept(self, message: "Json") -> None:
-        if settings:
-            self.batches.append(message)
-            os.write(self.add_batch_token, b".")
-        else:
-            settings.update(message)
-            signal.alarm(0)  # Set by the loader. From here on, silence is watched.
-            spawn(self.beat)
-            spawn(self.work)
-
-    def listen(self) -> str:
-        """Return why the run is over. This thread only reads, so nothing can keep it from noticing."""
-        signalled, wake = os.pipe()
-        for signal_number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
-            signal.signal(signal_number, lambda *_: os.write(wake, b"."))
-        received = bytearray()
-        while True:
-            ready = select.select([0, signalled], [], [], settings.get("silence_s"))[0]
-            if ready != [0]:
-                return SIGNALLED if ready else "the controller fell silent"
-            chunk = os.read(0, 16 * CHUNK_BYTES)
-            received += chunk
-            messages = whole_messages(received)
-            if not chunk or "close" in messages:
-                return "the connection closed"
-            for message in filter(None, messages):
-                self.accept(message)
+            outputs.update(self.commands.collect(batch["collect_s"]))
+        if not self.closing.is_set():
+            say("reply", {"files": files, "links": links, "outputs": outputs})
+        for key, server in self.commands.servers:
+            if key in batch["serve"] and server.command["resumes"]:
+                spawn(forward, key, server)
 
     def close(self, reason: str) -> None:
         self.closing.set()
-        said = Latch()
-        spawn(say_farewell, reason, said)  # In a thread: a frozen controller blocks writes.
         try:
-            self.loop.finish(self.jobs.close())
-        except Exception:
-            self.jobs.kill()
-        clean_up = {key: command for key, command in self.on_close.copy().items() if command}
-        if clean_up:
-            mark_blocked(clean_up.values())
-            loop = Loop()  # The first may have failed.
-            loop.finish(Jobs(loop).run(clean_up))
-        said.wait(POLL_S)
+            farewell = spawn(say, "ending", reason)  # In a thread: a frozen controller blocks writes.
+        finally:
+            self.commands.close()
+        Commands().run({key: command for key, command in self.on_close.copy().items() if command})
+        farewell.join(POLL_S)
 
 
-def forward(key: str, job: "Job") -> None:
+def forward(key: str, server: Execution) -> None:
     """Send a server's lines as they come, since the runner may be killed before it is collected."""
     sent = 0
-    while not job.ended:
+    while not server.ended.is_set():
         time.sleep(FORWARD_EVERY_S)
-        end = job.stdout.kept.rfind(b"\n") + 1
-        if end > sent and not job.problem:
-            say("printed", [key, decode(job.stdout.kept[sent:end])])
+        end = server.stdout.kept.rfind(b"\n") + 1
+        if end > sent and not server.problem:
+            say("printed", [key, decode(server.stdout.kept[sent:end])])
             sent = end
 
 
-def say_farewell(reason: str, said: Latch) -> None:
-    say("ending", reason)
-    said.set()
-
-
-def main() -> None:
+def main(given: Json) -> None:
+    settings.update(given)
     os.environ["PATH"] = os.environ.get("PATH", "/usr/local/bin:/usr/bin:/bin") + ":" + SBIN
     os.environ["LC_ALL"] = "C"
     runner = Runner()
     reason = "the connection broke"
     try:
-        reason = runner.listen()
+        reason = runner.run()
     finally:
-        if settings:
-            runner.close(reason)
-        os._exit(0)  # Threads may be stuck in reads.
+        runner.close(reason)
+        os._exit(0)  # Threads may be stuck in reads or writes.
