@@ -9,8 +9,8 @@ from typing import Literal, NoReturn
 
 from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.gpu import Gpu
-from railcheck.simulator.model.network import Cable, Netdev, Port
-from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.network import Cable, Netdev
+from railcheck.simulator.model.node import Node, Port
 
 
 class FaultError(ValueError):

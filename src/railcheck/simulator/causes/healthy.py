@@ -5,8 +5,8 @@ from typing import cast
 from railcheck.simulator.causes.fault import Cause, Fault
 from railcheck.simulator.causes.gpu import log_past_xid
 from railcheck.simulator.model.build import fit_spare_card
-from railcheck.simulator.model.network import Card, Leaf
-from railcheck.simulator.model.node import LLDPAD_TOOLS, LLDPD_TOOLS, MFT_TOOLS, MSTFLINT_TOOLS
+from railcheck.simulator.model.network import Leaf
+from railcheck.simulator.model.node import LLDPAD_TOOLS, LLDPD_TOOLS, MFT_TOOLS, MSTFLINT_TOOLS, Card
 from railcheck.simulator.model.pcie import Aer
 
 

@@ -3,7 +3,8 @@
 from railcheck.inventory.schema import LinkLayer
 from railcheck.simulator.causes.fault import Cause, Fault
 from railcheck.simulator.model.impairment import Impairment
-from railcheck.simulator.model.network import Cable, Port
+from railcheck.simulator.model.network import Cable
+from railcheck.simulator.model.node import Port
 
 _OTHER_LAYER: dict[LinkLayer, LinkLayer] = {"ethernet": "infiniband", "infiniband": "ethernet"}
 _MODULE_FAULTS = {"laser": 1, "state": 1, "voltage": 2810, "bias": 512, "tx-power": -9.2}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.commands.options import Options
-from railcheck.simulator.model.network import Leaf, Port
+from railcheck.simulator.model.network import Leaf
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.model.products import lanes
 
 _OPTIONS = Options("-C|--Ca= -P|--Port=", exit_code=2)

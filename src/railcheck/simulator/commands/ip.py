@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from railcheck.simulator.commands.call import Call, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.model.interfaces import Interface, interfaces
-from railcheck.simulator.model.network import Port
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.traffic import reach
 
 _IP = Options("-j|-json -d|-details -4 -6", exit_code=255)

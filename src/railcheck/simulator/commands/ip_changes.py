@@ -17,7 +17,7 @@ def ip(call: Call) -> Result:
     version = 6 if "-6" in call.args else 4
     state = call.node.settings
     if words[:2] == ["route", "show"]:
-        known = [*state.routes, *connected_routes(call.node.ports)]
+        known = [*state.routes, *connected_routes(call.node.port_netdevs)]
         routes = [r for r in known if (":" in r.get("gateway", r["dst"])) == (version == 6)]
         return Result(json.dumps(routes) + "\n")
     if words == ["rule"]:

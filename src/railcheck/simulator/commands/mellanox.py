@@ -6,7 +6,7 @@ from railcheck.simulator.commands import mlxlink_report
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.model import server_forms
-from railcheck.simulator.model.network import Hca
+from railcheck.simulator.model.node import Hca
 from railcheck.simulator.model.pcie import PciDevice
 
 _MLXCONFIG = Options("-d|--dev= -e|--enable_verbosity -y|--yes -v|--version", exit_code=3)

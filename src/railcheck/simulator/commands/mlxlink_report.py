@@ -4,7 +4,8 @@ import json
 
 from railcheck.simulator import chance
 from railcheck.simulator.model import server_forms
-from railcheck.simulator.model.network import Cable, Hca, Port
+from railcheck.simulator.model.network import Cable
+from railcheck.simulator.model.node import Hca, Port
 from railcheck.simulator.model.pcie import GIGATRANSFERS
 from railcheck.simulator.model.products import lanes
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from railcheck.simulator import chance
 from railcheck.simulator.model.datacentre import Model
-from railcheck.simulator.model.network import Gid, Port
+from railcheck.simulator.model.network import Gid
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.traffic import reach
 from railcheck.simulator.traffic.collective import Member, ring_hops, uses_rdma
 

@@ -4,7 +4,7 @@ from railcheck.simulator.commands.call import Result, failure, hang
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.impairment import combined_factor
-from railcheck.simulator.model.network import Port
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.traffic import reach
 from railcheck.simulator.traffic.collective import Member
 from railcheck.simulator.traffic.flow import End, Flow

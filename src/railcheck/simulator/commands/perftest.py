@@ -9,8 +9,8 @@ from railcheck.simulator.commands import perftest_text as text
 from railcheck.simulator.commands.call import Call, Exit, Later, Result, failure, hang
 from railcheck.simulator.commands.perftest_settings import Settings
 from railcheck.simulator.model.gpu import Gpu
-from railcheck.simulator.model.network import Gid, Port
-from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.network import Gid
+from railcheck.simulator.model.node import Node, Port
 from railcheck.simulator.traffic import reach
 from railcheck.simulator.traffic.flow import End, Flow
 

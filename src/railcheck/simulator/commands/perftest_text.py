@@ -1,7 +1,8 @@
 """perftest's header and tables."""
 
 from railcheck.simulator.commands.perftest_settings import Workload
-from railcheck.simulator.model.network import Gid, Port
+from railcheck.simulator.model.network import Gid
+from railcheck.simulator.model.node import Port
 
 RULE = "-" * 87 + "\n"
 BANNER = f"\n{'*' * 36}\n* Waiting for client to connect... *\n{'*' * 36}\n"

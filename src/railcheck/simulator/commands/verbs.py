@@ -4,7 +4,7 @@ from railcheck.simulator.commands.call import Call, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.files.rdma import guid_text
 from railcheck.simulator.model import server_forms
-from railcheck.simulator.model.network import Hca, Port
+from railcheck.simulator.model.node import Hca, Port
 
 _OPTIONS = Options("-d|--ib-dev= -v|--verbose", exit_code=255)
 _STATE_NUMBERS = {"DOWN": 1, "INIT": 2, "ACTIVE": 4}

@@ -3,7 +3,7 @@
 from functools import partial
 
 from railcheck.simulator.files.tree import Folder, Symlink
-from railcheck.simulator.model.network import Hca, Port
+from railcheck.simulator.model.node import Hca, Port
 from railcheck.simulator.model.products import lanes
 
 _GID_SLOTS = tuple(map(str, range(8)))

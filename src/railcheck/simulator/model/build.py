@@ -7,8 +7,8 @@ from railcheck.inventory.schema import Document, Expect, Fabric
 from railcheck.simulator import chance
 from railcheck.simulator.model import products
 from railcheck.simulator.model.gpu import Gpu
-from railcheck.simulator.model.network import Cable, Card, Hca, Leaf, Netdev, Port, Qos
-from railcheck.simulator.model.node import LLDPAD_TOOLS, MSTFLINT_TOOLS, FabricManager, Node
+from railcheck.simulator.model.network import Cable, Leaf, Netdev, Qos
+from railcheck.simulator.model.node import LLDPAD_TOOLS, MSTFLINT_TOOLS, Card, FabricManager, Hca, Node, Port
 from railcheck.simulator.model.pcie import Kind, Link, PciDevice, PciTree
 from railcheck.simulator.model.versions import Versions, version_like
 from railcheck.simulator.model.wiring import Wiring

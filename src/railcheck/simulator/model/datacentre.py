@@ -10,8 +10,8 @@ from railcheck.simulator.model.build import equip
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.mpijob import MpiJob
-from railcheck.simulator.model.network import Address, Leaf, Netdev, Port
-from railcheck.simulator.model.node import Node, bare_node
+from railcheck.simulator.model.network import Address, Leaf, Netdev
+from railcheck.simulator.model.node import Node, Port, bare_node
 from railcheck.simulator.model.wiring import Wiring
 
 _UPTIME_S = 9 * 86400

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from railcheck.simulator.model.network import Address, Netdev, Port
-from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.network import Address, Netdev
+from railcheck.simulator.model.node import Node, Port
 from railcheck.simulator.model.pcie import PciDevice
 
 _IDLE_BRIDGES = ("docker0", "virbr0")

@@ -1,30 +1,23 @@
-"""Cards, RDMA devices, ports, cables and switches."""
+"""Switches, cables, interfaces and their addresses."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from ipaddress import IPv4Interface, IPv4Network, IPv6Address, IPv6Interface, IPv6Network
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
 from railcheck.inventory.schema import LinkLayer
 from railcheck.simulator import chance
 from railcheck.simulator.model.impairment import Impairment
-from railcheck.simulator.model.pcie import PciDevice
-from railcheck.simulator.model.products import CardKind
-
-if TYPE_CHECKING:
-    from railcheck.simulator.model.node import Node
 
 _GUID_OR_MAC = re.compile(r"0x[0-9a-f]{16}|([0-9a-f]{2}:){5}[0-9a-f]{2}", re.IGNORECASE)
 
 Address = IPv4Interface | IPv6Interface
 Subnet = IPv4Network | IPv6Network
 
-_ROCE_HEADER_BYTES = 96
 _LINK_LOCAL = 0xFE80 << 112
 _IPV4_MAPPED = 0xFFFF << 32
 
@@ -125,115 +118,8 @@ class Gid(NamedTuple):
     type: str
 
 
-@dataclass(eq=False)
-class Card:
-    identity: str
-    """The serial number follows from it."""
-    kind: CardKind
-    slot: int
-    board_id: str
-    firmware: str
-    functions: list[PciDevice]
-    ports: list[Port] = field(default_factory=list)
-    manages_nvswitch: bool = False
-
-    @property
-    def serial(self) -> str:
-        return f"MT2412X{chance.bits('card ' + self.identity, 24):06X}"
-
-
-@dataclass(eq=False)
-class Hca:
-    """One RDMA device."""
-
-    name: str
-    node: Node = field(repr=False)
-    card: Card = field(repr=False)
-    pci: PciDevice
-    ports: list[Port] = field(default_factory=list)
-    present: bool = True
-
-    @property
-    def guid(self) -> int:
-        return self.ports[0].guid
-
-
-@dataclass(eq=False)
-class Port:
-    identity: str
-    """`node/label` as in the inventory. It stays when a fault renames the device."""
-    hca: Hca = field(repr=False)
-    number: int
-    link_layer: LinkLayer
-    next_link_layer: LinkLayer
-    rate_gbps: float
-    """Of a bond, the sum of its members."""
-    cable: Cable | None
-    rail: int | None = None
-    gpus: tuple[int, ...] = ()
-    netdev: Netdev | None = None
-    planned_address: Address | None = None
-    assigned_lid: int = 0
-    infiniband_mtu: int = 4096
-    has_subnet_manager: bool = True
-    pkeys: tuple[int, ...] = (0xFFFF,)
-    first_address_gid: int = 2
-    offers_roce_v2: bool = True
-    loopback: bool = False
-    counters: Counter[str] = field(default_factory=Counter)
-    impairments: list[Impairment] = field(default_factory=list)
-
-    @cached_property
-    def guid(self) -> int:
-        return 0xA088C203 << 32 | chance.bits(self.identity, 32)
-
-    @property
-    def link_up(self) -> bool:
-        cable = self.cable
-        if cable is None or not cable.plugged or cable.leaf.link_layer != self.link_layer:
-            return False
-        return self.hca.present and (self.link_layer == "infiniband" or self.enabled)
-
-    @property
-    def enabled(self) -> bool:
-        return self.netdev is None or self.netdev.up
-
-    @property
-    def state(self) -> Literal["DOWN", "INIT", "ACTIVE"]:
-        if not self.link_up:
-            return "DOWN"
-        return "ACTIVE" if self.has_subnet_manager else "INIT"
-
-    @property
-    def lid(self) -> int:
-        if self.link_layer == "ethernet":
-            return 0
-        return self.assigned_lid if self.state == "ACTIVE" else 0xFFFF
-
-    @property
-    def bond_size(self) -> int:
-        return len(self.netdev.members) if self.netdev and self.netdev.members else 1
-
-    @property
-    def rdma_mtu(self) -> int:
-        if self.link_layer == "infiniband" or self.netdev is None:
-            return self.infiniband_mtu
-        room = max(256, self.netdev.mtu - _ROCE_HEADER_BYTES)
-        return min(4096, 1 << (room.bit_length() - 1))
-
-    @property
-    def addresses(self) -> tuple[Address, ...]:
-        return self.netdev.addresses if self.netdev else ()
-
-    @property
-    def gids(self) -> Mapping[int, Gid]:
-        """The slots in use."""
-        addresses = tuple([(int(address), address.version) for address in self.addresses])
-        return _gid_table(self.guid, self.link_layer, addresses, self.first_address_gid, self.offers_roce_v2)
-
-
 @lru_cache(maxsize=16384)
-def _gid_table(
+def gid_table(
     guid: int, link_layer: LinkLayer, addresses: tuple[tuple[int, int], ...], first: int, roce_v2: bool
 ) -> Mapping[int, Gid]:
     own = IPv6Address(_LINK_LOCAL | guid)

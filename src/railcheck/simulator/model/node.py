@@ -1,15 +1,21 @@
-"""One machine: its parts, its software and its settings."""
+"""One machine, with its cards, RDMA devices and ports, each of which leads back to it."""
 
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Interface
+from typing import Literal
 
-from railcheck.inventory.schema import Expect
+from railcheck.inventory.schema import Expect, LinkLayer
 from railcheck.simulator import chance
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
-from railcheck.simulator.model.network import Card, Hca, Netdev, Port
+from railcheck.simulator.model.network import Address, Cable, Gid, Netdev, gid_table
 from railcheck.simulator.model.pcie import PciDevice, PciTree
+from railcheck.simulator.model.products import CardKind
 from railcheck.simulator.model.settings import Settings, routes_at_boot
 from railcheck.simulator.model.versions import Versions
 
@@ -18,6 +24,7 @@ MSTFLINT_TOOLS = frozenset({"mstconfig", "mstlink"})
 LLDPD_TOOLS = frozenset({"lldpctl"})
 LLDPAD_TOOLS = frozenset({"lldptool"})
 
+_ROCE_HEADER_BYTES = 96
 _XID_TEXTS = {
     13: "Graphics Exception: ESR 0x505648=0x1000e",
     31: "Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS",
@@ -25,6 +32,113 @@ _XID_TEXTS = {
     74: "NVLink: fatal error detected on link 3",
     79: "GPU has fallen off the bus.",
 }
+
+
+@dataclass(eq=False)
+class Card:
+    identity: str
+    """The serial number follows from it."""
+    kind: CardKind
+    slot: int
+    board_id: str
+    firmware: str
+    functions: list[PciDevice]
+    ports: list[Port] = field(default_factory=list)
+    manages_nvswitch: bool = False
+
+    @property
+    def serial(self) -> str:
+        return f"MT2412X{chance.bits('card ' + self.identity, 24):06X}"
+
+
+@dataclass(eq=False)
+class Hca:
+    """One RDMA device."""
+
+    name: str
+    node: Node = field(repr=False)
+    card: Card = field(repr=False)
+    pci: PciDevice
+    ports: list[Port] = field(default_factory=list)
+    present: bool = True
+
+    @property
+    def guid(self) -> int:
+        return self.ports[0].guid
+
+
+@dataclass(eq=False)
+class Port:
+    identity: str
+    """`node/label` as in the inventory. It stays when a fault renames the device."""
+    hca: Hca = field(repr=False)
+    number: int
+    link_layer: LinkLayer
+    next_link_layer: LinkLayer
+    rate_gbps: float
+    """Of a bond, the sum of its members."""
+    cable: Cable | None
+    rail: int | None = None
+    gpus: tuple[int, ...] = ()
+    netdev: Netdev | None = None
+    planned_address: Address | None = None
+    assigned_lid: int = 0
+    infiniband_mtu: int = 4096
+    has_subnet_manager: bool = True
+    pkeys: tuple[int, ...] = (0xFFFF,)
+    first_address_gid: int = 2
+    offers_roce_v2: bool = True
+    loopback: bool = False
+    counters: Counter[str] = field(default_factory=Counter)
+    impairments: list[Impairment] = field(default_factory=list)
+
+    @cached_property
+    def guid(self) -> int:
+        return 0xA088C203 << 32 | chance.bits(self.identity, 32)
+
+    @property
+    def link_up(self) -> bool:
+        cable = self.cable
+        if cable is None or not cable.plugged or cable.leaf.link_layer != self.link_layer:
+            return False
+        return self.hca.present and (self.link_layer == "infiniband" or self.enabled)
+
+    @property
+    def enabled(self) -> bool:
+        return self.netdev is None or self.netdev.up
+
+    @property
+    def state(self) -> Literal["DOWN", "INIT", "ACTIVE"]:
+        if not self.link_up:
+            return "DOWN"
+        return "ACTIVE" if self.has_subnet_manager else "INIT"
+
+    @property
+    def lid(self) -> int:
+        if self.link_layer == "ethernet":
+            return 0
+        return self.assigned_lid if self.state == "ACTIVE" else 0xFFFF
+
+    @property
+    def bond_size(self) -> int:
+        return len(self.netdev.members) if self.netdev and self.netdev.members else 1
+
+    @property
+    def rdma_mtu(self) -> int:
+        if self.link_layer == "infiniband" or self.netdev is None:
+            return self.infiniband_mtu
+        room = max(256, self.netdev.mtu - _ROCE_HEADER_BYTES)
+        return min(4096, 1 << (room.bit_length() - 1))
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        return self.netdev.addresses if self.netdev else ()
+
+    @property
+    def gids(self) -> Mapping[int, Gid]:
+        """The slots in use."""
+        addresses = tuple([(int(address), address.version) for address in self.addresses])
+        return gid_table(self.guid, self.link_layer, addresses, self.first_address_gid, self.offers_roce_v2)
 
 
 @dataclass
@@ -95,7 +209,12 @@ class Node:
     @cached_property
     def settings(self) -> Settings:
         """Made at first use, so that the routes follow the addresses that faults have left."""
-        return Settings(routes_at_boot(self.management, self.ports))
+        routed = [(p.netdev, p.cable.gateway) for p in self.ports if p.netdev and p.cable and p.cable.gateway]
+        return Settings(routes_at_boot(self.management, routed))
+
+    @property
+    def port_netdevs(self) -> list[Netdev]:
+        return [port.netdev for port in self.ports if port.netdev]
 
     @property
     def hostname(self) -> str:

@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from railcheck.simulator.model.network import Cable, Port
-from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.network import Cable
+from railcheck.simulator.model.node import Node, Port
 from railcheck.simulator.model.pcie import Aer
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from ipaddress import ip_network
 
-from railcheck.simulator.model.network import Netdev, Port
+from railcheck.simulator.model.network import Netdev
 
 MANAGEMENT_GATEWAY = "10.254.0.1"
 
@@ -21,30 +21,30 @@ class Settings:
     """Where SSH came in, if not at the management interface."""
 
 
-def connected_routes(ports: list[Port]) -> list[dict[str, str]]:
+def connected_routes(netdevs: list[Netdev]) -> list[dict[str, str]]:
     """Those that the kernel makes for each address, in the order in which it tries them."""
     return [
         {
             "dst": str(address.network),
-            "dev": port.netdev.name,
+            "dev": netdev.name,
             "protocol": "kernel",
             "prefsrc": str(address.ip),
         }
-        for port in ports
-        if port.netdev and port.netdev.up
-        for address in port.addresses
+        for netdev in netdevs
+        if netdev.up
+        for address in netdev.addresses
     ]
 
 
-def routes_at_boot(management: Netdev, ports: list[Port]) -> list[dict[str, str]]:
+def routes_at_boot(management: Netdev, gateways: list[tuple[Netdev, str]]) -> list[dict[str, str]]:
     routed = [
         {
-            "dst": str(ip_network((port.addresses[0].ip, 8), strict=False)),
-            "gateway": port.cable.gateway,
-            "dev": port.netdev.name,
+            "dst": str(ip_network((netdev.addresses[0].ip, 8), strict=False)),
+            "gateway": gateway,
+            "dev": netdev.name,
         }
-        for port in ports
-        if port.netdev and port.addresses and port.cable and port.cable.gateway
+        for netdev, gateway in gateways
+        if netdev.addresses
     ]
     return [
         {"dst": "default", "gateway": MANAGEMENT_GATEWAY, "dev": management.name},

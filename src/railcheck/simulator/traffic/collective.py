@@ -10,8 +10,8 @@ from railcheck.simulator import chance
 from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import combined_factor
-from railcheck.simulator.model.network import Leaf, Port
-from railcheck.simulator.model.node import Node
+from railcheck.simulator.model.network import Leaf
+from railcheck.simulator.model.node import Node, Port
 from railcheck.simulator.model.products import PCIE_BUSBW
 from railcheck.simulator.traffic.flow import End, Flow
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
 
-from railcheck.simulator.model.network import Leaf, Port
+from railcheck.simulator.model.network import Leaf
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.model.pcie import Link
 from railcheck.simulator.traffic.flow import Flow
 

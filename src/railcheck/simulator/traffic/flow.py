@@ -7,7 +7,8 @@ from railcheck.simulator import chance
 from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
-from railcheck.simulator.model.network import Leaf, Port
+from railcheck.simulator.model.network import Leaf
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.model.pcie import PAYLOAD_SHARE, Link
 
 _LINE_SHARE, _TOP_LINE_SHARE = 0.97, 0.99

@@ -1,7 +1,8 @@
 """Whether packets get from one port to another."""
 
 from railcheck.simulator.model.datacentre import Model
-from railcheck.simulator.model.network import Address, Gid, Port
+from railcheck.simulator.model.network import Address, Gid
+from railcheck.simulator.model.node import Port
 from railcheck.simulator.model.settings import connected_routes
 
 _ROCE_HEADER_BYTES = 44
@@ -30,7 +31,9 @@ def _passes_filters(port: Port, address: Address) -> bool:
         return True
     tables = [rule["table"] for rule in node.settings.rules if rule["src"] == str(address.ip)]
     routes = [route for route in node.settings.routes if route.get("table") in tables]
-    ways = (r["dev"] for r in (*routes, *connected_routes(node.ports)) if r["dst"] == str(address.network))
+    ways = (
+        r["dev"] for r in (*routes, *connected_routes(node.port_netdevs)) if r["dst"] == str(address.network)
+    )
     return next(ways) == name
 
 
