@@ -12,7 +12,7 @@ from railcheck.inventory.load import load
 from railcheck.inventory.profiles import PROFILES
 from railcheck.simulator.causes import healthy
 from railcheck.simulator.cluster import SimulatedCluster
-from railcheck.simulator.model.pcie import Link
+from railcheck.simulator.model.pcie import PcieLink
 
 INFINIBAND = {"link_layer": "infiniband", "mtu": 4096}
 
@@ -93,7 +93,7 @@ def test_the_slowest_pcie_link_is_drafted_and_not_the_cards_own(make_inventory, 
     for node in cluster.model.compute_nodes:
         for port in node.rails:
             for end in port.hca.pci.chain[:2]:
-                end.link = Link(4, 16)
+                end.link = PcieLink(4, 16)
     draft = discover(cluster)
     assert draft.inventory.document.fabric.pcie.gen == 4
     expect_to_hold(cluster, draft)

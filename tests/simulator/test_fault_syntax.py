@@ -3,8 +3,7 @@ import re
 import pytest
 from support.shared import CHECKOUT
 
-from railcheck.simulator.causes.table import GROUPS
-from railcheck.simulator.faults import CAUSES, FaultError, inject
+from railcheck.simulator.faults import CAUSES, GROUPS, FaultError, inject
 
 INFINIBAND = {"fabric": {"link_layer": "infiniband", "mtu": 4096}}
 BOND_ON_A_SHARED_SUBNET = [

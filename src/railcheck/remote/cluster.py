@@ -1,17 +1,19 @@
 """The Cluster protocol for real nodes."""
 
+import resource
 import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import wait
 
-from railcheck.remote.open_files import allow_open_files
 from railcheck.remote.pipes import LocalTransport
 from railcheck.remote.protocol import CONTROLLER, Batch, Lost, Reply
 from railcheck.remote.session import CLOSED, Session
 from railcheck.remote.settings import Periods, Target
 from railcheck.remote.transport import LostError, Transport
 
+SPARE_FILES = 160
+"""For logins under way, evidence and reports."""
 MANY_NODES = 128
 SWITCH_INTERVAL_S = 0.1
 """Each thread that waits for the GIL wakes once an interval. With thousands, the default 5 ms stalls all."""
@@ -77,7 +79,21 @@ class RemoteCluster:
         if self._closed:
             return CLOSED
         try:
-            allow_open_files(len(self._sessions) * self._transport.files_per_node)
+            _allow_open_files(len(self._sessions) * self._transport.files_per_node)
         except LostError as error:
             return error.lost
         return None
+
+
+def _allow_open_files(for_connections: int) -> None:
+    needed = for_connections + SPARE_FILES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= needed:
+        return
+    if hard != resource.RLIM_INFINITY and hard < needed:
+        raise LostError(
+            "node-unreachable",
+            f"The controller's hard limit of {hard} open files (`ulimit -Hn`) is too low for this many "
+            f"nodes; raise it to {needed} or more.",
+        )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))

@@ -37,7 +37,7 @@ class Command:
     """In `Batch.serve`: if the login is ended, what it has printed is kept, and it starts again."""
 
 
-Problem = Literal["missing", "no-sudo", "timeout", "flood", "port-in-use", "stopped"]
+NoExitReason = Literal["missing", "no-sudo", "timeout", "flood", "port-in-use", "stopped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Output:
     """None when the command never ran or was killed; `problem` then says why."""
     stdout: str = ""
     stderr: str = ""
-    problem: Problem | None = None
+    problem: NoExitReason | None = None
     started: float = 0.0
     """Seconds since the epoch, by the node's clock."""
     duration_s: float = 0.0

@@ -13,7 +13,7 @@ from railcheck.remote.host_keys import HostKeys
 from railcheck.remote.identities import Keyring
 from railcheck.remote.settings import SshOptions, Target
 from railcheck.remote.ssh_config import Route, Routes
-from railcheck.remote.ssh_link import Link
+from railcheck.remote.ssh_connection import SshConnection
 from railcheck.remote.transport import LostError, Pipe
 
 LOGINS_AT_ONCE = 32
@@ -24,9 +24,9 @@ logging.getLogger("paramiko").setLevel(logging.CRITICAL)
 
 
 class SshPipe:
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._channel = link.start_shell()
+    def __init__(self, connection: SshConnection) -> None:
+        self._connection = connection
+        self._channel = connection.start_shell()
         self._errors = b""
 
     def settimeout(self, seconds: float) -> None:
@@ -44,7 +44,7 @@ class SshPipe:
         return self._errors.decode(errors="replace")
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
 
     def _take_errors(self) -> None:
         if self._channel.recv_stderr_ready():
@@ -63,7 +63,7 @@ class SshTransport:
         self._lock = threading.Lock()
         self._gate = Gate(LOGINS_AT_ONCE)
         self._server_gates: defaultdict[object, Gate] = defaultdict(lambda: Gate(LOGINS_PER_SERVER))
-        self._jumps: dict[Route, Future[Link]] = {}
+        self._jumps: dict[Route, Future[SshConnection]] = {}
 
     @contextmanager
     def turn(self, target: Target) -> Iterator[None]:
@@ -83,14 +83,14 @@ class SshTransport:
         for jump in jumps:
             jump.add_done_callback(_close_jump)
 
-    def _connect(self, route: Route) -> Link:
-        link = Link(route, self._host_keys, self._keyring, self._timeout_s)
-        link.open(self._shared_jump(route.jump) if route.jump else None)
-        return link
+    def _connect(self, route: Route) -> SshConnection:
+        connection = SshConnection(route, self._host_keys, self._keyring, self._timeout_s)
+        connection.open(self._shared_jump(route.jump) if route.jump else None)
+        return connection
 
-    def _shared_jump(self, route: Route) -> Link:
+    def _shared_jump(self, route: Route) -> SshConnection:
         """A failure is shared too: a login per node could get the controller banned."""
-        ours: Future[Link] = Future()
+        ours: Future[SshConnection] = Future()
         with self._lock:
             jump = self._jumps.setdefault(route, ours)
         if jump is ours:
@@ -103,6 +103,6 @@ class SshTransport:
         return jump.result()
 
 
-def _close_jump(jump: Future[Link]) -> None:
+def _close_jump(jump: Future[SshConnection]) -> None:
     if not jump.exception():
         jump.result().close()

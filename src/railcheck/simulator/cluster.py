@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from railcheck.inventory.model import Inventory
-from railcheck.remote.protocol import Batch, Command, Lost, Output, Problem, Reply
+from railcheck.remote.protocol import Batch, Command, Lost, NoExitReason, Output, Reply
 from railcheck.simulator.commands import registry
-from railcheck.simulator.commands.call import Call, Later, Machinery, Result
-from railcheck.simulator.commands.sampling import sample_times
+from railcheck.simulator.commands.call import Call, Later, Machinery, Result, sample_times
 from railcheck.simulator.faults import inject
 from railcheck.simulator.files.root import file_tree
 from railcheck.simulator.model.datacentre import Model
@@ -22,7 +21,7 @@ _CUT_OFF = Lost("node-unreachable", "the connection ended")
 
 
 @dataclass(slots=True)
-class _Job:
+class _Order:
     """One command of one batch."""
 
     node: Node
@@ -33,9 +32,9 @@ class _Job:
 
 @dataclass(slots=True)
 class _Process:
-    job: _Job
+    order: _Order
     started: float
-    state: Result | Later | Problem
+    state: Result | Later | NoExitReason
 
 
 class SimulatedCluster:
@@ -62,7 +61,9 @@ class SimulatedCluster:
                 reached.append((node, batch, reply))
             else:
                 answers[name] = Lost("node-unreachable", "the connection timed out")
-        self._run([_Job(node, *item, reply) for node, batch, reply in reached for item in batch.run.items()])
+        self._run(
+            [_Order(node, *item, reply) for node, batch, reply in reached for item in batch.run.items()]
+        )
         for node, batch, reply in reached:
             if self._loses_its_work(node, batch):
                 answers[node.name] = _CUT_OFF
@@ -75,7 +76,7 @@ class SimulatedCluster:
     def close(self) -> None:
         self._run(
             [
-                _Job(self.model.node(name), key, command, Reply())
+                _Order(self.model.node(name), key, command, Reply())
                 for name, commands in self._on_close.items()
                 for key, command in commands.items()
                 if command
@@ -88,7 +89,7 @@ class SimulatedCluster:
     def _loses_its_work(self, node: Node, batch: Batch) -> bool:
         """A new login follows one that an epilog ended, unless something died that cannot start again."""
         if node.login_killed:
-            servers_resume = all(process.job.command.resumes for process in self._servers[node.name])
+            servers_resume = all(process.order.command.resumes for process in self._servers[node.name])
             node.login_killed = not servers_resume or bool(batch.run and not batch.repeatable)
         return node.login_killed
 
@@ -103,11 +104,11 @@ class SimulatedCluster:
             for pattern in batch.links:
                 reply.links.update(tree.resolve(pattern))
         for key, command in batch.serve.items():
-            job = _Job(node, key, command, reply)
+            order = _Order(node, key, command, reply)
             if (node.name, command.listens_on) in self._machinery.listeners:
-                process = _Process(job, self.model.now, "port-in-use")
+                process = _Process(order, self.model.now, "port-in-use")
             else:
-                process = self._start(job, self.model.now)
+                process = self._start(order, self.model.now)
             ended_well = isinstance(process.state, Result) and command.listens_on is None
             if callable(process.state) or ended_well:
                 self._servers[node.name].append(process)
@@ -115,30 +116,30 @@ class SimulatedCluster:
                 reply.outputs[key] = _finish(process)
         return reply
 
-    def _start(self, job: _Job, time: float) -> _Process:
-        node, command = job.node, job.command
+    def _start(self, order: _Order, time: float) -> _Process:
+        node, command = order.node, order.command
         root = node.user == "root"
         if command.sudo and not root and not node.has_sudo:
-            return _Process(job, time, "no-sudo")
+            return _Process(order, time, "no-sudo")
         root = root or command.sudo
         call = Call(self._machinery, node, command.argv, time, command.env, root, command.stdin, command.cpus)
-        return _Process(job, time, call.start() or "missing")
+        return _Process(order, time, call.start() or "missing")
 
-    def _run(self, jobs: list[_Job]) -> None:
+    def _run(self, orders: list[_Order]) -> None:
         began = self.model.now
-        for stage in _stages([job for job in jobs if job.command.every_s is None]):
+        for stage in _stages([order for order in orders if order.command.every_s is None]):
             self._machinery.traffic = Traffic()
-            processes = [self._start(job, self.model.now) for job in stage]
+            processes = [self._start(order, self.model.now) for order in stage]
             longest = 0.0
             for process in processes:
-                process.job.reply.outputs[process.job.key] = output = _finish(process)
+                process.order.reply.outputs[process.order.key] = output = _finish(process)
                 longest = max(longest, output.duration_s)
             self.model.now += longest
-        for job in jobs:
-            if job.command.every_s is not None:
-                times = sample_times(began, self.model.now, job.command.every_s)
-                samples = [_finish(self._start(job, time)) for time in times]
-                job.reply.outputs[job.key] = replace(
+        for order in orders:
+            if order.command.every_s is not None:
+                times = sample_times(began, self.model.now, order.command.every_s)
+                samples = [_finish(self._start(order, time)) for time in times]
+                order.reply.outputs[order.key] = replace(
                     samples[0],
                     stdout="".join(sample.stdout for sample in samples),
                     stderr="".join(sample.stderr for sample in samples),
@@ -147,24 +148,24 @@ class SimulatedCluster:
 
     def _collect(self, node: Node, reply: Reply) -> None:
         for process in self._servers.pop(node.name, []):
-            reply.outputs[process.job.key] = _finish(process, self.model.now - process.started)
+            reply.outputs[process.order.key] = _finish(process, self.model.now - process.started)
 
 
-def _stages(jobs: list[_Job]) -> list[list[_Job]]:
+def _stages(orders: list[_Order]) -> list[list[_Order]]:
     """The commands that run together: all without a queue and each queue's first, then the seconds."""
-    stages: defaultdict[int, list[_Job]] = defaultdict(list)
+    stages: defaultdict[int, list[_Order]] = defaultdict(list)
     queued: Counter[tuple[str, str]] = Counter()
-    for job in jobs:
+    for order in orders:
         place = 0
-        if job.command.queue:
-            place = queued[job.node.name, job.command.queue]
-            queued[job.node.name, job.command.queue] += 1
-        stages[place].append(job)
+        if order.command.queue:
+            place = queued[order.node.name, order.command.queue]
+            queued[order.node.name, order.command.queue] += 1
+        stages[place].append(order)
     return list(stages.values())
 
 
 def _finish(process: _Process, stopped_after_s: float | None = None) -> Output:
-    command, state = process.job.command, process.state
+    command, state = process.order.command, process.state
     if isinstance(state, str):
         stderr = "sudo: a password is required\n" if state == "no-sudo" else ""
         return Output(command.argv, None, "", stderr, state, process.started, 0.0, command.sudo)
@@ -173,7 +174,7 @@ def _finish(process: _Process, stopped_after_s: float | None = None) -> Output:
     if command.base64:
         stdout = base64.b64encode(stdout.encode("latin-1", "replace")).decode()
     exit_code: int | None = result.exit_code
-    problem: Problem | None = None
+    problem: NoExitReason | None = None
     duration_s = result.duration_s
     if duration_s > command.timeout_s:
         exit_code, problem, duration_s = None, "timeout", command.timeout_s

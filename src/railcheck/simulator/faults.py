@@ -4,11 +4,23 @@ import re
 from difflib import get_close_matches
 
 from railcheck.inventory.ranges import expand, fold
+from railcheck.simulator.causes import addressing, gpu, healthy, link, pcie, setup, software, speed
 from railcheck.simulator.causes.fault import Cause, Fault, FaultError
-from railcheck.simulator.causes.table import CAUSES
 from railcheck.simulator.model.datacentre import Model
 
-__all__ = ["CAUSES", "SYNTAX", "FaultError", "inject"]
+__all__ = ["CAUSES", "GROUPS", "SYNTAX", "FaultError", "inject"]
+
+GROUPS: dict[str, dict[str, Cause]] = {
+    "Speed": speed.CAUSES,
+    "PCIe": pcie.CAUSES,
+    "Software": software.CAUSES,
+    "GPU": gpu.CAUSES,
+    "Links and cables": link.CAUSES,
+    "Addressing": addressing.CAUSES,
+    "Set-up": setup.CAUSES,
+    "Healthy variations": healthy.CAUSES,
+}
+CAUSES = {name: cause for group in GROUPS.values() for name, cause in group.items()}
 
 SYNTAX = "CAUSE@NODESET[/PART][:key=value[,key=value]]"
 

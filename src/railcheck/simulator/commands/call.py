@@ -11,6 +11,8 @@ from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.node import Node
 from railcheck.simulator.traffic.contention import Traffic
 
+_MOST_SAMPLES = 12
+
 
 @dataclass(slots=True)
 class Result:
@@ -94,3 +96,9 @@ class Call:
         """Run a child to its end. `changes` replace fields of this call, such as `node` or `env`."""
         process = replace(self, argv=argv, **changes).start()
         return process() if callable(process) else process
+
+
+def sample_times(start: float, end: float, interval_s: float) -> list[float]:
+    """When a command that repeats runs. A long span gets fewer, so that a soak costs no more than a burst."""
+    step = max(interval_s, (end - start) / _MOST_SAMPLES, 1e-3)
+    return [start + step * number for number in range(max(1, int((end - start) / step)))]

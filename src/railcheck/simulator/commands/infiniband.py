@@ -27,7 +27,7 @@ class _Device(NamedTuple):
         return f"{'S' if self.is_switch else 'H'}-{self.guid:016x}"
 
 
-class _Link(NamedTuple):
+class _IbLink(NamedTuple):
     port: int
     far: _Device
     far_port: int
@@ -35,7 +35,7 @@ class _Link(NamedTuple):
     speed: str
 
 
-_Fabric = dict[_Device, list[_Link]]
+_Fabric = dict[_Device, list[_IbLink]]
 
 
 def ibnetdiscover(call: Call) -> Result:
@@ -112,5 +112,5 @@ def _port_number(name: str) -> int:
 def _join(
     fabric: _Fabric, one: _Device, port: int, other: _Device, far_port: int, width: int, speed: str
 ) -> None:
-    fabric[one].append(_Link(port, other, far_port, width, speed))
-    fabric[other].append(_Link(far_port, one, port, width, speed))
+    fabric[one].append(_IbLink(port, other, far_port, width, speed))
+    fabric[other].append(_IbLink(far_port, one, port, width, speed))

@@ -1,21 +1,38 @@
-"""`ip` and `ping`."""
+"""`ip`: listing and changing links, addresses, routes and rules."""
 
 import json
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import ip_address, ip_interface
 
-from railcheck.simulator.commands.call import Call, Result, failure
+from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.model.interfaces import Interface, interfaces
-from railcheck.simulator.model.node import Port
-from railcheck.simulator.traffic import reach
+from railcheck.simulator.model.network import Netdev
+from railcheck.simulator.model.settings import connected_routes
 
 _IP = Options("-j|-json -d|-details -4 -6", exit_code=255)
-_PING = Options("-4 -6 -n -q -c= -i= -W= -w= -M= -s= -I=", exit_code=2)
+_LARGEST_MTU = 9978
 _DEFAULT_RULES = {0: "local", 32766: "main", 32767: "default"}
 
 
 def ip(call: Call) -> Result:
-    """Lists as JSON only."""
+    words = [word for word in call.args if not word.startswith("-")]
+    version = 6 if "-6" in call.args else 4
+    state = call.node.settings
+    if words[:2] == ["route", "show"]:
+        known = [*state.routes, *connected_routes(call.node.port_netdevs)]
+        routes = [r for r in known if (":" in r.get("gateway", r["dst"])) == (version == 6)]
+        return Result(json.dumps(routes) + "\n")
+    if words == ["rule"]:
+        own = [rule for rule in state.rules if (":" in rule["src"]) == (version == 6)]
+        return Result(json.dumps([*json.loads(_list(call).stdout), *own]) + "\n")
+    if len(words) < 3 or words[1] == "show":
+        return _list(call)
+    call.require_root("RTNETLINK answers: Operation not permitted")
+    return _change(call, words)
+
+
+def _list(call: Call) -> Result:
+    """As JSON only."""
     _, (subject, *_) = _IP.split(call.argv, stop_at_word=True)
     if "address".startswith(subject) or "link".startswith(subject):
         listing = [_describe(index, interface) for index, interface in enumerate(interfaces(call.node), 2)]
@@ -60,50 +77,53 @@ def _describe(index: int, interface: Interface) -> dict[str, object]:
     return entry
 
 
-def ping(call: Call) -> Result:
-    flags, (host, *_) = _PING.parse(call.argv)
-    try:
-        target = ip_address(host)
-    except ValueError:
-        return failure(f"ping: {host}: Name or service not known", 2)
-    if "-I" in flags:
-        port = call.node.port_of(flags["-I"]) or _port_with_address(call, flags["-I"])
-        if port is None:
-            return failure(f"ping: SO_BINDTODEVICE {flags['-I']}: No such device", 2)
-    else:
-        port = next((p for p in call.node.ports if any(target in a.network for a in p.addresses)), None)
-    if port is None or port.netdev is None or not port.netdev.up:
-        return failure("ping: connect: Network is unreachable", 2)
-    count, payload = int(flags.get("-c", 1)), int(flags.get("-s", 56))
-    size = payload + (28 if target.version == 4 else 48)
-    whole = flags.get("-M") == "do"
-    too_long = whole and size > port.netdev.mtu
-    answered = not too_long and _answers(call, port, target, min(size, port.netdev.mtu))
-    replies = [
-        f"{payload + 8} bytes from {host}: icmp_seq={n + 1} ttl=64 time=0.11 ms\n" for n in range(count)
-    ]
-    return Result(
-        f"PING {host} ({host}) {payload}({size}) bytes of data.\n{''.join(replies) * answered}\n"
-        f"--- {host} ping statistics ---\n{count} packets transmitted, {count * answered} received, "
-        f"{f'+{count} errors, ' * too_long}{0 if answered else 100}% packet loss, time 408ms\n",
-        f"ping: local error: message too long, mtu={port.netdev.mtu}\n" * count * too_long,
-        exit_code=0 if answered else 1,
-        duration_s=0.4 if answered else 2.4,
-    )
+def _change(call: Call, words: list[str]) -> Result:
+    state = call.node.settings
+    match words:
+        case ["link", "set", "dev", name, "up" | "down" as direction]:
+            _netdev(call, name).up = direction == "up"
+        case ["link", "set", "dev", name, "mtu", mtu] if mtu.isdecimal():
+            if int(mtu) > _LARGEST_MTU:
+                return failure("Error: mtu greater than device maximum.", 2)
+            _netdev(call, name).mtu = int(mtu)
+        case ["address", "replace" | "del" as verb, address, "dev", name]:
+            return _readdress(call, _netdev(call, name), address, add=verb == "replace")
+        case ["route", "replace", destination, "dev", name, "table", table]:
+            return _add_route(call, {"dst": destination, "dev": name, "table": table})
+        case ["route", "replace", destination, "via", gateway, "dev", name, "table", table]:
+            if not any(ip_address(gateway) in held.network for held in _netdev(call, name).addresses):
+                return failure("Error: Nexthop has invalid gateway.", 2)
+            return _add_route(call, {"dst": destination, "gateway": gateway, "dev": name, "table": table})
+        case ["rule", "add", "from", source, "table", table]:
+            state.rules.append({"src": source, "table": table})
+        case _:
+            return failure(f'Command "{" ".join(words)}" is unknown, try "ip help".', 255)
+    return Result()
 
 
-def _port_with_address(call: Call, text: str) -> Port | None:
-    return next((port for port in call.node.ports if text in [str(own.ip) for own in port.addresses]), None)
+def _netdev(call: Call, name: str) -> Netdev:
+    for interface in interfaces(call.node):
+        if interface.name == name:
+            return interface.netdev
+    raise Exit(failure(f'Cannot find device "{name}"'))
 
 
-def _answers(call: Call, port: Port, target: IPv4Address | IPv6Address, size: int) -> bool:
-    if any(int(address) == int(target) for address in port.addresses):
-        return True
-    if not reach.has_route(call.model, port):
-        return False
-    if port.cable and port.cable.gateway == str(target):
-        return size <= reach.path_mtu(port, port)
-    peer = call.model.owner(int(target))
-    if peer is None or peer.netdev is None or not peer.hca.node.alive or peer.link_layer != port.link_layer:
-        return False
-    return reach.has_route(call.model, peer) and size <= min(peer.netdev.mtu, reach.path_mtu(port, peer))
+def _readdress(call: Call, netdev: Netdev, text: str, *, add: bool) -> Result:
+    address = ip_interface(text)
+    if not add and address not in netdev.addresses:
+        return failure("RTNETLINK answers: Cannot assign requested address", 2)
+    others = tuple(held for held in netdev.addresses if held != address)
+    call.model.set_addresses(netdev, (*others, address) if add else others)
+    if not netdev.addresses:
+        state = call.node.settings
+        state.routes = [route for route in state.routes if route["dev"] != netdev.name]
+    return Result()
+
+
+def _add_route(call: Call, route: dict[str, str]) -> Result:
+    if not _netdev(call, route["dev"]).up:
+        return failure("Error: Device for nexthop is not up.", 2)
+    state = call.node.settings
+    others = [old for old in state.routes if (old["dst"], old.get("table")) != (route["dst"], route["table"])]
+    state.routes = [*others, route]
+    return Result()

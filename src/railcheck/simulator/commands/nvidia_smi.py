@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from railcheck.simulator import chance
 from railcheck.simulator.commands import nvidia_query, nvidia_report, nvidia_topology
-from railcheck.simulator.commands.call import Call, Later, Result, hang
-from railcheck.simulator.commands.sampling import sample_times
+from railcheck.simulator.commands.call import Call, Later, Result, hang, sample_times
 from railcheck.simulator.model.gpu import Gpu
 
 _NO_DRIVER = (

@@ -9,7 +9,7 @@ from railcheck.simulator.model import products
 from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.network import Cable, Leaf, Netdev, Qos
 from railcheck.simulator.model.node import LLDPAD_TOOLS, MSTFLINT_TOOLS, Card, FabricManager, Hca, Node, Port
-from railcheck.simulator.model.pcie import Kind, Link, PciDevice, PciTree
+from railcheck.simulator.model.pcie import Kind, PciDevice, PcieLink, PciTree
 from railcheck.simulator.model.versions import Versions, version_like
 from railcheck.simulator.model.wiring import Wiring
 
@@ -45,7 +45,7 @@ def equip(node: Node, spec: NodeSpec, document: Document, wiring: Wiring) -> Non
 
 def fit_spare_card(node: Node, functions: int, leaf: Leaf) -> Card:
     """A card that the inventory does not declare. Its ports are up, at 100 Gb/s."""
-    (device,) = node.tree.add_switch([("hca", Link(4, 16))], numa=0)
+    (device,) = node.tree.add_switch([("hca", PcieLink(4, 16))], numa=0)
     card = _fit_card(node, f"spare{len(node.cards)}", 100, device)
     for _ in range(functions):
         taken = {hca.name for hca in node.fitted_hcas}
@@ -107,10 +107,10 @@ def _switch_groups(cards: list[CardSpec], spec: NodeSpec) -> list[tuple[list[int
     return groups
 
 
-def _card_link(card: CardSpec) -> Link:
+def _card_link(card: CardSpec) -> PcieLink:
     if declared := next((port.pcie for port in card if port.pcie), None):
-        return Link(declared.gen, declared.width)
-    return Link(products.card_kind(max(port.rate_gbps for port in card)).pcie_gen, 16)
+        return PcieLink(declared.gen, declared.width)
+    return PcieLink(products.card_kind(max(port.rate_gbps for port in card)).pcie_gen, 16)
 
 
 def _lay_out(tree: PciTree, cards: list[CardSpec], spec: NodeSpec) -> tuple[list[PciDevice], list[PciDevice]]:
@@ -122,7 +122,7 @@ def _lay_out(tree: PciTree, cards: list[CardSpec], spec: NodeSpec) -> tuple[list
     for position, (gpus, members) in enumerate(groups):
         links = [_card_link(cards[member]) for member in members]
         gpu_gen = max([products.gpu_kind(spec.expect).pcie_gen, *(link.gen for link in links)])
-        endpoints: list[tuple[Kind, Link]] = [("gpu", Link(gpu_gen, 16)) for _ in gpus]
+        endpoints: list[tuple[Kind, PcieLink]] = [("gpu", PcieLink(gpu_gen, 16)) for _ in gpus]
         endpoints += [("hca", link) for link in links]
         numa = 2 * position // compute_groups if position < compute_groups else position % 2
         devices = tree.add_switch(endpoints, numa)
@@ -214,7 +214,7 @@ def _fit_gpus(node: Node, expect: Expect, devices: list[PciDevice]) -> None:
     node.nvswitch, node.nvls = True, expect.nvls and kind.nvls_busbw is not None
     node.nvlink_gbs = expect.nvlink_gbs or kind.nvlink_gbs
     if kind.pci_switches:
-        node.tree.add_switch([("nvswitch", Link(3, 2)) for _ in range(kind.pci_switches)], numa=0)
+        node.tree.add_switch([("nvswitch", PcieLink(3, 2)) for _ in range(kind.pci_switches)], numa=0)
     if kind is products.B200:
         fit_spare_card(node, 4, Leaf("nvswitch", "infiniband", 1)).manages_nvswitch = True
 

@@ -16,7 +16,7 @@ Aer = Literal["counted", "masked", "unreported", "absent"]
 
 
 @dataclass(eq=False, slots=True)
-class Link:
+class PcieLink:
     """Shared by the devices at its two ends, and by all functions of a card."""
 
     max_gen: int
@@ -41,7 +41,7 @@ class PciDevice:
     bdf: str
     kind: Kind
     parent: PciDevice | None
-    link: Link
+    link: PcieLink
     numa: int
     acs: bool = False
     correctable_errors: int = 0
@@ -92,12 +92,12 @@ class PciTree:
         """None leaves it to the server's form."""
         self._domain, self._bus = 0, self._FIRST_BUS
 
-    def add_switch(self, endpoints: list[tuple[Kind, Link]], numa: int) -> list[PciDevice]:
+    def add_switch(self, endpoints: list[tuple[Kind, PcieLink]], numa: int) -> list[PciDevice]:
         """Returns function 0 of each endpoint."""
         buses = max(self._BUSES_PER_SWITCH, len(endpoints) + 3)
         if self._bus + buses > 0x100:
             self._domain, self._bus = self._domain + 1, self._FIRST_BUS
-        uplink = Link(
+        uplink = PcieLink(
             max(link.max_gen for _, link in endpoints), max(16, *(link.max_width for _, link in endpoints))
         )
         root = self._add(0, 1, "root", None, uplink, numa)
@@ -118,7 +118,7 @@ class PciTree:
         self.devices = [device for device in self.devices if device not in devices]
 
     def _add(
-        self, bus: int, slot: int, kind: Kind, parent: PciDevice | None, link: Link, numa: int
+        self, bus: int, slot: int, kind: Kind, parent: PciDevice | None, link: PcieLink, numa: int
     ) -> PciDevice:
         bdf = f"{self._domain:04x}:{self._bus + bus:02x}:{slot:02x}.0"
         self.devices.append(PciDevice(bdf, kind, parent, link, numa))

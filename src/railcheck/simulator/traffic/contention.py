@@ -6,13 +6,13 @@ from math import inf
 
 from railcheck.simulator.model.network import Leaf
 from railcheck.simulator.model.node import Port
-from railcheck.simulator.model.pcie import Link
+from railcheck.simulator.model.pcie import PcieLink
 from railcheck.simulator.traffic.flow import Flow
 
 _PCIE_CEILING = 0.88
 """Of the raw rate. It is above what one transfer reaches, so that a lone one keeps its noise."""
 
-Resource = Port | Link | Leaf
+Resource = Port | PcieLink | Leaf
 
 
 class Traffic:
@@ -57,7 +57,7 @@ def _lanes(flow: Flow) -> Iterator[tuple[Resource, bool]]:
 
 
 def _capacity(resource: Resource) -> float:
-    if isinstance(resource, Link):
+    if isinstance(resource, PcieLink):
         return resource.gbps * _PCIE_CEILING
     return resource.uplink_gbps if isinstance(resource, Leaf) else resource.rate_gbps
 

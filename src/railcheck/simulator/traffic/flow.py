@@ -9,7 +9,7 @@ from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.network import Leaf
 from railcheck.simulator.model.node import Port
-from railcheck.simulator.model.pcie import PAYLOAD_SHARE, Link
+from railcheck.simulator.model.pcie import PAYLOAD_SHARE, PcieLink
 
 _LINE_SHARE, _TOP_LINE_SHARE = 0.97, 0.99
 _LINK_SIGMA, _ATTEMPT_SIGMA = 0.005, 0.01
@@ -32,7 +32,7 @@ class End:
         return self.port.cable.leaf
 
     @property
-    def links(self) -> list[Link]:
+    def links(self) -> list[PcieLink]:
         """The PCIe links between the buffer and the HCA."""
         hca = self.port.hca.pci
         if self.gpu is None:

@@ -44,7 +44,7 @@ class Tunnel:
             self._channel.close()
 
 
-class Link:
+class SshConnection:
     def __init__(self, route: Route, host_keys: HostKeys, keyring: Keyring, timeout_s: float) -> None:
         self._route = route
         self._host_keys = host_keys
@@ -54,7 +54,7 @@ class Link:
         self._socket: socket.socket | Tunnel | None = None
         self._transport: paramiko.Transport | None = None
 
-    def open(self, jump: "Link | None") -> None:
+    def open(self, jump: "SshConnection | None") -> None:
         self._bounded(lambda: self._log_in(jump))
 
     def start_shell(self) -> paramiko.Channel:
@@ -123,7 +123,7 @@ class Link:
         reason = proxy_said or quoting(str(error))
         return f"The SSH handshake on port {port} failed{reason}; try `ssh -v`, and read sshd's log."
 
-    def _log_in(self, jump: "Link | None") -> None:
+    def _log_in(self, jump: "SshConnection | None") -> None:
         route = self._route
         self._socket = self._dial(jump)
         connection = fabric.Connection(
@@ -146,7 +146,7 @@ class Link:
         if self._proxy:
             self._proxy.discard_errors()
 
-    def _dial(self, jump: "Link | None") -> socket.socket | Tunnel:
+    def _dial(self, jump: "SshConnection | None") -> socket.socket | Tunnel:
         if jump:
             return jump.tunnel(self._route)
         if self._route.proxy_command:
