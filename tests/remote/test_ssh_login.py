@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 
+import paramiko
 import pytest
 from support.processes import causes, run, shell, write_script
 from support.sshd import free_port, make_key, public_key, wait_until
@@ -145,3 +146,13 @@ def test_dead_nodes_cost_one_time_limit_and_log_nothing(sshd, connect, stack, ca
     assert "Connection refused" in replies["refuses"].message
     assert "within 1.5 s" in replies["mute"].message
     assert caplog.records == []
+
+
+def test_paramiko_still_takes_its_limit_on_the_handshake_from_the_attribute_that_we_set(stack):
+    """It is not documented. If it were renamed, no `connect_timeout_s` above its 15 s would hold."""
+    ours, theirs = map(stack.enter_context, socket.socketpair())
+    theirs.sendall(b"SSH-2.0-says_no_more\r\n")
+    transport = stack.enter_context(paramiko.Transport(ours))
+    transport.handshake_timeout = 0.2
+    with pytest.raises(EOFError):
+        transport.start_client(timeout=10)

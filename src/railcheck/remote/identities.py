@@ -104,7 +104,7 @@ def _with_certificates(keys: Iterator[PKey], certificates: Sequence[PublicBlob])
 
 
 def _banner(transport: Transport) -> str:
-    """`get_banner` gives nothing once the server has hung up."""
+    """Not by `get_banner`, which gives nothing once the server has hung up. The PAM test pins this."""
     said = getattr(transport.auth_handler, "banner", None) or b""
     return said.decode(errors="replace")
 
