@@ -1,9 +1,12 @@
 """Where the cables go."""
 
+from collections import Counter
+
 import pytest
 
-from railcheck import Fleet, Port, expect_that
-from railcheck.judge.static import cabling
+from railcheck import Fabric, Fleet, NotApplicable, Port, expect_that
+
+MOST_LINKS_NAMED = 10
 
 
 @pytest.mark.only("ethernet")
@@ -17,19 +20,35 @@ def test_lldp_neighbour(port: Port) -> None:
 
 @pytest.mark.only("ethernet", "cabling")
 def test_lldp_cabling(port: Port, fleet: Fleet) -> None:
-    """The cable goes to its planned switch port; without a plan, to the leaf of its rail."""
-    cabling.expect_cabling(port, fleet)
+    """By LLDP, the cable goes to its planned switch port; without a plan, to the leaf of its rail."""
+    if fault := fleet.cabling.fault(port):
+        raise fault
 
 
 @pytest.mark.only("infiniband", "cabling")
 @pytest.mark.probe("ib-fabric")
 def test_infiniband_cabling(port: Port, fleet: Fleet) -> None:
-    """The cable goes to its planned switch port; without a plan, to the leaf of its rail."""
-    cabling.expect_cabling(port, fleet)
+    """By ibnetdiscover, the cable goes to its planned switch port; without a plan, to its rail's leaf."""
+    if fault := fleet.cabling.fault(port):
+        raise fault
 
 
 @pytest.mark.only("infiniband")
 @pytest.mark.probe("ib-fabric")
-def test_switch_links(fleet: Fleet) -> None:
+def test_switch_links(fleet: Fleet, fabric: Fabric) -> None:
     """No link between InfiniBand switches is narrower or slower than the rails, or than the other links."""
-    cabling.expect_switch_links_at_full_rate(fleet)
+    links = fleet.discovery.switch_links
+    rates = Counter(link.gbps for link in links)
+    usual = max(rates, key=lambda rate: (rates[rate], rate), default=0)
+    # Hosts may use half a switch port, so the other links can ask for more than the rails do.
+    expected = max(usual, fabric.rate_gbps)
+    slow = [link.description for link in links if link.gbps < expected]
+    expect_that(not slow, f"{first_few(slow)}, expected {expected:g} Gb/s", cause="switch-link-degraded")
+    fleet.discovery.require_complete()
+    if not links:
+        raise NotApplicable("the fabric has no link between switches")
+
+
+def first_few(links: list[str]) -> str:
+    rest = len(links) - MOST_LINKS_NAMED
+    return "; ".join(links[:MOST_LINKS_NAMED]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,10 +1,10 @@
 """Each port's link to its switch."""
 
+from functools import partial
+
 import pytest
 
-from railcheck import Failure, Port, expect_at_least, expect_equal, expect_that
-from railcheck.judge.static import link, signal
-from railcheck.judge.static.blame import failing_on
+from railcheck import Failure, Port, expect_at_least, expect_each, expect_equal, expect_that
 
 pytestmark = pytest.mark.other_hcas
 
@@ -18,7 +18,16 @@ def test_link_mode(port: Port) -> None:
 def test_link_mode_after_reboot(port: Port) -> None:
     """The firmware will bring the port up in the same mode at the next boot."""
     port.require_link_mode()
-    link.expect_mode_after_reboot(port)
+    port.require_mellanox()
+
+    def expect_mode(what: str, number: int) -> None:
+        if (mode := port.link_type_at(number).next_boot) != "vpi":  # Old cards sense the link.
+            expect_equal(f"{what} after the next boot", mode, port.spec.link_layer, cause="link-mode-pending")
+
+    members = {f"link mode of {name}": number for name, number in port.members_on_card.items()}
+    expect_each(
+        partial(expect_mode, *each) for each in ({"link mode": port.number_on_card} | members).items()
+    )
 
 
 def test_port_state(port: Port) -> None:
@@ -29,8 +38,8 @@ def test_port_state(port: Port) -> None:
     if not port.is_active and (names := port.disabled_interfaces):
         raise Failure(f"{state}: {' and '.join(names)} is set down", cause="interface-down")
     expect_that(port.is_active, state, cause="port-down")
-    with failing_on("pkey-index-wrong"):
-        _ = port.pkey_index
+    complaint = f"the port is not a full member of partition {port.partition}"
+    expect_that(port.is_in_partition, complaint, cause="pkey-index-wrong", at=port.subject)
 
 
 def test_link_rate(port: Port) -> None:
@@ -43,4 +52,5 @@ def test_link_rate(port: Port) -> None:
 
 def test_link_quality(port: Port) -> None:
     """Firmware and transceiver report no fault, each lane gets enough light, and few bits are wrong."""
-    signal.expect_sound_links(port)
+    if fault := port.signal_fault:
+        raise fault

@@ -1,5 +1,7 @@
 """What `from railcheck import ...` gives to the suites and to a site's own checks."""
 
+from collections.abc import Callable
+
 from railcheck.inventory.schema import Fabric, Limits
 from railcheck.judge.checking import (
     Failure,
@@ -7,12 +9,24 @@ from railcheck.judge.checking import (
     NotChecked,
     expect_at_least,
     expect_at_most,
+    expect_each,
     expect_equal,
     expect_that,
+    failing_on,
+    failure_of,
+    note,
+    record_value,
+    unless_explained_by,
 )
-from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.facts import Fleet, Gpu, Node, Port
+from railcheck.judge.facts.caching import if_known
+from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
+from railcheck.judge.facts.gpu import expect_no_gpu
+from railcheck.judge.facts.read import Read
+from railcheck.judge.facts.uniformity import expect_usual
 from railcheck.judge.load import Load
 from railcheck.judge.subject import Subject
+from railcheck.measure.asking import shipped_checks
 from railcheck.measure.measurement import Measurement
 from railcheck.remote.protocol import Output
 
@@ -20,6 +34,7 @@ __all__ = [
     "Fabric",
     "Failure",
     "Fleet",
+    "Gpu",
     "Limits",
     "Load",
     "Measurement",
@@ -28,9 +43,29 @@ __all__ = [
     "NotChecked",
     "Output",
     "Port",
+    "Read",
     "Subject",
     "expect_at_least",
     "expect_at_most",
+    "expect_each",
     "expect_equal",
+    "expect_no_gpu",
     "expect_that",
+    "expect_usual",
+    "failing_on",
+    "failure_of",
+    "hidden_by_vm",
+    "if_known",
+    "note",
+    "record_value",
+    "shipped_check",
+    "unless_explained_by",
+    "unreadable",
 ]
+
+
+def shipped_check(name: str) -> Callable[..., None]:
+    """A test of the suites, for `unless_explained_by` in another file. Call this inside a test."""
+    if name not in shipped_checks():
+        raise NotChecked(f"no shipped check of a node or a port is called {name!r}")
+    return shipped_checks()[name].function

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from support.static_suite import edit, infiniband, roce, routed, run
 
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.judge.subject import Subject
 
 TOO_SMALL = ("mtu-path-too-small", "the rail's other ports answer small pings, but none of 4200 bytes")
@@ -196,7 +196,7 @@ def test_a_top_of_rack_design_is_not_rail_optimised():
     def one_leaf_per_node(records):
         for node in records:
             for rail in (0, 1):
-                edit(records, node, keys.LLDPD, f"leaf01-rail{rail}", f"tor-{node}")
+                edit(records, node, reads.LLDPD.key, f"leaf01-rail{rail}", f"tor-{node}")
 
     result = run(roce(2, cabling=None, fabric={"rail_optimised": True}), records=one_leaf_per_node)
     assert result.failed["test_lldp_cabling[gpu01-mlx5_0]"][1] == (

@@ -6,7 +6,7 @@ import pytest
 from support.static_suite import edit, exchange, gather, infiniband, roce
 
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, new_trail
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, keys, reads
 from railcheck.judge.load import Load
 from railcheck.judge.records import Records
 from railcheck.judge.subject import Subject
@@ -150,7 +150,7 @@ def test_an_older_run_read_no_pcie_errors_after_the_load_and_says_so():
     def forget(records):
         record = records["gpu01"]
         record.files = {path: text for path, text in record.files.items() if "aer_dev" not in path}
-        record.outputs = {key: record.outputs[key] for key in (keys.DMESG, keys.mlxlink("mlx5_0"))}
+        record.outputs = {key: record.outputs[key] for key in (reads.DMESG.key, keys.mlxlink("mlx5_0"))}
 
     run = loaded(after=forget)
     with new_trail() as trail:

@@ -3,8 +3,8 @@
 import pytest
 from support.static_suite import edit, infiniband, plan, rails, roce, routed, run
 
-from railcheck.judge.facts import keys
-from railcheck.judge.static.gpus import is_model
+from railcheck.judge.facts import reads
+from railcheck.judge.facts.gpu import is_model
 
 BONDS = {
     "rails": [{"hca": "mlx5_bond_0", "netdev": "bond0", "gpu": 0, "subnet": "10.0.0.0/24"}],
@@ -70,8 +70,8 @@ def test_a_pcie_box_has_no_fabric_manager_and_a_partial_mesh():
     result = run(roce(3, profile="pcie", expect={"gpus": 4}), "partial-nvlink-mesh@gpu[01-03]")
     assert_accepted(result, "test_nvlink_pattern[gpu01]")
     assert (
-        result.outcome("test_fabric_manager[gpu01]")
-        == result.outcome("test_nvlinks[gpu01]")
+        result.outcome("test_fabric_manager[none]")
+        == result.outcome("test_nvlinks[none]")
         == "not_applicable"
     )
 
@@ -91,7 +91,7 @@ def test_a_node_that_is_told_to_differ():
 def test_two_groups_of_leaves_keep_the_rail_pattern():
     def second_group(records):
         for node in ("gpu03", "gpu04"):
-            edit(records, node, keys.LLDPD, "leaf01", "leaf02")
+            edit(records, node, reads.LLDPD.key, "leaf01", "leaf02")
 
     result = run(roce(cabling=None, fabric={"rail_optimised": True}), records=second_group)
     assert_accepted(result, "test_lldp_cabling[gpu04-mlx5_1]")
@@ -99,8 +99,8 @@ def test_two_groups_of_leaves_keep_the_rail_pattern():
 
 def test_a_switch_that_spells_its_names_otherwise():
     def respell(records):
-        edit(records, "gpu01", keys.LLDPD, "Eth1/1", "Ethernet1/1")
-        edit(records, "gpu01", keys.LLDPD, "leaf0-0", "LEAF0-0.dc.example")
+        edit(records, "gpu01", reads.LLDPD.key, "Eth1/1", "Ethernet1/1")
+        edit(records, "gpu01", reads.LLDPD.key, "leaf0-0", "LEAF0-0.dc.example")
 
     result = run(roce(2, cabling=lambda nodes: plan(nodes, "Eth1/{}")), records=respell)
     assert_accepted(result, "test_lldp_cabling[gpu01-mlx5_0]")

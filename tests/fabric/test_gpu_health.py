@@ -9,7 +9,7 @@ from support.static_suite import rails, roce, run
 
 from railcheck.judge import blockers, gpu_load
 from railcheck.judge.checking import Failure, NotChecked
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.tools.nvidia_smi import parse_samples
 
 REPORT_CHECKS = ["test_gpu_recovery", "test_gpu_modes", "test_ecc", "test_row_remap", "test_slowdown"]
@@ -64,13 +64,15 @@ def logged(*messages):
     ],
 )
 def test_a_report_fails_the_right_check_on_the_right_gpu(name, failed):
-    result = planted({keys.NVIDIA_SMI: sample(f"smi-{name}.txt")})
+    result = planted({reads.NVIDIA_SMI.key: sample(f"smi-{name}.txt")})
     assert blamed(result) == failed
     assert set(blamed(result, "not_checked").values()) <= set(failed.values())
 
 
 def test_mig_is_a_setting():
-    result = planted({keys.NVIDIA_SMI: sample("smi-mig-enabled.txt"), keys.NVLINK: sample("nvlink-mig.txt")})
+    result = planted(
+        {reads.NVIDIA_SMI.key: sample("smi-mig-enabled.txt"), reads.NVLINK.key: sample("nvlink-mig.txt")}
+    )
     assert blamed(result) == {"test_gpu_modes": ("mig-enabled", None)}
     unchecked = blamed(result, "not_checked")
     assert unchecked["test_nvlinks"][0] == "mig-enabled"
@@ -78,7 +80,7 @@ def test_mig_is_a_setting():
 
 
 def test_the_nvlink_query_alone_can_tell_of_mig():
-    result = planted({keys.NVLINK: sample("nvlink-mig.txt")})
+    result = planted({reads.NVLINK.key: sample("nvlink-mig.txt")})
     assert (blamed(result), blamed(result, "not_checked")) == ({}, {"test_nvlinks": ("mig-enabled", None)})
 
 
@@ -90,7 +92,7 @@ def test_a_reset_for_a_memory_repair_has_one_cause():
 
 def test_seven_gpus_are_judged_beside_one_that_requires_a_reset():
     text = with_value(sample("smi-requires-reset.txt"), 5, "DRAM Uncorrectable", "2")
-    assert blamed(planted({keys.NVIDIA_SMI: text}, "nvlink-down@gpu02/gpu7")) == {
+    assert blamed(planted({reads.NVIDIA_SMI.key: text}, "nvlink-down@gpu02/gpu7")) == {
         "test_gpu_recovery": ("gpu-needs-reset", 3),
         "test_ecc": ("gpu-ecc-errors", 5),
         "test_nvlinks": ("nvlink-down", 7),
@@ -103,7 +105,7 @@ def test_seven_gpus_are_judged_beside_one_that_requires_a_reset():
 def test_seven_gpus_keep_their_numbers_beside_a_lost_one(stand_in):
     parts = re.split(r"(?=\nGPU 0000)", with_value(sample("smi-610-version.txt"), 5, "HW Slowdown", "Active"))
     parts[4] = stand_in
-    result = planted({keys.NVIDIA_SMI: "".join(parts)}, exit_code=15)
+    result = planted({reads.NVIDIA_SMI.key: "".join(parts)}, exit_code=15)
     assert blamed(result)["test_slowdown"] == ("gpu-thermal-throttle", 5)
     assert "0000:69:00.0 has fallen off the bus" in result.failed["test_gpu_count[gpu02]"][1]
     assert blamed(result, "not_checked")["test_ecc"][0] == "gpu-off-bus"
@@ -112,13 +114,13 @@ def test_seven_gpus_keep_their_numbers_beside_a_lost_one(stand_in):
 def test_a_gpu_whose_part_ends_at_an_error_passes_nothing():
     parts = re.split(r"(?=\nGPU 0000)", sample("smi-610-version.txt"))
     parts[4] = parts[4].partition("    Serial Number")[0] + "    Serial Number : Unknown Error\n"
-    result = planted({keys.NVIDIA_SMI: "".join(parts)})
+    result = planted({reads.NVIDIA_SMI.key: "".join(parts)})
     assert blamed(result) == {"test_gpu_recovery": ("gpu-needs-reset", 3)}
     assert set(REPORT_CHECKS[1:]) <= set(blamed(result, "not_checked"))
 
 
 def test_one_odd_field_costs_one_check():
-    result = planted({keys.NVIDIA_SMI: lambda text: with_value(text, 2, "HW Slowdown", "Unknown Error")})
+    result = planted({reads.NVIDIA_SMI.key: lambda text: with_value(text, 2, "HW Slowdown", "Unknown Error")})
     assert (blamed(result), blamed(result, "not_checked")) == (
         {},
         {"test_slowdown": ("output-unreadable", 2)},
@@ -130,14 +132,14 @@ def test_one_odd_field_costs_one_check():
     [(14, "failed", "inforom-corrupt"), (255, "not_checked", "output-unreadable")],
 )
 def test_a_whole_report_with_a_bad_exit_is_judged_but_not_accepted(code, outcome, cause):
-    result = planted({keys.NVIDIA_SMI: lambda text: text + "\n"}, exit_code=code)
+    result = planted({reads.NVIDIA_SMI.key: lambda text: text + "\n"}, exit_code=code)
     assert blamed(result, outcome) == {"test_inforom": (cause, None)}
     assert result.outcome("test_ecc[gpu02]") == "passed"
 
 
 @pytest.mark.parametrize("error", ["ERR!", "Unknown Error", "[GPU requires reset]"])
 def test_one_gpus_errors_in_the_topology_cost_only_its_own_checks(error):
-    result = planted({keys.TOPOLOGY: lambda text: re.sub(r"\nGPU1\t.*", f"\nGPU1\t{error}", text)})
+    result = planted({reads.TOPOLOGY.key: lambda text: re.sub(r"\nGPU1\t.*", f"\nGPU1\t{error}", text)})
     assert result.unchecked == {
         "test_gpu_distance[gpu02-mlx5_1]": "output-unreadable",
         "test_nvlink_pattern[gpu02]": "output-unreadable",
@@ -146,7 +148,7 @@ def test_one_gpus_errors_in_the_topology_cost_only_its_own_checks(error):
 
 
 def test_a_gpu_that_does_not_count_its_nvlinks_is_named_and_not_accused():
-    result = planted({keys.NVLINK: lambda text: re.sub(r"(GPU 4: .*\n)(\t.*\n)+", r"\1ERR!\n", text)})
+    result = planted({reads.NVLINK.key: lambda text: re.sub(r"(GPU 4: .*\n)(\t.*\n)+", r"\1ERR!\n", text)})
     assert (blamed(result), blamed(result, "not_checked")) == ({}, {"test_nvlinks": ("output-unreadable", 4)})
 
 
@@ -159,23 +161,25 @@ def test_a_bridged_gpu_is_not_blamed_for_its_partners_mode():
 def test_a_gpu_that_failed_to_start_is_not_called_hidden():
     assert blamed(planted({}, "gpus-hidden@gpu02/gpu7"), "not_checked")["test_gpu_count"][0] == "gpus-hidden"
     log = logged("GPU 0000:99:00.0: RmInitAdapter failed! (0x62:0x40:2015)")
-    assert blamed(planted({keys.DMESG: log}, "gpus-hidden@gpu02/gpu7")) == {
+    assert blamed(planted({reads.DMESG.key: log}, "gpus-hidden@gpu02/gpu7")) == {
         "test_gpu_count": ("gpu-missing", None)
     }
 
 
 def test_a_reset_that_only_the_kernel_log_requires():
     line = sample("dmesg-reset-required.txt").splitlines()[-1].partition("NVRM: ")[2]
-    assert blamed(planted({keys.DMESG: logged(line)})) == {"test_xid": ("gpu-xid", None)}
-    both = planted({keys.DMESG: logged(line)}, "gpu-needs-reset@gpu02/gpu6")
+    assert blamed(planted({reads.DMESG.key: logged(line)})) == {"test_xid": ("gpu-xid", None)}
+    both = planted({reads.DMESG.key: logged(line)}, "gpu-needs-reset@gpu02/gpu6")
     assert blamed(both) == {"test_gpu_recovery": ("gpu-needs-reset", 6)}
 
 
 def test_the_gpu_with_the_error_is_named_though_all_ask_for_a_reboot():
     action = "154, GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"
     log = logged(*(f"Xid (PCI:0000:{bus}:00): {action}" for bus in ("0d", "21", "35")))
-    assert blamed(planted({keys.DMESG: log}, "gpu-xid@gpu02/gpu2:code=46")) == {"test_xid": ("gpu-xid", 2)}
-    report = {keys.NVIDIA_SMI: lambda text: re.sub("(Recovery Action +: )None", r"\1Reboot", text)}
+    assert blamed(planted({reads.DMESG.key: log}, "gpu-xid@gpu02/gpu2:code=46")) == {
+        "test_xid": ("gpu-xid", 2)
+    }
+    report = {reads.NVIDIA_SMI.key: lambda text: re.sub("(Recovery Action +: )None", r"\1Reboot", text)}
     assert blamed(planted(report, "gpu-xid@gpu02/gpu2:code=46")) == {
         "test_gpu_recovery": ("gpu-needs-reset", 2),
         "test_xid": ("gpu-xid", 2),

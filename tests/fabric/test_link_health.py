@@ -9,7 +9,7 @@ from support.shared import CHECKOUT
 from support.static_suite import edit, gather, infiniband, roce, run, suite
 
 from railcheck.judge.checking import Failure, NotChecked
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, keys, reads
 from railcheck.simulator.cluster import SimulatedCluster
 
 BOND = {"rails": [{"hca": "mlx5_bond_0", "netdev": "bond0", "gpu": 0, "subnet": "10.0.0.0/24"}]}
@@ -31,7 +31,7 @@ def judged(text=None, fields=(), inventory=roce):
         section[name] = {"values": value} if isinstance(value, list) else value
     records["gpu01"].outputs[key] = replace(output, stdout=json.dumps(document))
     try:
-        suite()["test_link_quality"][0](Fleet(inventory, records).node("gpu01").rails[0])
+        suite()["test_link_quality"](Fleet(inventory, records).node("gpu01").rails[0])
     except (Failure, NotChecked) as error:
         return error
     return None
@@ -168,12 +168,12 @@ def test_an_interface_that_is_set_down_is_not_a_bad_cable():
 
 def test_a_bonds_member_that_is_set_down_is_not_a_slow_cable():
     def set_down(records):
-        output = records["gpu02"].outputs[keys.INTERFACES]
+        output = records["gpu02"].outputs[reads.INTERFACES.key]
         listing = [
             each | {"flags": []} if each["ifname"] == "ens32f1" else each
             for each in json.loads(output.stdout)
         ]
-        records["gpu02"].outputs[keys.INTERFACES] = replace(output, stdout=json.dumps(listing))
+        records["gpu02"].outputs[reads.INTERFACES.key] = replace(output, stdout=json.dumps(listing))
 
     assert run(roce(2, fabric=BOND, cabling=None), records=set_down).failed == {
         "test_link_rate[gpu02-mlx5_bond_0]": ("interface-down", "the bond's member ens32f1 is set down")

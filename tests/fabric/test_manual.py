@@ -1,8 +1,10 @@
+import ast
 import re
 
 from support.shared import CHECKOUT
-from support.static_suite import suite
+from support.static_suite import roce, run, suite
 
+from railcheck import public
 from railcheck.diagnose.causes import CAUSES
 
 
@@ -12,9 +14,7 @@ def test_the_manual_lists_every_check_once_and_no_other():
 
 
 def test_every_check_says_in_one_line_what_it_expects():
-    assert [
-        name for name, (check, _) in suite().items() if len((check.__doc__ or "").splitlines()) != 1
-    ] == []
+    assert [name for name, check in suite().items() if len((check.__doc__ or "").splitlines()) != 1] == []
 
 
 def test_every_cause_in_the_catalogue_can_be_named():
@@ -29,3 +29,33 @@ def test_every_cause_that_a_check_names_is_in_the_catalogue():
     named = set(re.findall(r'(?:cause ?= ?|failing_on\()"([a-z0-9-]+)"', source))
     assert len(named) > 40
     assert named - set(CAUSES) == set()
+
+
+def test_the_suites_import_only_what_a_site_may():
+    private = []
+    for path in CHECKOUT.glob("tests_*/*.py"):
+        for statement in ast.walk(ast.parse(path.read_text())):
+            if isinstance(statement, ast.Import):
+                names = [alias.name for alias in statement.names]
+            elif isinstance(statement, ast.ImportFrom):
+                names = [f"{statement.module}.{alias.name}" for alias in statement.names]
+            else:
+                continue
+            below = [name for name in names if name.startswith(("railcheck.", "tests_"))]
+            private += [(path.name, name) for name in below if name.partition(".")[2] not in public.__all__]
+    assert private == []
+
+
+def test_the_manual_names_everything_that_is_exported():
+    named = set(re.findall(r"`(\w+)", (CHECKOUT / "docs/site-checks.md").read_text()))
+    assert set(public.__all__) - named == set()
+
+
+def test_every_fact_that_the_manual_names_exists():
+    text, fleet = (CHECKOUT / "docs/site-checks.md").read_text(), run(roce(2)).fleet
+    node = fleet.nodes[0]
+    for title, view in {"Node": node, "Port": node.rails[0], "Gpu": node.gpus[0], "Fleet": fleet}.items():
+        section = text.split(f"\n### `{title}`\n")[1].split("\n#")[0]
+        names = re.findall(r"`(\w+)", "".join(re.findall(r"^\|([^|]*)", section, re.MULTILINE)))
+        assert names
+        assert set(names) - set(dir(view)) == set()

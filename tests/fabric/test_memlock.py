@@ -7,9 +7,8 @@ from support.rehearsal import write_inventory
 
 from railcheck.inventory.load import load
 from railcheck.judge.checking import NotApplicable, new_trail
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, reads
 from railcheck.judge.records import NodeRecord
-from railcheck.judge.static.memlock import limit_of_ranks
 from railcheck.remote.protocol import Output
 from railcheck.tools import memlock, versions
 
@@ -22,14 +21,14 @@ ROOT, ROOT_IN_DOCKER, USER = "000001ffffffffff", "00000000a80425fb", "0000000000
 def limit(tmp_path):
     def limit(launcher, login, user="ops", capabilities=None, slurmd=None):
         nccl = {"launcher": launcher} | ({"kubernetes": {"image": "i"}} if launcher == "kubernetes" else {})
-        record = NodeRecord({versions.LIMITS_PATH: login}, outputs={keys.USER: Output(("id",), 0, user)})
+        record = NodeRecord({versions.LIMITS_PATH: login}, outputs={reads.USER.key: Output(("id",), 0, user)})
         if capabilities:
             record.files[memlock.STATUS_PATH] = f"CapPrm:\t{ROOT}\nCapEff:\t{capabilities}\n"
         if slurmd:
-            record.outputs[memlock.SLURMD_KEY] = Output(memlock.SLURMD_LIMITS_ARGV, 0, slurmd)
+            record.outputs[reads.SLURMD_MEMLOCK.key] = Output(memlock.SLURMD_LIMITS_ARGV, 0, slurmd)
         node = Fleet(load(write_inventory(tmp_path, nccl=nccl)), {"gpu01": record}).node("gpu01")
         with new_trail() as trail:
-            return limit_of_ranks(node)[0], bool(trail.notes)
+            return node.memlock_of_ranks[0], bool(trail.notes)
 
     return limit
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from support.static_suite import edit, infiniband, judge, roce, run
 
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.judge.records import NodeRecord
 
 
@@ -64,7 +64,7 @@ def test_a_virtual_machine():
 def test_a_kernel_log_that_has_wrapped():
     def wrap(records):
         uptime = float(records["gpu02"].files["/proc/uptime"].split()[0])
-        key = keys.as_root(keys.DMESG)
+        key = keys.as_root(reads.DMESG.key)
         records["gpu02"].outputs[key] = replace(
             records["gpu02"].outputs[key], stdout=f"[{uptime - 60:.6f}] audit\n"
         )

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from support.static_suite import gather, judge, roce
 
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, reads
 from railcheck.measure.facts import second_batch
 from railcheck.remote.protocol import Output
 from railcheck.simulator.cluster import SimulatedCluster
@@ -24,13 +24,13 @@ def judged(folder, content, *, in_loader_cache):
     record = records["gpu01"]
     if in_loader_cache:
         listing = f"1 libs found in cache\n\tlibnccl.so.2 (libc6,x86-64) => {library}\n"
-        record.outputs[keys.LIBRARIES] = Output(("ldconfig",), 0, listing)
+        record.outputs[reads.LIBRARIES.key] = Output(("ldconfig",), 0, listing)
     else:
         record.links[str(library)] = str(library)
 
-    argv = second_batch(Fleet(inventory, records).node("gpu01")).run[keys.NCCL_BANNER].argv
+    argv = second_batch(Fleet(inventory, records).node("gpu01")).run["nccl-banner"].argv
     done = subprocess.run(argv, capture_output=True, text=True)
-    record.outputs[keys.NCCL_BANNER] = Output(argv, done.returncode, done.stdout)
+    record.outputs["nccl-banner"] = Output(argv, done.returncode, done.stdout)
     record.links[str(library)] = str(library)
     return judge(inventory, records)
 

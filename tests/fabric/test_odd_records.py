@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from support.static_suite import edit, roce, run
 
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.tools import Unreadable, dmidecode, ip, mlxconfig
 
 TABLE = "Configurations:  Default  Current  Next Boot\n"
@@ -39,7 +39,7 @@ def test_a_failure_after_the_answer(tool):
 
 def test_a_device_that_is_described_in_part():
     def cut(records):
-        edit(records, "gpu02", keys.DEVINFO, "hca_id:\tmlx5_1", "hca_id:\tmlx5_1\nhca_id:\tother")
+        edit(records, "gpu02", reads.DEVINFO.key, "hca_id:\tmlx5_1", "hca_id:\tmlx5_1\nhca_id:\tother")
 
     assert unchecked(cut) == {"test_mtu[gpu02-mlx5_1]"}
 
@@ -49,7 +49,7 @@ def test_a_neighbour_without_a_port():
         (entry,) = (each for each in document["lldp"][0]["interface"] if each["name"] == "eth3")
         del entry["port"]
 
-    found = unchecked(lambda records: edit_json(records, keys.LLDPD, spoil))
+    found = unchecked(lambda records: edit_json(records, reads.LLDPD.key, spoil))
     assert found == {"test_lldp_neighbour[gpu02-mlx5_1]", "test_lldp_cabling[gpu02-mlx5_1]"}
 
 
@@ -61,7 +61,7 @@ def test_an_interface_in_an_unknown_form_is_not_a_missing_one():
             if entry.get("ifname") == "eth3":
                 del entry["mtu"]
 
-    found = unchecked(lambda records: edit_json(records, keys.INTERFACES, spoil))
+    found = unchecked(lambda records: edit_json(records, reads.INTERFACES.key, spoil))
     assert "test_ip_address[gpu02-mlx5_1]" in found
     assert [name for name in found if "gpu02-mlx5_1" not in name] == []
 
@@ -76,7 +76,7 @@ def test_a_gid_slot_that_cannot_be_read():
 
 def test_pfc_is_judged_where_the_trust_mode_is_not_shown():
     def spoil(records):
-        edit(records, "gpu02", keys.qos("eth2"), "trust state: dscp", "trust state is not supported")
+        edit(records, "gpu02", reads.qos("eth2").key, "trust state: dscp", "trust state is not supported")
 
     inventory, check = roce(2, expect={"qos": {"trust": "dscp", "pfc": [3]}}), "test_qos[gpu02-mlx5_0]"
     assert run(inventory, records=spoil).outcome(check) == "not_checked"

@@ -6,7 +6,7 @@ import pytest
 from support.node_samples import corpus
 from support.static_suite import edit, roce, run
 
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.tools import lspci
 
 OF_HCA, OF_GPUS = "test_pcie_errors[gpu02-mlx5_0]", "test_gpu_pcie_errors[gpu02]"
@@ -17,7 +17,7 @@ def without_own_counters(records):
     outputs = records["gpu02"].outputs
     for key in [key for key in outputs if key.startswith(keys.mlxlink_pcie(""))]:
         outputs[key] = replace(outputs[key], stdout="-E- Not supported\n", exit_code=1)
-    edit(records, "gpu02", keys.NVIDIA_SMI, "Replays Since Reset", "Something Else")
+    edit(records, "gpu02", reads.NVIDIA_SMI.key, "Replays Since Reset", "Something Else")
 
 
 @pytest.mark.parametrize("blind", BLIND)

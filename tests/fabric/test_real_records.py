@@ -5,7 +5,7 @@ import json
 from support.shared import shared_file
 from support.static_suite import infiniband, judge, roce
 
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, keys, reads
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
 
@@ -31,9 +31,9 @@ def test_soft_roce_in_a_virtual_machine():
         keys.VENDOR: "QEMU",
     }
     outputs = {
-        keys.INTERFACES: printed("captures/soft-roce/ip-addr.json"),
-        keys.DEVINFO: printed("captures/soft-roce/ibv_devinfo-rxe.txt"),
-        keys.LLDPD: printed("captures/soft-roce/lldpctl-json0.txt"),
+        reads.INTERFACES.key: printed("captures/soft-roce/ip-addr.json"),
+        reads.DEVINFO.key: printed("captures/soft-roce/ibv_devinfo-rxe.txt"),
+        reads.LLDPD.key: printed("captures/soft-roce/lldpctl-json0.txt"),
     }
     result = judge(inventory, {"gpu01": NodeRecord(files, {}, outputs)})
     assert result.failed == {}
@@ -74,9 +74,9 @@ def test_one_h100_in_a_virtual_machine():
         1, profile="pcie", expect={"gpus": 1, "gpu_model": "H100"}, fabric={"rails": []}, cabling=None
     )
     outputs = {
-        keys.NVIDIA_SMI: printed("captures/gpu/smi-q.txt"),
-        keys.TOPOLOGY: printed("captures/gpu/topo-m.txt"),
-        keys.GPU_PROCESSES: printed("captures/gpu/compute-apps.txt"),
+        reads.NVIDIA_SMI.key: printed("captures/gpu/smi-q.txt"),
+        reads.TOPOLOGY.key: printed("captures/gpu/topo-m.txt"),
+        reads.GPU_PROCESSES.key: printed("captures/gpu/compute-apps.txt"),
     }
     files = {f"/sys/bus/pci/devices/0000:00:06.0/{name}_link_width": "16" for name in ("current", "max")}
     links = {"/sys/bus/pci/devices/0000:00:06.0": "/sys/devices/pci0000:00/0000:00:06.0"}

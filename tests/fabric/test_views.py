@@ -6,10 +6,10 @@ import gzip
 import pytest
 from support.static_suite import exchange, gather, infiniband, rails, roce, run
 
+from railcheck.judge.applicability import skip_reason
 from railcheck.judge.checking import NotChecked, new_trail
 from railcheck.judge.facts import Fleet, Node, keys
 from railcheck.judge.subject import Subject
-from railcheck.judge.traits import why_not
 from railcheck.measure.dossier import dossier_batch
 from railcheck.measure.facts import after_batch, first_batch, second_batch
 from railcheck.measure.probes import probe_batches
@@ -136,8 +136,6 @@ def test_the_fabric_is_discovered_once_per_subnet():
 def test_traits_answer_for_a_port_a_node_or_the_cluster():
     inventory = roce(2, fabric={"other_hcas": [{"hca": "mlx5_8", "link_layer": "infiniband"}]})
     node = inventory.nodes["gpu01"]
-    assert why_not("infiniband", inventory, node, node.other_ports[0]) is None
-    assert why_not("infiniband", inventory, node, None) == "not on InfiniBand"
-    assert why_not("gpus", inventory, None, None) is None
-    with pytest.raises(ValueError, match="unknown trait 'gpu'; the traits are gpus, "):
-        why_not("gpu", inventory, node, None)
+    assert skip_reason(["infiniband"], inventory, node, node.other_ports[0]) is None
+    assert skip_reason(["infiniband"], inventory, node, None) == "not on InfiniBand"
+    assert skip_reason(["gpus"], inventory, None, None) is None

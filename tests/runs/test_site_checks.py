@@ -19,9 +19,13 @@ def with_checks(folder, source, **keys):
     return write_inventory(folder, site_checks=["checks"], **keys)
 
 
+def manuals_example(name):
+    examples = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/site-checks.md").read_text(), re.DOTALL)
+    return next(example for example in examples if name in example)
+
+
 def test_the_manuals_example_runs_on_real_commands_and_appears_in_every_report(tmp_path):
-    [example] = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/site-checks.md").read_text(), re.DOTALL)
-    inventory = with_checks(tmp_path, example, transport="local")
+    inventory = with_checks(tmp_path, manuals_example("test_scratch_space"), transport="local")
     inventory.write_text(inventory.read_text().replace("- name: gpu0", "- name: box"))
     done = run(inventory, "site/test_site.py::test_scratch_space", env={"RAILCHECK_LOCK": tmp_path.name})
     [check, *_] = done.checks()
@@ -101,3 +105,89 @@ def test_text_stays_text_and_secrets_appear_nowhere(tmp_path):
     assert [
         name for name, content in contents.items() if SECRET.encode() in content or b"k3y-0f" in content
     ] == []
+
+
+def test_reads_and_several_commands_run_for_real_under_xdist(tmp_path):
+    source = (
+        "import pytest\n"
+        "from railcheck import Read, expect_equal, expect_usual\n"
+        "HCA = Read(('echo', '{hca}/{port}', '{print}'), lambda text: text.split(), per='port')\n"
+        "SIX = Read(('echo', '6'), int)\n"
+        "ODD = Read(('echo', 'six'), int)\n"
+        "FAILS = Read(('false',), str)\n"
+        "IB = Read(('echo', 'ib'), str, only=('infiniband',))\n"
+        "def votes(node): yield None, str(node.read(SIX))\n"
+        "@pytest.mark.reads(HCA, SIX)\n"
+        "def test_port(port): assert (port.read(HCA), port.node.read(SIX)) == "
+        "([f'{port.label}/1', '{print}'], 6)\n"
+        "@pytest.mark.reads(SIX)\n"
+        "def test_fleet(node, fleet): expect_usual('six', '7', fleet.tally(votes)[None])\n"
+        "@pytest.mark.reads(ODD)\n"
+        "def test_odd(node): node.read(ODD)\n"
+        "@pytest.mark.reads(FAILS)\n"
+        "def test_fails(node): node.read(FAILS)\n"
+        "@pytest.mark.reads(IB)\n"
+        "def test_elsewhere(node): node.read(IB)\n"
+        "def test_unmarked(node): node.read(Read(('echo', 'unasked'), str))\n"
+        "@pytest.mark.command('echo', 'a')\n"
+        "@pytest.mark.command('echo', 'b')\n"
+        "def test_two(outputs): assert [each.stdout.strip() for each in outputs] == ['a', 'b']\n"
+    )
+    inventory = with_checks(tmp_path, source, transport="local", nodes=2)
+    inventory.write_text(inventory.read_text().replace("- name: gpu0", "- name: box"))
+    done = run(inventory, "-m", "site", "-k", "box1", "-n", "1", env={"RAILCHECK_LOCK": tmp_path.name})
+    assert {(check["name"], check["outcome"]) for check in done.checks()} == {
+        ("test_port", "passed"),
+        ("test_two", "passed"),
+        ("test_fleet", "failed"),
+        ("test_odd", "not_checked"),
+        ("test_fails", "not_checked"),
+        ("test_unmarked", "not_checked"),
+        ("test_elsewhere", "not_applicable"),
+    }
+    assert done.checks("test_fleet")[0]["message"] == "six is 7, but 2 of 2 nodes have 6"
+    assert "could not be parsed (ValueError" in done.checks("test_odd")[0]["message"]
+    assert "@pytest.mark.reads" in done.checks("test_unmarked")[0]["message"]
+
+
+MISTAKES = {
+    "@pytest.mark.only('gpu')\ndef test_a(): pass": "test_a: there is no trait 'gpu', only gpus, ",
+    "@pytest.mark.only\ndef test_b(node): pass": "test_b: missing a required",
+    "@pytest.mark.only(['gpus'])\ndef test_c(node): pass": "test_c: there is no trait ['gpus']",
+    "@pytest.mark.probe('dcgmi')\ndef test_d(node): pass": "test_d: there is no probe 'dcgmi', only ping",
+    "@pytest.mark.probe('ping')\ndef test_e(): pass": "test_e: @pytest.mark.probe needs the fixture `node`",
+    "@pytest.mark.command()\ndef test_f(output): pass": "test_f: the command must be a program",
+    "@pytest.mark.command('sleep', 1)\ndef test_g(output): pass": "test_g: the command must be a program",
+    "@pytest.mark.command('id', root=1)\ndef test_h(output): pass": "test_h: got an unexpected keyword",
+    "@pytest.mark.command('id', timeout_s='1')\ndef test_i(output): pass": "test_i: `timeout_s` must be",
+    "@pytest.mark.command('id')\n@pytest.mark.command('df')\ndef test_j(output): pass": "take `outputs`",
+    "def test_k(outputs): pass": "test_k: the fixture `outputs` needs @pytest.mark.command",
+    "@pytest.mark.reads('id')\ndef test_l(node): pass": "test_l: 'id' is not a Read",
+    "@pytest.mark.reads(Read(('id',), str, only=('x',)))\ndef test_m(node): pass": "there is no trait 'x'",
+    "@pytest.mark.other_hcas\ndef test_n(node): pass": "test_n: @pytest.mark.other_hcas needs the fixture",
+    "@pytest.mark.other_hcas(1)\ndef test_o(port): pass": "test_o: too many positional arguments",
+    "Read('ethtool {netdev}', str)": "`argv` must be a tuple of strings",
+    "Read(('ethtool', '{netdev}'), str)": "{netdev} is a port's, so the Read needs per='port'",
+    "Read(('ethtool', '{dev}'), str, per='port')": "a Read per port must name the port",
+}
+
+
+@pytest.mark.parametrize("options", [(), ("-n", "1")])
+def test_each_mistake_in_a_marker_gets_a_message(tmp_path, options):
+    inventory = with_checks(tmp_path, "def test_sound(): pass\n", nodes=2)
+    for number, source in enumerate(MISTAKES):
+        (tmp_path / f"checks/test_{number}.py").write_text(
+            f"import pytest\nfrom railcheck import Read\n{source}\n"
+        )
+    done = run(inventory, *options)
+    assert (done.exit_code, "INTERNALERROR" in done.output) == (4, False), done.output
+    assert [said for said in MISTAKES.values() if said not in done.output] == []
+
+
+@pytest.mark.parametrize("options", [(), ("-n", "1")])
+def test_a_mistake_in_the_marker_of_one_parameter_gets_a_message(tmp_path, options):
+    case = "pytest.param(1, marks=pytest.mark.probe('pong'))"
+    source = f"import pytest\n@pytest.mark.parametrize('x', [{case}])\ndef test_a(node, x): pass\n"
+    done = run(with_checks(tmp_path, source, nodes=2), *options)
+    assert (done.exit_code, "INTERNALERROR" in done.output) == (4, False), done.output
+    assert "there is no probe 'pong'" in done.output

@@ -1,29 +1,44 @@
-"""Runs tests_fabric on the simulator without pytest's machinery: gather, then call each function."""
+"""Runs tests_fabric in this process, through the plugin's own collection, fixtures and outcomes.
 
-import inspect
+A test may alter the simulated hardware, or what was read from it, which the command does not allow.
+"""
+
 import json
-import runpy
+import os
 import tempfile
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from railcheck.inventory.load import load
-from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, new_trail
+from railcheck.judge.checking import Trail, new_trail
 from railcheck.judge.facts import Fleet
-from railcheck.judge.records import NodeRecord
-from railcheck.judge.subject import Subject
-from railcheck.judge.traits import why_not
-from railcheck.measure.facts import first_batch, second_batch
-from railcheck.measure.probes import probe_batches
-from railcheck.remote.protocol import Lost
+from railcheck.judge.records import NodeRecord, Records
+from railcheck.measure import gathering
+from railcheck.measure.assessor import Assessor
+from railcheck.measure.scope import Scope
+from railcheck.measure.store import Header, Store
+from railcheck.plugin import fixtures, outputs
+from railcheck.plugin.collection import Collector
+from railcheck.plugin.outcomes import Outcomes, check_in
+from railcheck.plugin.settings import Settings
 from railcheck.simulator.cluster import SimulatedCluster
 from support.shared import CHECKOUT
 
-_OUTCOMES = {Failure: "failed", NotChecked: "not_checked", NotApplicable: "not_applicable"}
+_NOT_NEEDED = (
+    "terminal",
+    "cacheprovider",
+    "capture",
+    "logging",
+    "faulthandler",
+    "unraisableexception",
+    "threadexception",
+    "tmpdir",
+    "warnings",
+)
 
 
 def rails(**keys):
@@ -98,17 +113,8 @@ def edit(records, node, key, old, new):
 
 @cache
 def suite():
-    """Each check by name, with its own and its file's marks."""
-    checks = {}
-    for path in sorted(CHECKOUT.glob("tests_fabric/test_*.py")):
-        with warnings.catch_warnings():  # The marks are the plugin's, which is not loaded here.
-            warnings.simplefilter("ignore", pytest.PytestUnknownMarkWarning)
-            names = runpy.run_path(str(path))
-        of_file = [names["pytestmark"].mark] if "pytestmark" in names else []
-        for name, check in names.items():
-            if name.startswith("test_"):
-                checks[name] = check, of_file + getattr(check, "pytestmark", [])
-    return checks
+    """Each check's function, by its name."""
+    return _Session(roce(2), lambda needs: Records()).run("--collect-only").functions
 
 
 @dataclass
@@ -120,7 +126,8 @@ class Result:
 
 @dataclass
 class Run:
-    fleet: Fleet
+    fleet: Fleet | None = None
+    functions: dict = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
 
     def errors(self, outcome):
@@ -139,25 +146,13 @@ class Run:
 
 
 def exchange(cluster, batches, records):
-    for name, reply in cluster.exchange(batches).items():
-        record = records.setdefault(name, NodeRecord())
-        if isinstance(reply, Lost):
-            record.lost = reply
-        else:
-            record.files |= reply.files
-            record.links |= reply.links
-            record.outputs |= reply.outputs
+    for name, record in gathering.ask(cluster, batches).items():
+        records.setdefault(name, NodeRecord()).merge(record)
     return records
 
 
 def gather(cluster, inventory):
-    """The records after both batches."""
-    records = exchange(
-        cluster, {name: first_batch(inventory, spec) for name, spec in inventory.nodes.items()}, {}
-    )
-    return exchange(
-        cluster, {node.name: second_batch(node) for node in Fleet(inventory, records).nodes}, records
-    )
+    return gathering.read_facts(cluster, inventory, dict.fromkeys(inventory.nodes, ""))
 
 
 def run(inventory, *faults, model=None, records=None):
@@ -169,60 +164,79 @@ def run(inventory, *faults, model=None, records=None):
 
 
 def run_on(cluster, inventory, records=None):
-    gathered = gather(cluster, inventory)
-    wanted = {}
-    for _, _, marks, node, port, _ in _cases(inventory):
-        for probe in _arguments(marks, "probe") if not _why_not(marks, inventory, node, port) else ():
-            wanted.setdefault(probe, []).extend([Subject(node.name, port and port.label)] if node else [])
-    exchange(cluster, probe_batches(Fleet(inventory, gathered), wanted), gathered)
-    if records:
-        records(gathered)
-    return judge(inventory, gathered)
+    def measure(needs):
+        scope = Scope(tuple(inventory.nodes))
+        header = Header(scope=scope, simulated=True, selected=None, selection="", inventory={})
+        with tempfile.TemporaryDirectory() as folder:
+            store = Store(Path(folder), header)
+            store.add_records("before", gather(cluster, inventory))
+            gathering.run_probes(cluster, inventory, needs, store)
+            gathering.run_commands(cluster, inventory, scope, needs, store)
+        if records:
+            records(store.records.nodes["before"])
+        return store.records
+
+    return _Session(inventory, measure).run()
 
 
 def judge(inventory, records):
-    fleet, document = Fleet(inventory, records), inventory.document
-    outcome = Run(fleet)
-    for name, check, marks, spec, port, parameters in _cases(inventory):
-        node = spec and fleet.node(spec.name)
-        fixtures = {"fleet": fleet, "fabric": document.fabric, "limits": document.limits, "node": node}
-        fixtures |= {"port": port and node.port(port.label), **parameters}
-        with new_trail() as trail:
-            try:
-                if reason := _why_not(marks, inventory, spec, port):
-                    raise NotApplicable(reason)
-                check(**{argument: fixtures[argument] for argument in _wants(check)})
-                outcome.results[name] = Result("passed", trail)
-            except tuple(_OUTCOMES) as error:
-                outcome.results[name] = Result(_OUTCOMES[type(error)], trail, error)
-    return outcome
+    stored = Records()
+    stored.nodes["before"].update(records)
+    return _Session(inventory, lambda needs: stored).run()
 
 
-@cache
-def _wants(check):
-    return tuple(inspect.signature(check).parameters)
+class _Session:
+    """Takes the place of the controller, which would open a cluster and write reports."""
 
+    def __init__(self, inventory, measure):
+        self._settings = Settings(inventory, Scope(tuple(inventory.nodes)), simulated=True, seed=0, faults=[])
+        self._measure = measure
+        self._run = Run()
+        self._broken = []
 
-def _arguments(marks, name):
-    return [argument for mark in marks if mark.name == name for argument in mark.args]
+    def run(self, *arguments):
+        options = [f"--config-file={CHECKOUT / 'pytest.ini'}", "--assert=plain", "--noconftest"]
+        options += [f"-pno:{name}" for name in _NOT_NEEDED]
+        with patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS=""):
+            pytest.main([*options, *arguments], [fixtures, outputs, Outcomes(self._settings), self])
+        assert self._run.functions, self._broken
+        assert self._broken == []
+        return self._run
 
+    def pytest_configure(self, config):
+        for marker in ("fabric", "only", "other_hcas", "probe", "reads", "measures", "gpu"):
+            config.addinivalue_line("markers", marker)
+        self._collector = Collector(config, self._settings)
+        config.args = [str(CHECKOUT / "tests_fabric")]
+        config.pluginmanager.register(self._collector)
 
-def _why_not(marks, inventory, node, port):
-    return next(
-        filter(None, (why_not(trait, inventory, node, port) for trait in _arguments(marks, "only"))), None
-    )
+    def pytest_collectreport(self, report):
+        self._broken += [report.longreprtext] * report.failed
 
+    def pytest_internalerror(self, excrepr):
+        self._broken.append(str(excrepr))
 
-def _cases(inventory):
-    nodes = inventory.nodes.values()
-    for name, (check, marks) in suite().items():
-        if "port" in _wants(check):
-            every_port = any(mark.name == "other_hcas" for mark in marks)
-            subjects = [(node, port) for node in nodes for port in (node.ports if every_port else node.rails)]
-        else:
-            subjects = [(node, None) for node in nodes] if "node" in _wants(check) else [(None, None)]
-        key, values = _arguments(marks, "parametrize") or (None, [None])
-        for node, port in subjects:
-            for value in values:
-                label = "-".join(filter(None, (node and node.name, port and port.label, value)))
-                yield f"{name}[{label}]" if label else name, check, marks, node, port, {key: value}
+    def pytest_collection_finish(self, session):
+        settings = self._settings
+        records = self._measure(self._collector.plan(session.items).needs)
+        evidence = session.config.stash[fixtures.EVIDENCE] = fixtures.Evidence(settings)
+        evidence.assessor = Assessor(settings.inventory, settings.scope, records, None)
+        self._run.fleet = evidence.assessor.fleet
+        self._run.functions = {item.originalname: item.function for item in session.items}
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_protocol(self):
+        with new_trail() as self._trail:
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item, call):
+        report = yield
+        if check := check_in(report):
+            error = call.excinfo.value if call.excinfo else None
+            self._run.results[item.name] = Result(check.outcome, self._trail, error)
+            # The plugin survives a check that breaks, but no shipped one may.
+            self._broken += [f"{item.name}: {check.message}"] * (check.message or "").startswith(
+                "the check broke"
+            )
+        return report

@@ -3,17 +3,17 @@
 from functools import cached_property, partial
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
-from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts import Node, keys, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.remote.protocol import Command
-from railcheck.tools import ip, ip_settings
+from railcheck.tools import ip_settings
 from railcheck.tools.ip_settings import MAIN_TABLE, LinkFlags, Route
 
 _SSH_CONNECTION = "ssh-connection"
-_ROUTES = {4: keys.ROUTES, 6: "ip-route:6"}
+_ROUTES = {4: reads.ROUTES.key, 6: "ip-route:6"}
 
 COMMANDS = {
-    keys.INTERFACES: Command(ip.ADDR_ARGV),
+    reads.INTERFACES.key: reads.INTERFACES.command(),
     _SSH_CONNECTION: Command(("printenv", "SSH_CONNECTION")),
     **{key: Command(ip_settings.routes_argv(version)) for version, key in _ROUTES.items()},
 }
@@ -31,7 +31,7 @@ class Routing:
 
     @cached_property
     def link_flags(self) -> dict[str, LinkFlags]:
-        read = partial(self._node.evidence.parse, keys.INTERFACES, ip_settings.parse_link_flags)
+        read = partial(self._node.evidence.parse, reads.INTERFACES.key, ip_settings.parse_link_flags)
         return if_known(read) or {}
 
     @cached_property

@@ -1,7 +1,7 @@
 """The assertions that checks are written with, and the trail that they leave for the reports."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from railcheck.judge.records import Request
@@ -102,6 +102,11 @@ def record(reading: Reading) -> None:
         _trails[-1].reading = reading
 
 
+def record_value(what: str, measured: Value, limit: Value, *, unit: str = "", source: str = "") -> None:
+    """Show a value in the reports, for a comparison that `expect_equal` and its like cannot make."""
+    record(Reading(what, measured, limit, unit, source))
+
+
 def quantity(value: object, unit: str = "") -> str:
     number = f"{value:.5g}" if isinstance(value, float) else str(value)
     return f"{number} {unit}".rstrip()
@@ -178,3 +183,63 @@ def expect_that(
     __tracebackhide__ = True
     if not holds:
         raise Failure(complaint, cause=cause, at=at)
+
+
+def expect_each(parts: Iterable[Callable[[], object]]) -> None:
+    """The first failure wins, then the first part that was not checked. Not applicable only if all are."""
+    __tracebackhide__ = True
+    unchecked: list[NotChecked] = []
+    inapplicable: list[NotApplicable] = []
+    has_passed = False
+    for part in parts:
+        try:
+            part()
+            has_passed = True
+        except NotChecked as refusal:
+            unchecked.append(refusal)
+        except NotApplicable as refusal:
+            inapplicable.append(refusal)
+    if unchecked:
+        raise unchecked[0]
+    if inapplicable and not has_passed:
+        raise inapplicable[0]
+
+
+@contextmanager
+def failing_on(*causes: str) -> Iterator[None]:
+    """A fault that keeps other checks from being made fails the one check that owns it."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except NotChecked as refusal:
+        if refusal.cause not in causes:
+            raise
+        raise Failure(str(refusal), cause=refusal.cause, at=refusal.at) from None
+
+
+def fault_found_by(check: Callable[..., object], *arguments: object) -> Failure | None:
+    """The failure that it raises, or that it returns. What it reads is cited, and it may be not checked."""
+    try:
+        found = check(*arguments)
+    except Failure as failure:
+        return failure
+    return found if isinstance(found, Failure) else None
+
+
+def failure_of(check: Callable[..., object], *arguments: object) -> Failure | None:
+    """How another check fails, if it does. It leaves no trace in the running one."""
+    with new_trail(), suppress(NotChecked, NotApplicable):
+        return fault_found_by(check, *arguments)
+    return None
+
+
+@contextmanager
+def unless_explained_by(check: Callable[..., object], *arguments: object) -> Iterator[None]:
+    """A failure that follows from another check's is left to that check, and this one is not made."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except Failure:
+        if root := failure_of(check, *arguments):
+            raise NotChecked(str(root), cause=root.cause, at=root.at) from None
+        raise

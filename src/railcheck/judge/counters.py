@@ -3,13 +3,11 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from railcheck.judge.checking import Failure, NotApplicable, expect_at_most, note
-from railcheck.judge.facts import Port
+from railcheck.judge.checking import Failure, NotApplicable, expect_at_most, expect_each, note
+from railcheck.judge.facts import Port, signal
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.connector import Connector
 from railcheck.judge.facts.evidence import Evidence, unreadable
-from railcheck.judge.static import signal
-from railcheck.judge.static.each import expect_each
 from railcheck.tools import sysfs
 
 _OF_FIRMWARE = {"link_downed": "Link Down Counter", "link_error_recovery": "Link Error Recovery Counter"}

@@ -6,7 +6,7 @@ from railcheck.judge.checking import Failure, NotChecked, expect_at_least
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import unreadable
-from railcheck.judge.static.gpu_errors import cause_of, require_known
+from railcheck.judge.facts.gpu_errors import cause_of, require_known
 from railcheck.judge.subject import Subject
 from railcheck.tools import nvidia_smi_text, xids
 from railcheck.tools.kernel_log import Xid

@@ -13,14 +13,14 @@ from railcheck.judge.checking import (
     NotChecked,
     cite_output,
     cite_runs,
+    expect_each,
+    failure_of,
 )
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.load_window import LoadWindow
 from railcheck.judge.records import Records
 from railcheck.judge.state import loaded_by
-from railcheck.judge.static.blame import failure_of
-from railcheck.judge.static.each import expect_each
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
 from railcheck.tools import Unreadable, nvidia_smi

@@ -8,12 +8,11 @@ from railcheck.judge.checking import (
     Failure,
     NotApplicable,
     NotChecked,
+    expect_each,
     note,
 )
-from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.facts import Fleet, Node, Port, pcie_rise, signal
 from railcheck.judge.records import NodeRecord
-from railcheck.judge.static import pcie_errors, signal
-from railcheck.judge.static.each import expect_each
 from railcheck.judge.subject import Subject
 from railcheck.tools.kernel_log import Xid
 
@@ -46,7 +45,7 @@ class LoadWindow:
         expect_each(
             [
                 lambda: counters.expect_no_link_errors(self.counter_changes(port)),
-                lambda: pcie_errors.expect_no_rise(port, before, after, limit),
+                lambda: pcie_rise.expect_no_rise(port, before, after, limit),
                 lambda: counters.expect_few_losses(port, self.counter_changes(port)),
                 lambda: self.counter_changes(port).require_all_counted(),
             ]
@@ -56,7 +55,7 @@ class LoadWindow:
         __tracebackhide__ = True
         before, after = (reading.evidence for reading in self._readings(node))
         limit = self._inventory.document.limits.pcie_correctable_errors
-        pcie_errors.expect_no_gpu_rise(node, before, after, limit)
+        pcie_rise.expect_no_gpu_rise(node, before, after, limit)
 
     def expect_clean_signal(self, port: Port) -> None:
         """Each link kept its bit error rate through the soak, and is still sound."""
@@ -66,8 +65,7 @@ class LoadWindow:
             raise NotApplicable("limits.effective_ber is off")
         before, after = self._readings(port.node)
         for node in (before, after):
-            node.port(port.label).require_mellanox()
-            node.port(port.label).require_active()
+            node.port(port.label).require_readable_signal()
         expect_each(
             check
             for each in port.connectors

@@ -9,7 +9,6 @@ from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.limits import ends
 from railcheck.judge.records import Request, Transfer
-from railcheck.judge.static import pcie
 from railcheck.judge.subject import Subject
 
 T = TypeVar("T")
@@ -73,8 +72,8 @@ _OF_NODE: dict[str, dict[str, Callable[[Node], object]]] = {
         "GPUDirect path": lambda node: node.gpudirect or "none",
         "Fabric Manager": lambda node: node.nvidia.fabric_manager_state,
         "active NVLinks": lambda node: _joined(node.nvidia.active_nvlinks.values()),
-        "bridges that ACS redirects on": lambda node: _joined(pcie.redirecting_bridges(node)),
-        "devices that the IOMMU translates for": lambda node: len(pcie.translated_devices(node)),
+        "bridges that ACS redirects on": lambda node: _joined(node.redirecting_bridges),
+        "devices that the IOMMU translates for": lambda node: len(node.translated_devices),
     },
     "jobs": {"NCCL": lambda node: node.version("nccl"), "MPI": lambda node: node.version("mpi")},
 }

@@ -5,7 +5,6 @@ from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet, Port
 from railcheck.judge.records import Attempt, Transfer
 from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
-from railcheck.judge.static.link import rdma_mtu_for
 from railcheck.tools import Unreadable, perftest
 
 
@@ -76,7 +75,7 @@ def _untimed(client: perftest.Report, server: perftest.Report, options: perftest
 
 def _small_mtu(client: perftest.Report, ports: tuple[Port, Port]) -> Problem | None:
     """The ends settle silently on the smaller MTU, and the speed then says nothing about the design."""
-    wanted = rdma_mtu_for(ports[0], ports[0].node.inventory.document.fabric)
+    wanted = ports[0].design_rdma_mtu
     if client.mtu is None or client.mtu >= wanted:
         return None
     at = tuple(port.subject for port in ports if _below(port, wanted))

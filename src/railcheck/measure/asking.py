@@ -12,10 +12,10 @@ from functools import cache
 
 import pytest
 
+from railcheck.judge.applicability import skip_reason
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, new_trail
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.subject import Subject
-from railcheck.judge.traits import why_not
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.measurement import Measurement
 from railcheck.suite_files import SUITES, suites_root
@@ -107,8 +107,8 @@ def _ask(check: _Check, fleet: Fleet, name: str, fixtures: Mapping[str, object])
 def _error(
     check: _Check, node: Node, port: Port | None, values: Mapping[str, object]
 ) -> Failure | NotChecked | NotApplicable | None:
-    for trait in (trait for mark in check.marked("only") for trait in mark.args):
-        if reason := why_not(trait, node.inventory, node.spec, port.spec if port else None):
+    for mark in check.marked("only"):
+        if reason := skip_reason(mark.args, node.inventory, node.spec, port.spec if port else None):
             return NotApplicable(reason)
     with new_trail():
         try:

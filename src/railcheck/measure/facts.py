@@ -1,35 +1,25 @@
 """What is asked of each node without loading it. `judge.facts` reads the replies."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from glob import escape
+from typing import Any
 
 from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
-from railcheck.judge.facts import Gpu, Node, Port, keys
+from railcheck.judge.applicability import has_qos, skip_reason
+from railcheck.judge.facts import Gpu, Node, Port, keys, reads
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.facts.hca import required_modules
+from railcheck.judge.facts.host import required_modules
 from railcheck.judge.facts.pcie import AER_KINDS, PciDevice
+from railcheck.judge.facts.read import Read
 from railcheck.judge.facts.software import nccl_candidates, nccl_library
-from railcheck.judge.traits import has_fabric_manager, has_qos
 from railcheck.remote.protocol import Batch, Command
 from railcheck.tools import (
     Argv,
-    dmidecode,
-    ibv_devinfo,
-    ip,
-    ip_settings,
     kernel_log,
-    lldpad,
-    lldpd,
-    lspci,
     memlock,
-    mlnx_qos,
     mlxconfig,
     mlxlink,
-    nvidia_smi,
-    ofed_info,
-    perftest,
-    systemctl,
-    topology,
     versions,
 )
 
@@ -53,46 +43,30 @@ _PCI_FILES = (
 )
 _ARP_SETTINGS = ("arp_ignore", "arp_announce", "arp_filter", "rp_filter")
 
-# Without persistence mode, each call first wakes every GPU.
-_SLOW_TOOL_S = 120
-
 
 def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
     """All that can be asked for knowing only the inventory."""
     nccl = inventory.document.nccl
-    mpirun = f"{nccl.mpi_home}/bin/mpirun" if nccl.mpi_home else versions.MPI_ARGV[0]
-    reads = [*_BOOT_FILES, *_NODE_FILES, *(path for port in spec.ports for path in _port_files(port))]
+    files = [*_BOOT_FILES, *_NODE_FILES, *(path for port in spec.ports for path in _port_files(port))]
     links = [
         *(f"{keys.RDMA_DEVICES}/{pattern}" for pattern in ("*", "*/device", "*/device/physfn")),
         *(f"{_device(port)}/device/net/*" for port in spec.ports),
         *(f"{keys.LOADED_MODULES}/{escape(name.replace('-', '_'))}" for name in required_modules(spec)),
     ]
-    run = {
-        keys.USER: Command(("id", "-un")),
-        keys.VIRTUALISATION: Command(("systemd-detect-virt", "--vm")),
-        keys.HYPERVISOR_FLAG: Command(("grep", "-qw", "hypervisor", "/proc/cpuinfo")),
-        keys.DMESG: Command(kernel_log.ARGV),
-        keys.DMIDECODE: Command(dmidecode.ARGV, sudo=True),
-        keys.OFED: Command(ofed_info.ARGV),
-        keys.MPI: Command((mpirun, *versions.MPI_ARGV[1:])),
-        keys.PERFTEST_HELP: Command(perftest.HELP_ARGV),
-        keys.PERFTEST_VERSION: Command(perftest.VERSION_ARGV),
-    }
-    if nccl.launcher == "slurm":
-        run[memlock.SLURMD_KEY] = Command(memlock.SLURMD_LIMITS_ARGV)
-    if spec.ports:
-        run |= _network_commands(spec)
+    run = _commands(read for read in reads.OF_EACH_NODE if not skip_reason(read.only, inventory, spec, None))
+    if nccl.mpi_home:
+        run[reads.MPI.key] = Command((f"{nccl.mpi_home}/bin/mpirun", *reads.MPI.argv[1:]))
+    for usual, _ in (mlxconfig.PROGRAMS, mlxlink.PROGRAMS) if spec.ports else ():
+        run[keys.installed(usual)] = Command((usual, "--version"))
     if any(port.link_layer == "ethernet" for port in spec.ports):
         links.append(f"{keys.NETDEVS}/*/device")  # Any of them may be a bond's member.
     if spec.expect.gpus:
-        reads += [versions.DRIVER_PATH, *keys.PEERMEM]
+        files += [versions.DRIVER_PATH, *keys.PEERMEM]
         links += [f"{keys.PCI_DEVICES}/*", f"{keys.DRIVER_GPUS}/*"]
         links += [f"{escape(folder)}/libnccl.so.2" for folder in nccl.library_path]
-        run |= _gpu_commands(spec)
     else:  # To know of GPUs that the inventory does not declare, with or without a driver.
-        reads.append(f"{keys.PCI_DEVICES}/*/modalias")
-        run[keys.NVIDIA_SMI] = Command(nvidia_smi.ARGV, _SLOW_TOOL_S)
-    return Batch(reads=_unique(reads), links=_unique(links), run=run)
+        files.append(f"{keys.PCI_DEVICES}/*/modalias")
+    return Batch(reads=_unique(files), links=_unique(links), run=run)
 
 
 def second_batch(node: Node) -> Batch:
@@ -100,7 +74,7 @@ def second_batch(node: Node) -> Batch:
     hcas, gpus = _hca_devices(node), _gpu_devices(node)
     addresses = _unique(pci for device in hcas + gpus for pci in device.path)
     groups = [f"{keys.PCI_DEVICES}/{device.address}/iommu_group" for device in hcas + gpus if gpus]
-    reads = [
+    files = [
         *(f"{keys.PCI_DEVICES}/{pci}/{name}" for pci in addresses for name in _PCI_FILES),
         *(f"{group}/type" for group in groups),
     ]
@@ -113,31 +87,35 @@ def second_batch(node: Node) -> Batch:
         *(pci for hca in hcas for gpu in gpus for pci in hca.bridges_to(gpu)),
         *_functions_of_active_cards(node),
     ]
-    run = {keys.lspci(pci): Command(lspci.argv(pci), sudo=True, queue="lspci") for pci in described}
-    if nccl:
-        run |= _nccl_banner(nccl_library(node) or nccl[-1])
-    for key, argv in ((keys.DMESG, kernel_log.ARGV), (keys.LLDPD, lldpd.ARGV)):
-        if _was_refused(node, key):
-            run[keys.as_root(key)] = Command(argv, sudo=True)
+    run = _commands(map(reads.lspci, described))
+    if nccl and not versions.names_nccl_version(library := nccl_library(node) or nccl[-1]):
+        run |= _commands([reads.nccl_banner(library)])
+    for read in (reads.DMESG, reads.LLDPD):
+        if _was_refused(node, read.key):
+            run[keys.as_root(read.key)] = replace(read.command(), sudo=True)
     for port in node.ports:
         run |= _mlxconfig(port) | _mlxlink(port)
     for port in filter(_has_ethernet_interface, node.ports):
-        reads += _interface_files(port)
+        files += _interface_files(port)
         run |= _interface_commands(port) if port in node.rails else {}
-    return Batch(reads=_unique(reads), links=_unique(links), run=run)
+    return Batch(reads=_unique(files), links=_unique(links), run=run)
 
 
 def after_batch(node: Node) -> Batch:
     """What load can change. `node` holds the facts from before it."""
-    reads = [*_BOOT_FILES, *(path for port in node.ports for path in _changing_files(port.spec))]
-    run = {keys.DMESG: Command(kernel_log.ARGV, sudo=_was_refused(node, keys.DMESG))}
+    files = [*_BOOT_FILES, *(path for port in node.ports for path in _changing_files(port.spec))]
+    run = {reads.DMESG.key: replace(reads.DMESG.command(), sudo=_was_refused(node, reads.DMESG.key))}
     for device in _hca_devices(node) + _gpu_devices(node):
-        reads += [f"{keys.PCI_DEVICES}/{pci}/{name}" for pci in device.path for name in _AER_FILES]
+        files += [f"{keys.PCI_DEVICES}/{pci}/{name}" for pci in device.path for name in _AER_FILES]
     if node.expect.gpus:
-        run[keys.NVIDIA_SMI] = Command(nvidia_smi.ARGV, _SLOW_TOOL_S)
+        run |= _commands([reads.NVIDIA_SMI])
     for port in node.ports:
         run |= _mlxlink(port)
-    return Batch(reads=_unique(reads), run=run)
+    return Batch(reads=_unique(files), run=run)
+
+
+def _commands(wanted: Iterable[Read[Any]]) -> dict[str, Command]:
+    return {read.key: read.command() for read in wanted}
 
 
 def _unique(items: Iterable[str]) -> tuple[str, ...]:
@@ -164,45 +142,12 @@ def _port_files(port: PortSpec) -> list[str]:
     return [*_changing_files(port), *(f"{_device(port)}/{name}" for name in (*_HCA_FILES, *of_port))]
 
 
-def _network_commands(spec: NodeSpec) -> dict[str, Command]:
-    run = {keys.INTERFACES: Command(ip.ADDR_ARGV), keys.DEVINFO: Command(ibv_devinfo.ARGV)}
-    for usual, _ in (mlxconfig.PROGRAMS, mlxlink.PROGRAMS):
-        run[keys.installed(usual)] = Command((usual, "--version"))
-    if any(port.link_layer == "ethernet" for port in spec.rails):
-        run[keys.RULES] = Command(ip.RULE_ARGV)
-        run[keys.ROUTES] = Command(ip_settings.routes_argv(4))
-        run[keys.LLDPD] = Command(lldpd.ARGV)
-    return run
-
-
-def _gpu_commands(spec: NodeSpec) -> dict[str, Command]:
-    queries = {
-        keys.NVIDIA_SMI: nvidia_smi.ARGV,
-        keys.GPU_PROCESSES: nvidia_smi.PROCESSES_ARGV,
-        keys.TOPOLOGY: topology.ARGV,
-    }
-    if spec.expect.nvlinks:
-        queries[keys.NVLINK] = nvidia_smi.NVLINK_ARGV
-    run = {key: Command(argv, _SLOW_TOOL_S) for key, argv in queries.items()}
-    run[keys.LIBRARIES] = Command(versions.LIBRARIES_ARGV)
-    if has_fabric_manager(spec.expect):
-        run[keys.FABRIC_MANAGER_STATE] = Command(systemctl.state_argv("nvidia-fabricmanager"))
-        run[keys.FABRIC_MANAGER_VERSION] = Command(versions.FABRIC_MANAGER_ARGV)
-    return run
-
-
 def _functions_of_active_cards(node: Node) -> list[str]:
     """Only its product data tells the NVSwitches' bridge from a stray card, and only on some functions."""
     active = [label.partition(":")[0] for label in node.undeclared_active_ports]
     slots = {pci.rpartition(".")[0] for hca in active for pci in node.pcie_path_of(hca)[-1:]}
     hcas = node.evidence.links_in(keys.RDMA_DEVICES)
     return [pci for hca in hcas for pci in node.pcie_path_of(hca)[-1:] if pci.rpartition(".")[0] in slots]
-
-
-def _nccl_banner(library: str) -> dict[str, Command]:
-    if versions.names_nccl_version(library):
-        return {}
-    return {keys.NCCL_BANNER: Command(versions.nccl_banner_argv(library), _SLOW_TOOL_S)}
 
 
 def _hca_devices(node: Node) -> list[PciDevice]:
@@ -241,7 +186,7 @@ def _mellanox_program(port: Port, programs: tuple[str, str]) -> str | None:
 
 def _firmware_query(device: PciDevice, argv: Argv) -> Command:
     # A card's firmware serves one tool at a time.
-    return Command(argv, _SLOW_TOOL_S, sudo=True, queue=device.card)
+    return Command(argv, reads.SLOW_TOOL_S, sudo=True, queue=device.card)
 
 
 def _mlxconfig(port: Port) -> dict[str, Command]:
@@ -280,7 +225,7 @@ def _interface_commands(port: Port) -> dict[str, Command]:
     node, names = port.node, [wire.name for wire in port.wires]
     run: dict[str, Command] = {}
     if has_qos(node.inventory.document, node.expect) and if_known(lambda: port.is_mellanox):
-        run |= {keys.qos(name): Command(mlnx_qos.argv(name), sudo=True) for name in names}
-    if not ((of_lldpd := node.evidence.attempt(keys.LLDPD)) and of_lldpd.ok):
-        run |= {keys.lldpad(name): Command(lldpad.argv(name), sudo=True) for name in names}
+        run |= _commands(map(reads.qos, names))
+    if not ((of_lldpd := node.evidence.attempt(reads.LLDPD.key)) and of_lldpd.ok):
+        run |= _commands(map(reads.lldpad, names))
     return run

@@ -61,10 +61,8 @@ def run_commands(cluster: Cluster, inventory: Inventory, scope: Scope, needs: Ne
     free = [each for each in needs.probes.get("dcgm", ()) if not readiness.node_blocker(each.node)]
     if due := [each for each in free if keys.DCGM not in records[each.node].outputs]:
         store.add_records("before", ask(cluster, probes.probe_batches(fleet, {"dcgm": due})))
-    if needs.commands:
-        store.add_records(
-            "before", ask(cluster, {name: Batch(run=run) for name, run in needs.commands.items()})
-        )
+    if batches := {node.name: Batch(run=run) for node in fleet.nodes if (run := needs.commands_on(node))}:
+        store.add_records("before", ask(cluster, batches))
 
 
 def read_again(cluster: Cluster, fleet: Fleet, names: Collection[str], store: Store) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from railcheck.inventory.ranges import fold
-from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts import Node, keys, reads
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import missing_requests
 from railcheck.measure.needs import Needs
@@ -23,7 +23,7 @@ def lacking(assessor: Assessor, needs: Needs) -> list[str]:
         outputs = node.evidence.record.outputs
         for what in _unread_parts(node) if node.name in needs.facts else ():
             nodes[f"the facts of {what}"].add(node.name)
-        if needs.commands.get(node.name, {}).keys() - outputs.keys():
+        if needs.commands_on(node).keys() - outputs.keys():
             nodes["a site check's command"].add(node.name)
         could_run = (
             node.name in diagnosed and not assessor.readiness.node_blocker(node.name) and has_idle_gpus(node)
@@ -44,4 +44,6 @@ def _unread_parts(node: Node) -> list[str]:
         for label, folder in folders.items()
         if f"{folder}/state" in record.files and f"{folder}/link_layer" not in record.files
     ]
-    return unread + (["the GPUs"] if node.expect.gpus and keys.GPU_PROCESSES not in record.outputs else [])
+    return unread + (
+        ["the GPUs"] if node.expect.gpus and reads.GPU_PROCESSES.key not in record.outputs else []
+    )

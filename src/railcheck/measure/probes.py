@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from railcheck.judge.facts import Fleet, Node, Port, keys
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.static.path_mtu import peers_of, pingers_of
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Batch, Command
 from railcheck.tools import dcgmi, ibnetdiscover, ping
@@ -34,10 +33,10 @@ def _pings(fleet: Fleet, subjects: Collection[Subject]) -> Iterator[_Request]:
         if subject.hca in (None, port.label)
     ]
     # The pings from and to a peer show whether its silence is its own fault.
-    judged = dict.fromkeys(asked + [peer for port in asked for peer in peers_of(port, fleet)])
-    pingers = [pinger for port in judged for pinger in pingers_of(port, fleet)]
+    judged = dict.fromkeys(asked + [peer for port in asked for peer in fleet.pings.peers_of(port)])
+    pingers = [pinger for port in judged for pinger in fleet.pings.pingers_of(port)]
     for port in dict.fromkeys([*judged, *pingers]):
-        for peer in peers_of(port, fleet):
+        for peer in fleet.pings.peers_of(port):
             yield from _pings_between(port, peer)
 
 

@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 import pytest
 
 from railcheck.inventory.ranges import node_set
+from railcheck.judge.applicability import skip_reason
 from railcheck.judge.benchmarks import TRANSFERS
 from railcheck.judge.records import Request, Transfer
 from railcheck.judge.subject import Subject
-from railcheck.judge.traits import why_not
-from railcheck.measure.needs import Needs, command_key
+from railcheck.measure.needs import Needs
 from railcheck.measure.schedule import SERIES, Case, Schedule, subjects_of
-from railcheck.remote.protocol import Command
+from railcheck.plugin import markers
 
 OUT_OF_SCOPE = "out of scope: "
 NEWER_THAN_RUN = "the check is newer than the run that is judged again"
@@ -26,12 +26,6 @@ def case_of(item: pytest.Item) -> Case:
     return next((value for value in values if isinstance(value, Case)), _NO_CASE)
 
 
-def command_of(item: pytest.Item) -> Command | None:
-    if mark := item.get_closest_marker("command"):
-        return Command(mark.args, mark.kwargs.get("timeout_s", 30), sudo=mark.kwargs.get("sudo", False))
-    return None
-
-
 class Cases:
     def __init__(self, schedule: Schedule, newer: Collection[str] = ()) -> None:
         self._newer = newer
@@ -41,6 +35,7 @@ class Cases:
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         definition = metafunc.definition
+        markers.require_sound(definition, metafunc.fixturenames)
         fixture = next(
             (name for name in ("measurement", "port", "node") if name in metafunc.fixturenames), None
         )
@@ -73,14 +68,10 @@ class Cases:
         needs.requests |= dict.fromkeys(case.requests)
         if compares:
             needs.compared |= dict.fromkeys(case.requests)
-        for probe in item.iter_markers("probe"):
-            needs.probes.setdefault(probe.args[0], set()).update(case.subjects)
+        markers.add_needs(item, case.subjects, needs)
         if any(isinstance(request, Transfer) for request in case.requests):
             # Without knowing the leaves, a slow one would pass for many slow ports.
             needs.probes.setdefault("ib-fabric", set())
-        if command := command_of(item):
-            for subject in case.subjects:
-                needs.commands.setdefault(subject.node, {})[command_key(command)] = command
         if (
             measures
             and self._inventory.document.nccl.launcher == "kubernetes"
@@ -139,9 +130,8 @@ class Cases:
         ):
             return "the job runs in pods, and the nodes are not reached"
         for mark in definition.iter_markers("only"):
-            for trait in mark.args:
-                if reason := why_not(trait, self._inventory, node, port):
-                    return reason
+            if reason := skip_reason(mark.args, self._inventory, node, port):
+                return reason
         name = getattr(definition, "originalname", definition.name)
         if name in self._newer:
             return NEWER_THAN_RUN

@@ -11,12 +11,10 @@ from railcheck.judge.load import Load
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.measurement import Measurement
-from railcheck.measure.needs import command_key
 from railcheck.measure.store import read_records
 from railcheck.plugin import earlier_run
 from railcheck.plugin import settings as run_settings
-from railcheck.plugin.cases import case_of, command_of
-from railcheck.remote.protocol import Output
+from railcheck.plugin.cases import case_of
 
 
 class Evidence:
@@ -87,15 +85,6 @@ def load(request: pytest.FixtureRequest) -> Load:
     if request.node.get_closest_marker("loads").kwargs.get("gpus_working"):
         measured.require_working_gpus(name)
     return _assessor(request).load
-
-
-@pytest.fixture
-def output(request: pytest.FixtureRequest, node: Node) -> Output:
-    """What the command in `@pytest.mark.command` printed on the node, whatever its exit code."""
-    command = command_of(request.node)
-    if command is None:
-        raise NotChecked("the fixture `output` needs @pytest.mark.command(...)")
-    return node.output(command_key(command))
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from railcheck.plugin.settings import settings_from
 from railcheck.plugin.xdist import Distribution, Worker
 from railcheck.suite_files import suites_root
 
-pytest_plugins = ["railcheck.plugin.fixtures"]
+pytest_plugins = ["railcheck.plugin.fixtures", "railcheck.plugin.outputs"]
 
 _REPORTING_PLUGINS = ("terminal", "junitxml", "html", "metadata")
 _MARKERS = (
@@ -28,6 +28,7 @@ _MARKERS = (
     "probe(name): needs a ping, the InfiniBand fabric's discovery, or DCGM's diagnostics",
     "measures(series, fleet=False): `measurement` holds this series' results",
     "loads(series, gpus_working=False): `load` tells what this series did to the node or port",
+    "reads(*reads): `node.read` and `port.read` give what these commands say",
     "command(*argv, sudo=False, timeout_s=30): `output` holds what this printed on the node",
 )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from railcheck.diagnose.results import Attachment, Finding, Part
 from railcheck.inventory.ranges import fold
 from railcheck.judge.benchmarks import TRANSFERS
-from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts import Node, keys, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, Collective, NodeRecord, Transfer
@@ -136,7 +136,9 @@ def _raw(node: Node, faulty: Node, parts: list[Part]) -> list[Attachment]:
         elif gpus := [gpu for gpu in if_known(lambda: node.gpus) or () if gpu.index == part.gpu]:
             pieces += gpus[0].raw_evidence()
         else:
-            pieces += [(key, node.evidence.transcript(key)) for key in (keys.NVIDIA_SMI, keys.NVLINK)]
+            pieces += [
+                (key, node.evidence.transcript(key)) for key in (reads.NVIDIA_SMI.key, reads.NVLINK.key)
+            ]
     return [
         Attachment(title=title, text=text.partition("\n    Processes")[0]) for title, text in pieces if text
     ]
@@ -149,8 +151,8 @@ def _logs(node: Node, assessor: Assessor) -> tuple[list[Attachment], dict[str, b
         f"{path}:{text}" for path, text in sorted(after.files.items()) if "counters/" in path
     )
     logs = [Attachment(title="counters after load", text=counters)] if counters else []
-    kernel_log = Node(node.inventory, node.spec, after).evidence.transcript(keys.DMESG)
-    if kernel_log := kernel_log or node.evidence.transcript(keys.DMESG):
+    kernel_log = Node(node.inventory, node.spec, after).evidence.transcript(reads.DMESG.key)
+    if kernel_log := kernel_log or node.evidence.transcript(reads.DMESG.key):
         logs.append(Attachment(title="kernel log", text=_hardware_lines(kernel_log)))
     files, missing = {}, [] if extra.outputs else ["The previous boot's log and the BMC's were not read."]
     for key, output in extra.outputs.items():

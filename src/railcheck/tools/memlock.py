@@ -5,7 +5,6 @@ import re
 from railcheck.tools import Argv, Unreadable
 
 STATUS_PATH = "/proc/self/status"
-SLURMD_KEY = "slurmd-limits"
 SLURMD_LIMITS_ARGV: Argv = ("sh", "-c", 'cat "/proc/$(pgrep -o -x slurmd)/limits"')
 
 _CAP_IPC_LOCK = 14

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from railcheck.bringup.discover.draft import Remarks
 from railcheck.bringup.discover.layout import Slot
 from railcheck.bringup.discover.majority import by_half
-from railcheck.bringup.discover.sighting import Sighting
+from railcheck.bringup.discover.observed_port import ObservedPort
 from railcheck.bringup.discover.subnets import Addressing
 
 # A spreadsheet runs a cell that starts with = + - or @, and some split cells at a semicolon or a tab.
@@ -62,12 +62,12 @@ def _harmless(text: str | None) -> str:
     return text if text and _HARMLESS.fullmatch(text) else ""
 
 
-def _switch(port: Sighting | None) -> str:
+def _switch(port: ObservedPort | None) -> str:
     heard = port.neighbour if port else None
     return (_harmless(heard.switch) or _harmless(heard.chassis_id)) if heard else ""
 
 
-def _addresses(port: Sighting) -> tuple[str, str]:
+def _addresses(port: ObservedPort) -> tuple[str, str]:
     return (str(port.address), _harmless(port.gateway)) if port.address else ("", "")
 
 

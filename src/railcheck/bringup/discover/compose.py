@@ -11,7 +11,7 @@ from railcheck.bringup.discover.gpus import gpu_count, gpu_platform, gpudirect
 from railcheck.bringup.discover.launching import nccl_entries
 from railcheck.bringup.discover.layout import find_layout
 from railcheck.bringup.discover.node_entries import NodeEntries
-from railcheck.bringup.discover.sighting import sightings
+from railcheck.bringup.discover.observed_port import observed_ports
 from railcheck.bringup.discover.soft_roce import light_load
 from railcheck.bringup.discover.subnets import rail_addressing
 from railcheck.bringup.discover.versions import firmware, versions
@@ -52,7 +52,7 @@ def compose(
 ) -> Draft:
     """`head` holds the keys that the user gave. At least one node must have answered."""
     nodes, remarks = fleet.nodes, Remarks()
-    layout = find_layout({node.name: sightings(node) for node in nodes})
+    layout = find_layout({node.name: observed_ports(node) for node in nodes})
     profile, of_gpus = gpu_platform(nodes, layout, remarks)
     of_gpus += gpudirect(nodes, layout, remarks)
     expect = of_gpus + versions(nodes, remarks) + firmware(nodes, layout, remarks)

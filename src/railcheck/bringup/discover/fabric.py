@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from railcheck.bringup.discover.draft import Comment, Entries, Remarks
 from railcheck.bringup.discover.layout import Layout, Slot
 from railcheck.bringup.discover.majority import usual, usual_number
+from railcheck.bringup.discover.observed_port import ObservedPort
 from railcheck.bringup.discover.pairing import rivals
-from railcheck.bringup.discover.sighting import Sighting
 from railcheck.bringup.discover.subnets import Addressing
 from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import LinkLayer, Pcie
@@ -72,14 +72,14 @@ class FabricDraft:
         }
         return {key: value for key, value in given.items() if value is not None}
 
-    def _usual_rate(self, rails: list[Sighting]) -> float:
+    def _usual_rate(self, rails: list[ObservedPort]) -> float:
         if rate := usual_number(port.rate_gbps for port in rails):
             return rate
         if rails:
             self._remarks.checks.append("No rail has a link, so rate_gbps is a guess from the cards.")
         return usual_number(port.idle_rate_gbps for port in rails) or 100
 
-    def _usual_mtu(self, rails: list[Sighting]) -> int:
+    def _usual_mtu(self, rails: list[ObservedPort]) -> int:
         full = _FULL_MTU[self._link_layer]
         mtu = int(usual_number(port.mtu for port in rails if port.link_layer == self._link_layer) or full)
         if self._link_layer == "infiniband" or mtu >= _SMALLEST_FULL_ROCE_MTU:

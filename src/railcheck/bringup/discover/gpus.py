@@ -9,9 +9,9 @@ from railcheck.bringup.discover.majority import by_half, usual, usual_number
 from railcheck.bringup.discover.soft_roce import is_soft_roce
 from railcheck.bringup.discover.survey import GPU_CLASS, NVSWITCH_CLASS, nvidia_devices
 from railcheck.inventory.profiles import PROFILES
-from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts import Node, reads
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.static.gpus import is_model
+from railcheck.judge.facts.gpu import is_model
 from railcheck.tools import topology
 
 
@@ -111,7 +111,7 @@ def _has_nvswitch(node: Node) -> bool:
 
 def _is_managed_from_outside(node: Node) -> bool:
     """The GPUs of a container or a guest can join a fabric whose manager runs on the host."""
-    manager = node.evidence.attempt(keys.FABRIC_MANAGER_VERSION)
+    manager = node.evidence.attempt(reads.FABRIC_MANAGER_VERSION.key)
     has_joined = all(gpu.status.fabric_state == "Completed" for gpu in node.gpus)
     return has_joined and manager is not None and manager.problem == "missing"
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from railcheck.bringup.discover.majority import by_half, usual, usual_number
+from railcheck.bringup.discover.observed_port import ObservedPort
 from railcheck.bringup.discover.pairing import rails_among
-from railcheck.bringup.discover.sighting import Sighting
 
 
 @dataclass
 class Slot:
-    usual: Sighting
+    usual: ObservedPort
     """With the majority's value in each field."""
     gpus: tuple[int, ...] = ()
-    seen: dict[str, Sighting] = field(default_factory=dict)
+    seen: dict[str, ObservedPort] = field(default_factory=dict)
     """By node. A node that lacks the port is left out."""
 
 
@@ -25,7 +25,7 @@ class Layout:
     """Active, but no GPU's: storage."""
     left_out: list[Slot]
     """Management, and ports without a link."""
-    surplus: dict[str, list[Sighting]]
+    surplus: dict[str, list[ObservedPort]]
     """By node, the ports that the usual node lacks."""
 
     @property
@@ -33,7 +33,7 @@ class Layout:
         return self.rails + self.others
 
 
-def find_layout(nodes: Mapping[str, Sequence[Sighting]]) -> Layout:
+def find_layout(nodes: Mapping[str, Sequence[ObservedPort]]) -> Layout:
     slots = [Slot(port) for port in _usual_node(list(nodes.values()))]
     rails = rails_among([slot.usual for slot in slots])
     for place, gpus in rails.items():
@@ -47,7 +47,7 @@ def find_layout(nodes: Mapping[str, Sequence[Sighting]]) -> Layout:
     return layout
 
 
-def _usual_node(nodes: list[Sequence[Sighting]]) -> list[Sighting]:
+def _usual_node(nodes: list[Sequence[ObservedPort]]) -> list[ObservedPort]:
     by_positions = defaultdict(list)
     for ports in nodes:
         by_positions[frozenset(port.position for port in ports)].append(ports)
@@ -64,7 +64,7 @@ def _usual_node(nodes: list[Sequence[Sighting]]) -> list[Sighting]:
     ]
 
 
-def _usual_port(column: list[Sighting]) -> Sighting:
+def _usual_port(column: list[ObservedPort]) -> ObservedPort:
     # A port in the wrong mode has no link, so the active ones know best.
     working = [port for port in column if port.is_active] or column
     layer = usual(port.link_layer for port in working) or column[0].link_layer
@@ -84,7 +84,7 @@ def _usual_port(column: list[Sighting]) -> Sighting:
     )
 
 
-def _match(name: str, ports: Sequence[Sighting], slots: list[Slot]) -> list[Sighting]:
+def _match(name: str, ports: Sequence[ObservedPort], slots: list[Slot]) -> list[ObservedPort]:
     """Enters the node's ports in their slots, and returns those that fit none."""
     rails = rails_among(ports)
     gpus = {ports[place].position: served for place, served in rails.items()}
@@ -98,8 +98,8 @@ def _match(name: str, ports: Sequence[Sighting], slots: list[Slot]) -> list[Sigh
 
 
 def _clues(
-    ports: Sequence[Sighting], slots: list[Slot], gpus: Mapping[tuple[str, int], tuple[int, ...]]
-) -> Iterator[tuple[Callable[[Slot], Hashable], Callable[[Sighting], Hashable]]]:
+    ports: Sequence[ObservedPort], slots: list[Slot], gpus: Mapping[tuple[str, int], tuple[int, ...]]
+) -> Iterator[tuple[Callable[[Slot], Hashable], Callable[[ObservedPort], Hashable]]]:
     """What shows that a port is a slot's, most telling first."""
     positions = {port.position for port in ports}
     if 2 * sum(slot.usual.position in positions for slot in slots) > len(slots):

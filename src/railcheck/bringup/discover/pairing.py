@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from railcheck.bringup.discover.sighting import Sighting
+from railcheck.bringup.discover.observed_port import ObservedPort
 from railcheck.tools import topology
 
 _SAME_SWITCH = topology.distance("PXB")
 
 
-def rails_among(ports: Sequence[Sighting]) -> dict[int, tuple[int, ...]]:
+def rails_among(ports: Sequence[ObservedPort]) -> dict[int, tuple[int, ...]]:
     """From a place in `ports` to its GPUs, in the order of the rails."""
     free = {place: port for place, port in enumerate(ports) if not (port.is_management or port.is_unplugged)}
     # NCCL uses one link layer, so the working ports of the lesser one are for storage.
@@ -22,7 +22,7 @@ def rails_among(ports: Sequence[Sighting]) -> dict[int, tuple[int, ...]]:
     )
 
 
-def _choose(free: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
+def _choose(free: dict[int, ObservedPort]) -> dict[int, tuple[int, ...]]:
     if placed := {place: port for place, port in free.items() if port.distances}:
         return _by_gpu(placed)
     in_use = [place for place, port in free.items() if port.is_active or port.address]
@@ -30,17 +30,17 @@ def _choose(free: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
     return dict.fromkeys(in_use or free, ())
 
 
-def rivals(ports: Sequence[Sighting], rail: Sighting, gpus: tuple[int, ...]) -> list[Sighting]:
+def rivals(ports: Sequence[ObservedPort], rail: ObservedPort, gpus: tuple[int, ...]) -> list[ObservedPort]:
     """The other ports that would do as well for this rail."""
     return [
         port
         for port in ports
         if gpus and port.distances and not (port.is_management or port.is_unplugged)
-        if (_merit(port, gpus[0]), port.distances) == (_merit(rail, gpus[0]), rail.distances)
+        if (_score(port, gpus[0]), port.distances) == (_score(rail, gpus[0]), rail.distances)
     ]
 
 
-def _merit(port: Sighting, gpu: int) -> tuple[int, bool, float]:
+def _score(port: ObservedPort, gpu: int) -> tuple[int, bool, float]:
     """Lower is better. A storage card can share the GPU's switch, but is often slower."""
     return (
         max(port.distances[gpu], _SAME_SWITCH),
@@ -49,7 +49,7 @@ def _merit(port: Sighting, gpu: int) -> tuple[int, bool, float]:
     )
 
 
-def _by_gpu(ports: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
+def _by_gpu(ports: dict[int, ObservedPort]) -> dict[int, tuple[int, ...]]:
     count = min(len(port.distances) for port in ports.values())
     choices = {gpu: _best_for(gpu, ports) for gpu in range(count)}
     served = {place: [gpu] for gpu, place in _one_each(choices, ports, taken=set()).items()}
@@ -62,18 +62,20 @@ def _by_gpu(ports: dict[int, Sighting]) -> dict[int, tuple[int, ...]]:
     return dict(sorted(nearest.items(), key=lambda rail: (rail[1][0], rail[0])))
 
 
-def _nearest(gpus: list[int], port: Sighting) -> tuple[int, ...]:
+def _nearest(gpus: list[int], port: ObservedPort) -> tuple[int, ...]:
     """A run measures GPUDirect on a rail's first GPU, and holds all its GPUs to one distance."""
     reach = max(_SAME_SWITCH, min(port.distances[gpu] for gpu in gpus))
     return tuple(sorted(gpu for gpu in gpus if port.distances[gpu] <= reach))
 
 
-def _best_for(gpu: int, ports: dict[int, Sighting]) -> list[int]:
-    best = min(_merit(port, gpu) for port in ports.values())
-    return [place for place, port in ports.items() if _merit(port, gpu) == best]
+def _best_for(gpu: int, ports: dict[int, ObservedPort]) -> list[int]:
+    best = min(_score(port, gpu) for port in ports.values())
+    return [place for place, port in ports.items() if _score(port, gpu) == best]
 
 
-def _one_each(choices: dict[int, list[int]], ports: dict[int, Sighting], taken: set[int]) -> dict[int, int]:
+def _one_each(
+    choices: dict[int, list[int]], ports: dict[int, ObservedPort], taken: set[int]
+) -> dict[int, int]:
     """By GPU, nearest pairs first."""
     pairs = [(ports[place].distances[gpu], gpu, place) for gpu, places in choices.items() for place in places]
     chosen: dict[int, int] = {}

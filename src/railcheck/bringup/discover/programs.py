@@ -6,7 +6,6 @@ from railcheck.bringup.discover.majority import by_half, natural, usual
 from railcheck.inventory.schema import Nccl
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.facts.software import VERSION_READERS
 
 _NCCL_TESTS = "all_reduce_perf"
 _MPIRUN = "bin/mpirun"
@@ -49,7 +48,7 @@ def find_programs(nodes: Sequence[Node]) -> Nccl:
 
 
 def has_open_mpi(node: Node) -> bool:
-    return (if_known(lambda: VERSION_READERS["mpi"](node)) or "").startswith("Open MPI")
+    return (if_known(lambda: node.version("mpi")) or "").startswith("Open MPI")
 
 
 def _usual_folder(nodes: Sequence[Node], program: str) -> str | None:

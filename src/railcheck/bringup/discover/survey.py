@@ -10,14 +10,13 @@ from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
 from railcheck.inventory.names import check_name
 from railcheck.inventory.problems import Problems
 from railcheck.inventory.schema import Expect
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, keys, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import Evidence
 from railcheck.judge.records import NodeRecord
 from railcheck.measure.gathering import ask, read_facts
 from railcheck.measure.probes import probe_batches
-from railcheck.remote.protocol import Batch, Cluster, Command
-from railcheck.tools import nvidia_smi, versions
+from railcheck.remote.protocol import Batch, Cluster
 
 GPU_CLASS, NVSWITCH_CLASS = "0x0302", "0x0680"
 
@@ -30,8 +29,8 @@ _FIRST_LOOK = Batch(
     ),
     links=(f"{keys.RDMA_DEVICES}/*/device/physfn", *programs.LINKS),
     run={
-        keys.NVIDIA_SMI: Command(nvidia_smi.ARGV, timeout_s=120),
-        keys.MPI: Command(versions.MPI_ARGV),
+        reads.NVIDIA_SMI.key: reads.NVIDIA_SMI.command(),
+        reads.MPI.key: reads.MPI.command(),
         **routing.COMMANDS,
     },
 )
@@ -77,7 +76,7 @@ def _as_it_shows(spec: NodeSpec, record: NodeRecord) -> NodeSpec:
 
 def _gpu_count(name: str, record: NodeRecord) -> int:
     """Without a working driver the bus still shows the GPUs, and the draft must not lose them."""
-    if report := if_known(lambda: Evidence(name, record).parse(keys.NVIDIA_SMI, nvidia_smi.parse)):
+    if report := if_known(lambda: Evidence(name, record).read(reads.NVIDIA_SMI)):
         return len(report.gpus)
     return nvidia_devices(record, GPU_CLASS)
 

@@ -8,12 +8,12 @@ from railcheck.bringup.discover.draft import Entries, Remarks
 from railcheck.bringup.discover.layout import Layout
 from railcheck.bringup.discover.majority import by_half, usual
 from railcheck.judge.facts import Node
-from railcheck.judge.facts.software import VERSION_READERS
+from railcheck.judge.facts.software import COMPONENTS
 
 
 def versions(nodes: Sequence[Node], remarks: Remarks) -> Entries:
     entries: Entries = []
-    for component in VERSION_READERS:
+    for component in COMPONENTS:
         found = {node.name: node.software.get(component) for node in nodes}
         if by_half(found.values()) and (version := usual(found.values())):
             entries.append((component, escape(version)))  # The inventory takes patterns.

@@ -74,7 +74,7 @@ class AddressPlan:
             return derived
         if kept := next((held for held in _held(port) if self._may_keep(port, held)), None):
             return kept
-        if complaint := self._why_not(port, spec.subnet, derived):
+        if complaint := self._obstacle_to(port, spec.subnet, derived):
             self._errors.append((spec.node, complaint))
             return None
         return derived
@@ -89,7 +89,7 @@ class AddressPlan:
             and held.ip not in self._planned
         )
 
-    def _why_not(self, port: Port, subnet: Subnet, derived: Address | None) -> str | None:
+    def _obstacle_to(self, port: Port, subnet: Subnet, derived: Address | None) -> str | None:
         room = _host_numbers(subnet).stop - _host_numbers(subnet).start
         if port.spec.rail in self._routed_rails:
             return f"{port.label} is on a routed rail, but has no address; {_GIVE_ADDRESSES}"

@@ -4,14 +4,14 @@ from ipaddress import IPv4Interface
 
 from railcheck.bringup.routing import Routing
 from railcheck.bringup.setup.setting import Setting
-from railcheck.judge.facts import Port, keys
+from railcheck.judge.facts import Port, reads
 from railcheck.judge.facts.network import Address
 from railcheck.remote.protocol import Command
 from railcheck.tools import Argv, ip, ip_settings
 
 FIRST_TABLE = 4700
 
-_RULES = {4: keys.RULES, 6: "ip-rule:6"}
+_RULES = {4: reads.RULES.key, 6: "ip-rule:6"}
 COMMANDS = {key: Command(ip_settings.rules_argv(version)) for version, key in _RULES.items()}
 
 

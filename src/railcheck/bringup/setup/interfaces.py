@@ -9,12 +9,9 @@ from railcheck.bringup.routing import Routing
 from railcheck.bringup.setup.addresses import AddressPlan
 from railcheck.bringup.setup.gateways import gateway, source_route
 from railcheck.bringup.setup.setting import Item, Obstacle, Setting, setting
-from railcheck.judge.facts import Port
+from railcheck.judge.facts import Node, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.network import Address
-from railcheck.judge.static import reverse_path
-from railcheck.judge.static.addresses import expect_no_arp_flux
-from railcheck.judge.static.blame import failure_of
 from railcheck.tools import ip_settings
 
 
@@ -100,7 +97,7 @@ def _needs_own_table(port: Port, target: Address, addresses: AddressPlan) -> boo
     if port.spec.link_layer != "ethernet" or target.version != 4:
         return False
     rails = _sharing_rails(port, target, addresses)
-    if not (rails or reverse_path.is_shared(port, target)) or not reverse_path.strict_filter(port):
+    if not (rails or port.shares_subnet(target)) or not port.strict_filter:
         return False
     return any(
         if_known(partial(_is_heard_at, rail, address)) is not True
@@ -109,20 +106,20 @@ def _needs_own_table(port: Port, target: Address, addresses: AddressPlan) -> boo
 
 
 def _is_heard_at(port: Port, address: Address) -> bool:
-    return port.address == address and not reverse_path.why_dropped(port)
+    return port.address == address and not port.why_dropped
 
 
 def _has_own_table(port: Port, target: IPv4Interface) -> bool:
     """Such a table is kept up, and shows when the node is read again."""
     tables = if_known(lambda: port.node.network.own_table_interfaces(target)) or ()
-    return port.netdev.name in tables and reverse_path.is_shared(port, target)
+    return port.netdev.name in tables and port.shares_subnet(target)
 
 
 def _arp(port: Port, *, is_readdressed: bool) -> Setting:
     node, name = port.node, port.netdev.name
     # A site may have prevented it in another way, which shows only once the ports have their addresses.
     is_guarded = node.network.ipv4_setting(name, "arp_ignore") in (1, 2) or (
-        port.is_active and not is_readdressed and not failure_of(expect_no_arp_flux, node)
+        port.is_active and not is_readdressed and not if_known(lambda: _has_arp_flux(node))
     )
     found = "own addresses" if is_guarded else "any address"
     change = ip_settings.arp_argv(name, ignore=1, announce=2)
@@ -131,3 +128,7 @@ def _arp(port: Port, *, is_readdressed: bool) -> Setting:
         setting(node.name, f"{name} ARP replies", found, "own addresses", change),
         undo=(ip_settings.arp_argv(name, ignore=ignore, announce=announce),),
     )
+
+
+def _has_arp_flux(node: Node) -> bool:
+    return any(port.answers_arp_for_others for ports in node.shared_subnets.values() for port in ports)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from railcheck.bringup.setup.setting import Obstacle
-from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts import Node, reads
 
 OS_RELEASE = "/etc/os-release"
 
@@ -15,9 +15,9 @@ _NAMES_OUTSIDE_DEBIAN = {
     "nvidia-fabricmanager": "nvidia-fabric-manager",
 }
 _PACKAGE_BY_EVIDENCE = {
-    keys.INTERFACES: "iproute2",
-    keys.DEVINFO: "ibverbs-utils",
-    keys.PERFTEST_HELP: "perftest",
+    reads.INTERFACES.key: "iproute2",
+    reads.DEVINFO.key: "ibverbs-utils",
+    reads.PERFTEST_HELP.key: "perftest",
 }
 
 

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 from railcheck.bringup.setup import packages
 from railcheck.bringup.setup.setting import Item, Obstacle, Setting, setting
-from railcheck.judge.facts import Node, keys
+from railcheck.judge.applicability import has_fabric_manager
+from railcheck.judge.facts import Node, reads
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.facts.hca import required_modules
-from railcheck.judge.traits import has_fabric_manager
 from railcheck.tools.services import enable_argv, modprobe_argv
 
 _FABRIC_MANAGER = "nvidia-fabricmanager"
 
 
 def modules(node: Node) -> Iterator[Item]:
-    for name in required_modules(node.spec):
+    for name in node.required_modules:
         yield _module(node, name, is_loaded=name.replace("-", "_") in node.modules)
 
 
@@ -22,7 +21,7 @@ def gpu_stack(node: Node) -> Iterator[Item]:
     if not node.expect.gpus:
         return
     driver = if_known(lambda: node.nvidia.driver)
-    if packages.is_missing(node, keys.NVIDIA_SMI):
+    if packages.is_missing(node, reads.NVIDIA_SMI.key):
         yield packages.missing(node, "nvidia-smi" if driver else "the NVIDIA driver", "nvidia-open")
         return
     yield _module(node, "nvidia", is_loaded=bool(driver))
@@ -41,7 +40,7 @@ def _module(node: Node, name: str, *, is_loaded: bool) -> Setting:
 
 def _fabric_manager(node: Node, driver: str | None) -> Item:
     version = if_known(lambda: node.nvidia.fabric_manager_version)
-    if packages.is_missing(node, keys.FABRIC_MANAGER_VERSION):
+    if packages.is_missing(node, reads.FABRIC_MANAGER_VERSION.key):
         fault = "Fabric Manager is not installed"
     elif driver and version and version != driver:
         fault = f"Fabric Manager is {version}, but the driver is {driver}"

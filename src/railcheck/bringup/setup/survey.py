@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from railcheck.bringup import routing
 from railcheck.bringup.setup import gateways, lldp, packages
 from railcheck.inventory.model import Inventory
-from railcheck.judge.facts import Fleet, keys
+from railcheck.judge.facts import Fleet, reads
 from railcheck.measure.gathering import ask, read_facts
 from railcheck.remote.protocol import Batch, Cluster
 
@@ -19,7 +19,7 @@ def survey(cluster: Cluster, inventory: Inventory, names: Sequence[str], claim: 
         )
         for node in Fleet(inventory, records).nodes
     }
-    addresses = Batch(run={keys.INTERFACES: routing.COMMANDS[keys.INTERFACES]})
+    addresses = Batch(run={reads.INTERFACES.key: routing.COMMANDS[reads.INTERFACES.key]})
     batches |= {name: addresses for name in inventory.nodes if name not in records}
     for name, record in ask(cluster, batches).items():
         records.setdefault(name, record).merge(record)

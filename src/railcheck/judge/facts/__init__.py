@@ -6,7 +6,6 @@ missing, denied or unreadable raises NotChecked.
 
 from railcheck.judge.facts.fleet import Fleet
 from railcheck.judge.facts.gpu import Gpu
-from railcheck.judge.facts.node import Node
-from railcheck.judge.facts.port import Port
+from railcheck.judge.facts.node import Node, Port
 
 __all__ = ["Fleet", "Gpu", "Node", "Port"]

@@ -1,12 +1,13 @@
 """Facts are worked out once, but cite their evidence to every check that reads them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any, Generic, TypeVar
 
 from railcheck.judge.checking import NotApplicable, NotChecked, cite_file, cite_output, new_trail
 
 T = TypeVar("T")
+Part = TypeVar("Part")
 
 
 class Remembered(Generic[T]):
@@ -58,3 +59,17 @@ def if_known(read: Callable[[], T]) -> T | None:
             return read()
         except (NotChecked, NotApplicable):
             return None
+
+
+def faults_among(parts: Iterable[Part], fault_of: Callable[[Part], T | None]) -> dict[Part, T]:
+    """A part that cannot be read hides no other's fault. Never empty unless every part could be read."""
+    faults, refusals = {}, []
+    for part in parts:
+        try:
+            if fault := fault_of(part):
+                faults[part] = fault
+        except NotChecked as refusal:
+            refusals.append(refusal)
+    if refusals and not faults:
+        raise refusals[0]
+    return faults

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from railcheck.judge.checking import NotChecked, cite_file, cite_output
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import Remembered
+from railcheck.judge.facts.read import Read
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
 from railcheck.tools import Unreadable
@@ -115,6 +116,9 @@ class Evidence:
             raise unreadable(f"{output.argv[0]} exited with {output.exit_code}: {last_line!r}")
         with reading_fields():
             return parse(output.text if any_exit else output.stdout)
+
+    def read(self, read: Read[T]) -> T:
+        return self.parse(read.key, read.parse, any_exit=read.any_exit)
 
     def remembered(self, key: str, parse: Callable[[str], T]) -> T:
         """As `parse` with `any_exit`, for output that many checks read."""

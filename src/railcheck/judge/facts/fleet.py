@@ -5,9 +5,14 @@ from typing import Any, TypeVar
 
 from railcheck.inventory.model import Inventory
 from railcheck.judge.checking import new_trail
+from railcheck.judge.facts.addresses import Addresses
+from railcheck.judge.facts.cabling import Cabling
 from railcheck.judge.facts.discovery import Discovery
 from railcheck.judge.facts.evidence import Evidence
 from railcheck.judge.facts.node import Node
+from railcheck.judge.facts.pings import Pings
+from railcheck.judge.facts.placement import Placement
+from railcheck.judge.facts.uniformity import Tally, Votes, tallies
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Lost
 
@@ -26,10 +31,18 @@ class Fleet:
         }
         self.nodes = [node for node in self._by_name.values() if not node.lost]
         """Those that answered, in the inventory's order."""
+        self.addresses = Addresses(self.nodes)
+        self.placement = Placement(self.nodes)
+        self.cabling = Cabling(self.nodes, self.placement)
+        self.pings = Pings(self.nodes, self.addresses, self.cabling)
         self._surveys: dict[Hashable, Any] = {}
 
     def node(self, name: str) -> Node:
         return self._by_name[name]
+
+    def tally(self, votes: Votes, *arguments: Hashable) -> Mapping[Hashable, Tally]:
+        """By group: the pairs of group and value that `votes(node, *arguments)` yields for all nodes."""
+        return self.once(_tally, votes, *arguments)
 
     def once(self, survey: Callable[..., T], *arguments: Hashable) -> T:
         """`survey(fleet, *arguments)`, worked out once. It cites nothing, as it reads every node."""
@@ -39,3 +52,7 @@ class Fleet:
                 self._surveys[key] = survey(self, *arguments)
         result: T = self._surveys[key]
         return result
+
+
+def _tally(fleet: Fleet, votes: Votes, *arguments: Hashable) -> dict[Hashable, Tally]:
+    return tallies(fleet.nodes, votes, *arguments)

@@ -1,23 +1,27 @@
 """One GPU of a node."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
-from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import keys
+from railcheck.judge.checking import Failure, NotChecked
+from railcheck.judge.facts import keys, reads
 from railcheck.judge.facts.caching import fact, if_known
 from railcheck.judge.facts.evidence import unreadable
-from railcheck.judge.facts.pcie import PciDevice, path_of
+from railcheck.judge.facts.host import Host, path_of
+from railcheck.judge.facts.pcie import PciDevice
 from railcheck.judge.subject import Subject
 from railcheck.tools import nvidia_smi
 from railcheck.tools.sysfs import pci_address
 
-if TYPE_CHECKING:
-    from railcheck.judge.facts.node import Node
+
+def is_model(name: str, model: str) -> bool:
+    """By whole words, since `H200` is in `GH200`."""
+    words = set(re.split(r"[\s-]+", name.casefold()))
+    return words.issuperset(re.split(r"[\s-]+", model.casefold().strip()))
 
 
 class Gpu:
-    def __init__(self, node: "Node", status: nvidia_smi.Gpu) -> None:
+    def __init__(self, node: Host, status: nvidia_smi.Gpu) -> None:
         self.node = node
         self.status = status
         """Everything that `nvidia-smi -q` says of it."""
@@ -29,6 +33,9 @@ class Gpu:
         self.vbios = status.vbios
         self.part_number = status.part_number
         self.subject = Subject(node.name, gpu=status.index)
+
+    def is_model(self, model: str) -> bool:
+        return is_model(self.name, model)
 
     @property
     def obstacle(self) -> NotChecked | None:
@@ -71,9 +78,24 @@ class Gpu:
 
     def raw_evidence(self) -> list[tuple[str, str]]:
         """Titles and texts about this GPU alone."""
-        _, *blocks = re.split(r"\n(?=GPU [0-9A-Fa-f]{4,8}:)", self.node.evidence.transcript(keys.NVIDIA_SMI))
+        _, *blocks = re.split(
+            r"\n(?=GPU [0-9A-Fa-f]{4,8}:)", self.node.evidence.transcript(reads.NVIDIA_SMI.key)
+        )
         # The names of the site's processes are none of a vendor's business.
         own = (block for block in blocks if pci_address(block.split()[1]) == self.pci)
         report = next(own, "").partition("\n    Processes")[0]
         pieces = [("nvidia-smi", report), *(if_known(lambda: self.pcie.raw_evidence()) or ())]
         return [(title, text) for title, text in pieces if text]
+
+
+def expect_no_gpu(complaints: Mapping[Gpu, str], *, cause: str, suspected: bool = False) -> None:
+    """Fail with every GPU's complaint. Several GPUs at once point at the node."""
+    __tracebackhide__ = True
+    if not complaints:
+        return
+    indices: dict[str, list[str]] = {}
+    for gpu, complaint in complaints.items():
+        indices.setdefault(complaint, []).append(str(gpu.index))
+    message = "; ".join(f"GPU {', '.join(which)}: {complaint}" for complaint, which in indices.items())
+    at = next(iter(complaints)).subject if len(complaints) == 1 else None
+    raise Failure(message, cause=cause, at=at, suspected=suspected)

@@ -1,6 +1,6 @@
 """The kernel log of the current boot. Times are seconds since that boot."""
 
-from railcheck.tools import kernel_log
+from railcheck.tools import kernel_log, xids
 from railcheck.tools.kernel_log import Xid
 
 
@@ -12,6 +12,10 @@ class KernelLog:
     def hardware_xids(self) -> list[Xid]:
         """Oldest first, with fatal NVSwitch errors. An event equals itself in a later reading of the log."""
         return [xid for xid in self._parsed.events if xid.hardware]
+
+    def gpus_with_errors(self) -> set[str]:
+        """Their PCI addresses. A change of recovery action is no error of the GPU's own."""
+        return {xid.pci for xid in self.hardware_xids() if xid.code != xids.RECOVERY_ACTION}
 
     def unknown_xids(self) -> list[Xid]:
         return [xid for xid in self._parsed.xids if xid.judgement == "unknown"]

@@ -1,4 +1,4 @@
-"""Where each piece of evidence lies in a node's record. `measure` and the views agree through these."""
+"""Where evidence lies in a node's record: the paths of files, and the keys of commands that are no `Read`."""
 
 RDMA_DEVICES = "/sys/class/infiniband"
 PCI_DEVICES = "/sys/bus/pci/devices"
@@ -16,28 +16,6 @@ VENDOR = "/sys/class/dmi/id/sys_vendor"
 PRODUCT = "/sys/class/dmi/id/product_name"
 PEERMEM = ("/sys/module/nvidia_peermem/version", "/sys/kernel/mm/memory_peers/nv_mem/version")
 
-USER = "id"
-VIRTUALISATION = "systemd-detect-virt"
-HYPERVISOR_FLAG = "hypervisor-flag"
-DMESG = "dmesg"
-DMIDECODE = "dmidecode"
-INTERFACES = "ip-addr"
-RULES = "ip-rule"
-ROUTES = "ip-route:4"
-DEVINFO = "ibv_devinfo"
-LLDPD = "lldpctl"
-OFED = "ofed_info"
-MPI = "mpirun"
-LIBRARIES = "ldconfig"
-NCCL_BANNER = "nccl-banner"
-PERFTEST_HELP = "perftest-help"
-PERFTEST_VERSION = "perftest-version"
-NVIDIA_SMI = "nvidia-smi"
-NVLINK = "nvidia-smi-nvlink"
-TOPOLOGY = "nvidia-smi-topo"
-GPU_PROCESSES = "nvidia-smi-apps"
-FABRIC_MANAGER_STATE = "fabric-manager-state"
-FABRIC_MANAGER_VERSION = "fabric-manager-version"
 SLURM_JOBS = "slurm-jobs"
 DCGM = "dcgmi"
 IB_FABRIC = "ib-fabric"
@@ -55,10 +33,6 @@ def installed(program: str) -> str:
     return f"installed:{program}"
 
 
-def lspci(pci: str) -> str:
-    return f"lspci:{pci}"
-
-
 def mlxconfig(card: str) -> str:
     return f"mlxconfig:{card}"
 
@@ -70,14 +44,6 @@ def mlxlink(label: str, member: str = "") -> str:
 
 def mlxlink_pcie(card: str) -> str:
     return f"mlxlink-pcie:{card}"
-
-
-def qos(interface: str) -> str:
-    return f"mlnx_qos:{interface}"
-
-
-def lldpad(interface: str) -> str:
-    return f"lldptool:{interface}"
 
 
 def ping(label: str, peer: str, *, full_size: bool) -> str:

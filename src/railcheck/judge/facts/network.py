@@ -5,10 +5,10 @@ from functools import partial
 from ipaddress import IPv4Interface, IPv6Interface
 
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.judge.facts.caching import fact
 from railcheck.judge.facts.evidence import OR_OUT_OF_SCOPE, Evidence, not_installed, unreadable
-from railcheck.tools import ibv_devinfo, ip, ip_settings, lldpad, lldpd, mlnx_qos
+from railcheck.tools import ibv_devinfo, ip, ip_settings, lldpd, mlnx_qos
 from railcheck.tools.neighbour import Neighbour
 
 Address = IPv4Interface | IPv6Interface
@@ -21,18 +21,17 @@ class Network:
 
     @fact
     def interfaces(self) -> dict[str, ip.Interface]:
-        return self._evidence.parse(keys.INTERFACES, ip.parse_interfaces)
+        return self._evidence.read(reads.INTERFACES)
 
     def require_readable(self, names: Collection[str]) -> None:
         """An interface that is listed in an unknown form is not a missing one."""
-        for name in self._evidence.parse(keys.INTERFACES, ip.parse_names):
+        for name in self._evidence.parse(reads.INTERFACES.key, ip.parse_names):
             if name in names and name not in self.interfaces:
                 raise unreadable(f"ip describes {name} in an unknown form")
 
     @fact
     def verbs_ports(self) -> dict[tuple[str, int], ibv_devinfo.Port]:
-        # It fails if any one device cannot be opened, and still lists the others.
-        return self._evidence.parse(keys.DEVINFO, ibv_devinfo.parse, any_exit=True)
+        return self._evidence.read(reads.DEVINFO)
 
     def routes_by_source(self, address: Address) -> bool:
         """Whether packets from this address have a routing table of their own."""
@@ -62,20 +61,17 @@ class Network:
         return max(0, self._number(f"{keys.NETDEVS}/{interface}/speed")) / 1000
 
     def qos(self, interface: str) -> mlnx_qos.Qos:
-        # It fails at the first feature that the port lacks, after it has printed the others.
-        return self._evidence.parse(keys.qos(interface), mlnx_qos.parse, any_exit=True)
+        return self._evidence.read(reads.qos(interface))
 
     def neighbours(self, interface: str) -> list[Neighbour]:
         """From whichever of lldpd and lldpad runs."""
-        of_lldpd, of_lldpad = map(self._evidence.attempt, (keys.LLDPD, keys.lldpad(interface)))
+        of_lldpd, of_lldpad = map(self._evidence.attempt, (reads.LLDPD.key, reads.lldpad(interface).key))
         if of_lldpad and of_lldpad.ok and not (of_lldpd and of_lldpd.ok):
-            return list(
-                self._evidence.parse(keys.lldpad(interface), lambda text: lldpad.parse(text, interface))
-            )
+            return list(self._evidence.read(reads.lldpad(interface)))
         if of_lldpd and of_lldpd.problem == "missing" and of_lldpad:
             if of_lldpad.problem == "missing":
                 raise not_installed("lldpd or lldpad")
-            self._evidence.parse(keys.lldpad(interface), str)  # Says why it failed.
+            self._evidence.parse(reads.lldpad(interface).key, str)  # Says why it failed.
         try:
             heard = self._heard_by_lldpd
         except NotChecked:  # The odd record may be another interface's.
@@ -87,17 +83,17 @@ class Network:
         return self._ask_lldpd(None)
 
     def _ask_lldpd(self, only: str | None) -> tuple[Neighbour, ...]:
-        if "unable to connect to socket" in self._evidence.output(keys.LLDPD).text:
+        if "unable to connect to socket" in self._evidence.output(reads.LLDPD.key).text:
             raise NotChecked(f"lldpd is not running; start it, {OR_OUT_OF_SCOPE}", cause="tool-missing")
-        return self._evidence.parse(keys.LLDPD, partial(lldpd.parse, only=only))
+        return self._evidence.parse(reads.LLDPD.key, partial(lldpd.parse, only=only))
 
     @fact
     def _source_rules(self) -> tuple[ip.SourceRule, ...]:
-        return self._evidence.parse(keys.RULES, ip.parse_source_rules)
+        return self._evidence.read(reads.RULES)
 
     @fact
     def _routes(self) -> list[ip_settings.Route]:
-        return self._evidence.parse(keys.ROUTES, partial(ip_settings.parse_routes, version=4))
+        return self._evidence.read(reads.ROUTES)
 
     def _interfaces_toward(self, address: IPv4Interface, table: str) -> list[str]:
         covering = [

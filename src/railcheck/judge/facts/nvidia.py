@@ -1,17 +1,16 @@
 """A node's NVIDIA driver, and what it says of the GPUs as a whole."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import keys
+from railcheck.judge.facts import keys, reads
 from railcheck.judge.facts.caching import fact, if_known
 from railcheck.judge.facts.gpu import Gpu
+from railcheck.judge.facts.host import Host
 from railcheck.judge.subject import Subject
-from railcheck.tools import dcgmi, nvidia_smi, nvidia_smi_text, systemctl, topology, versions, xids
-
-if TYPE_CHECKING:
-    from railcheck.judge.facts.node import Node
+from railcheck.tools import dcgmi, nvidia_smi, nvidia_smi_text, topology, versions, xids
+from railcheck.tools.nvidia_smi_health import Concern
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ _HARDWARE_FAILURES = {
 
 
 class Nvidia:
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: Host) -> None:
         self._node = node
         self._evidence = node.evidence
 
@@ -32,10 +31,10 @@ class Nvidia:
         if versions.DRIVER_PATH in self._evidence.record.files:
             return self._evidence.parse_file(versions.DRIVER_PATH, versions.parse_driver)
         # A sandbox can hide the file from a driver that works.
-        if (output := self._evidence.attempt(keys.NVIDIA_SMI)) and output.ok:
-            return self._evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse).driver
+        if (output := self._evidence.attempt(reads.NVIDIA_SMI.key)) and output.ok:
+            return self._evidence.read(reads.NVIDIA_SMI).driver
         if output and not output.problem:
-            self._evidence.output(keys.NVIDIA_SMI)
+            self._evidence.output(reads.NVIDIA_SMI.key)
         raise NotChecked("the NVIDIA driver is not loaded", cause="driver-not-loaded")
 
     @fact
@@ -44,6 +43,18 @@ class Nvidia:
         if lost := self._partial_report.lost:
             raise self._off_bus(list(lost))
         return self._partial_report
+
+    @fact
+    def gpus(self) -> list[Gpu]:
+        """Not checked while one is missing, since the indices of the others may have shifted."""
+        return [Gpu(self._node, status) for status in self.report.gpus] if self._node.expect.gpus else []
+
+    @fact
+    def processes(self) -> list[str]:
+        if not self.gpus:
+            return []
+        processes = self._evidence.read(reads.GPU_PROCESSES)
+        return list(dict.fromkeys(f"{process.name} (pid {process.pid})" for process in processes))
 
     def require_gpus(self) -> None:
         """Not checked unless the driver works and has all its GPUs."""
@@ -54,18 +65,34 @@ class Nvidia:
         """The GPUs that can be judged: all of them, or those beside one that the driver has lost."""
         if self._partial_report.lost:
             return [Gpu(self._node, status) for status in self._partial_report.gpus]
-        return self._node.gpus
+        return self.gpus
+
+    def faults(self, concern: Concern) -> dict[Gpu, str]:
+        """What `nvidia-smi -q` shows to be wrong in that respect, on the GPUs that answer."""
+        return {gpu: fault for gpu in self.answering if (fault := gpu.health.fault(concern))}
+
+    def require_answers(self, concern: Concern) -> None:
+        """Not checked unless every GPU gave those fields. It comes after `faults` has been judged."""
+        self.require_gpus()
+        for gpu in self.gpus:
+            if text := gpu.health.unread.get(concern):
+                raise gpu.unanswered(f"nvidia-smi prints {text}")
+
+    @property
+    def exits_for_inforom(self) -> bool:
+        """Whether the exit code tells of a corrupt InfoROM, which the report itself may not."""
+        return nvidia_smi.failure(self.exit_code, "") == "inforom-corrupt"
 
     @property
     def exit_code(self) -> int | None:
         """Of `nvidia-smi -q`, which can fail after printing a whole report."""
-        return self._evidence.output(keys.NVIDIA_SMI).exit_code
+        return self._evidence.output(reads.NVIDIA_SMI.key).exit_code
 
     @fact
     def active_nvlinks(self) -> dict[int, int]:
         """By GPU index, for the GPUs that say."""
-        gpus, output = self.answering, self._evidence.output(keys.NVLINK)
-        active = self._parse_beside_faults(keys.NVLINK, nvidia_smi.parse_nvlinks)
+        gpus, output = self.answering, self._evidence.output(reads.NVLINK.key)
+        active = self._parse_beside_faults(reads.NVLINK.key, reads.NVLINK.parse)
         unlisted = 0 if output.ok and nvidia_smi_text.NO_HANDLE not in output.text else None
         counts = {gpu.index: active.get(gpu.index, unlisted) for gpu in gpus if not gpu.obstacle}
         if known := {index: count for index, count in counts.items() if count is not None}:
@@ -73,7 +100,7 @@ class Nvidia:
         raise self.why_no_nvlink_count(gpus[0])
 
     def why_no_nvlink_count(self, gpu: Gpu) -> NotChecked:
-        says_mig = "in MIG mode" in self._evidence.output(keys.NVLINK).text
+        says_mig = "in MIG mode" in self._evidence.output(reads.NVLINK.key).text
         if says_mig and not any(each.obstacle for each in self.answering):
             return NotChecked("nvidia-smi counts no NVLinks in MIG mode", cause="mig-enabled")
         return gpu.unanswered("nvidia-smi does not count its NVLinks")
@@ -82,7 +109,7 @@ class Nvidia:
     def partial_topology(self) -> topology.Topology:
         """It may lack GPUs that did not answer."""
         _ = self.answering
-        return self._parse_beside_faults(keys.TOPOLOGY, topology.parse)
+        return self._parse_beside_faults(reads.TOPOLOGY.key, reads.TOPOLOGY.parse)
 
     @fact
     def topology(self) -> topology.Topology:
@@ -95,19 +122,19 @@ class Nvidia:
     @fact
     def fabric_manager_state(self) -> str:
         """systemd's word for it: `active`, `inactive`, `failed`."""
-        return self._evidence.parse(keys.FABRIC_MANAGER_STATE, systemctl.parse_state, any_exit=True)
+        return self._evidence.read(reads.FABRIC_MANAGER_STATE)
 
     @fact
     def fabric_manager_version(self) -> str:
-        return self._evidence.parse(keys.FABRIC_MANAGER_VERSION, versions.parse_fabric_manager, any_exit=True)
+        return self._evidence.read(reads.FABRIC_MANAGER_VERSION)
 
     @fact
     def diagnostic(self) -> dcgmi.Diagnostic:
         """DCGM's, which needs the `dcgm` probe."""
-        for gpu in self._node.gpus:
+        for gpu in self.gpus:
             if gpu.health.fault("mig"):
                 raise gpu.unanswered("DCGM cannot test it")
-        if self._node.gpu_processes:
+        if self.processes:
             raise NotChecked("DCGM was not run, as other processes are using the GPUs", cause="node-busy")
         if self._evidence.attempt(keys.DCGM) is None:
             raise NotChecked(
@@ -119,7 +146,7 @@ class Nvidia:
     def _partial_report(self) -> nvidia_smi.Report:
         """A lost GPU keeps its index. One that is simply absent shifts the others', so nothing is judged."""
         driver: str = self.driver
-        output = self._evidence.output(keys.NVIDIA_SMI)
+        output = self._evidence.output(reads.NVIDIA_SMI.key)
         failure = nvidia_smi.failure(output.exit_code, output.text)
         if failure == "driver-library-mismatch":
             raise NotChecked(f"the NVIDIA libraries do not match the loaded driver, {driver}", cause=failure)
@@ -129,11 +156,11 @@ class Nvidia:
             raise NotChecked(_HARDWARE_FAILURES[failure], cause="gpu-missing")
         if failure == "no-gpus":
             raise self._too_few(set())
-        report = if_known(lambda: self._evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse, any_exit=True))
+        report = if_known(lambda: self._evidence.parse(reads.NVIDIA_SMI.key, nvidia_smi.parse, any_exit=True))
         if failure == "gpu-off-bus" and not (report and report.lost and report.gpus):
             named = report.lost if report else nvidia_smi_text.lost_addresses(output.text)
             raise self._off_bus(list(named) or self._fallen())
-        report = report or self._evidence.parse(keys.NVIDIA_SMI, nvidia_smi.parse)  # Says why there is none.
+        report = report or self._evidence.read(reads.NVIDIA_SMI)  # Says why there is none.
         if len(report.gpus) + len(report.lost) < self._node.expect.gpus:
             raise self._too_few({gpu.pci for gpu in report.gpus}, *report.lost)
         return report

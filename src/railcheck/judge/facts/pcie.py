@@ -1,23 +1,27 @@
 """The PCIe links between a device and its root port."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from railcheck.judge.facts import keys
+from railcheck.inventory.schema import Pcie
+from railcheck.judge.checking import NotChecked
+from railcheck.judge.facts import keys, reads
 from railcheck.judge.facts.caching import fact, if_known
 from railcheck.judge.facts.evidence import Evidence, hidden_by_vm, unreadable
+from railcheck.judge.facts.host import Host
 from railcheck.tools import lspci, sysfs
 
-if TYPE_CHECKING:
-    from railcheck.judge.facts.node import Node
-
 AER_KINDS = ("correctable", "nonfatal", "fatal")
+_SPEEDS_GTS = {generation: speed for speed, generation in sysfs.PCIE_GENERATIONS.items()}
 
 
 @dataclass(frozen=True, slots=True)
 class Training:
     speed_gts: float
     width: int
+
+    def carries_less_than(self, declared: Pcie) -> bool:
+        return self.speed_gts * self.width < _SPEEDS_GTS[declared.gen] * declared.width
 
     def __str__(self) -> str:
         return f"{self.speed_gts:g} GT/s x{self.width}"
@@ -41,9 +45,16 @@ class Hop:
     def is_slow(self) -> bool:
         return self.trained.speed_gts < self.possible.speed_gts
 
+    @property
+    def is_degraded(self) -> bool:
+        return self.is_narrow or self.is_slow
+
+    @property
+    def name(self) -> str:
+        return f"the PCIe link from {self.upper} to {self.lower}"
+
     def __str__(self) -> str:
-        link = f"the PCIe link from {self.upper} to {self.lower}"
-        return f"{link} runs at {self.trained}, though both ends can do {self.possible}"
+        return f"{self.name} runs at {self.trained}, though both ends can do {self.possible}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +67,8 @@ def aer_total(evidence: Evidence, pci: str, kind: str) -> int:
     return evidence.parse_file(f"{keys.PCI_DEVICES}/{pci}/aer_dev_{kind}", sysfs.parse_aer_total)
 
 
-def path_of(real_path: str) -> list[str]:
-    """The addresses below the last host bridge in a device's resolved sysfs path."""
-    _, host_bridge, below = real_path.rpartition("/pci")
-    return [name for name in below.split("/")[1:] if name.count(":") == 2] if host_bridge else []
-
-
 class PciDevice:
-    def __init__(self, node: "Node", path: list[str]) -> None:
+    def __init__(self, node: Host, path: list[str]) -> None:
         self.path = path
         """Addresses from the root port down to the device."""
         self.address = path[-1]
@@ -81,6 +86,22 @@ class PciDevice:
     @fact
     def hops(self) -> list[Hop]:
         return [self.hop(*ends) for ends in self.links]
+
+    @property
+    def readable_hops(self) -> list[Hop]:
+        hops = []
+        for ends in self.links:
+            with suppress(NotChecked):
+                hops.append(self.hop(*ends))
+        return hops
+
+    def require_all_hops(self) -> None:
+        _ = self.hops
+
+    @property
+    def slowest_hop(self) -> Hop:
+        """Of equals, the nearest to the device."""
+        return min(reversed(self.hops), key=lambda hop: hop.trained.speed_gts * hop.trained.width)
 
     @property
     def with_aer(self) -> list[str]:
@@ -143,7 +164,7 @@ class PciDevice:
         lines = if_known(lambda: self._node.kernel_log.lines_with(self.address[:-2], *self.path[-2:-1]))
         return [
             ("pcie-path", evidence.listing(*(f"{keys.PCI_DEVICES}/{pci}" for pci in self.path))),
-            ("lspci", evidence.transcript(keys.lspci(self.address))),
+            ("lspci", evidence.transcript(reads.lspci(self.address).key)),
             ("kernel-log", "\n".join(lines or ())),
         ]
 

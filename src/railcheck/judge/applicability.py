@@ -1,6 +1,6 @@
-"""What `@pytest.mark.only(...)` can ask of the inventory."""
+"""Where a check or a `Read` applies: the traits that `only` can ask of the inventory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
@@ -9,6 +9,7 @@ from railcheck.inventory.schema import Document, Expect
 
 class _Scope(NamedTuple):
     document: Document
+    node: NodeSpec
     expect: Expect
     ports: tuple[PortSpec, ...]
 
@@ -22,7 +23,7 @@ def has_qos(document: Document, expect: Expect) -> bool:
     return any(given is not None for given in (expect.qos, fabric.traffic_class, fabric.service_level))
 
 
-_TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
+TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
     "gpus": (lambda s: s.expect.gpus, "the inventory declares no GPUs"),
     "gpu-model": (lambda s: s.expect.gpu_model, "the inventory names no GPU model"),
     "gpudirect": (lambda s: s.expect.gpus and s.expect.gpudirect, "the inventory does not expect GPUDirect"),
@@ -34,6 +35,8 @@ _TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
     "nvswitch": (lambda s: s.expect.gpus and s.expect.nvswitch, "the platform has no NVSwitch"),
     "fabric-manager": (lambda s: has_fabric_manager(s.expect), "the platform has no Fabric Manager"),
     "dcgm": (lambda s: s.expect.gpus and s.document.dcgm_level, "the inventory sets no `dcgm_level`"),
+    "slurm": (lambda s: s.document.nccl.launcher == "slurm", "the launcher is not Slurm"),
+    "hcas": (lambda s: s.node.ports, "the inventory declares no HCAs"),
     "rails": (lambda s: s.ports, "the inventory declares no rails"),
     "ethernet": (lambda s: any(port.link_layer == "ethernet" for port in s.ports), "not on Ethernet"),
     "infiniband": (lambda s: any(port.link_layer == "infiniband" for port in s.ports), "not on InfiniBand"),
@@ -54,12 +57,15 @@ _TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
 }
 
 
-def why_not(trait: str, inventory: Inventory, node: NodeSpec | None, port: PortSpec | None) -> str | None:
-    """None if the port has the trait; or, without a port, the node; or, without a node, some node."""
-    if trait not in _TRAITS:
-        raise ValueError(f"unknown trait {trait!r}; the traits are {', '.join(_TRAITS)}")
-    holds, reason = _TRAITS[trait]
-    for spec in [node] if node else inventory.nodes.values():
-        if holds(_Scope(inventory.document, spec.expect, (port,) if port else spec.rails)):
-            return None
-    return reason
+def skip_reason(
+    traits: Iterable[str], inventory: Inventory, node: NodeSpec | None, port: PortSpec | None
+) -> str | None:
+    """None if the port has each trait; or, without a port, the node; or, without a node, some node."""
+    for holds, reason in (TRAITS[trait] for trait in traits):
+        nodes = [node] if node else inventory.nodes.values()
+        scopes = (
+            _Scope(inventory.document, each, each.expect, (port,) if port else each.rails) for each in nodes
+        )
+        if not any(map(holds, scopes)):
+            return reason
+    return None

@@ -19,7 +19,7 @@ _TOP_RATES = {"ConnectX-4": 100, "ConnectX-5": 100, "ConnectX-6": 200, "ConnectX
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ObservedPort:
     hca: str
     number: int
     position: Position
@@ -49,20 +49,20 @@ class Sighting:
         return self.hca if self.number == 1 else f"{self.hca}:{self.number}"
 
 
-def sightings(node: Node) -> list[Sighting]:
+def observed_ports(node: Node) -> list[ObservedPort]:
     """In the order of their names, without the HCA that manages the NVSwitches."""
     routing = Routing(node)
     ports = [port for port in node.ports if not node.is_nvswitch_bridge(port.spec.hca)]
-    return sorted((_sighting(port, routing) for port in ports), key=lambda seen: natural(seen.label))
+    return sorted((_observe(port, routing) for port in ports), key=lambda seen: natural(seen.label))
 
 
-def _sighting(port: Port, routing: Routing) -> Sighting:
+def _observe(port: Port, routing: Routing) -> ObservedPort:
     spec, netdev = port.spec, if_known(lambda: port.netdev)
     names = {netdev.name, *routing.interfaces_of(spec.hca)[spec.number - 1 :][:1]} if netdev else set()
     mtu = (
         (netdev.mtu if netdev else None) if spec.link_layer == "ethernet" else if_known(lambda: port.rdma_mtu)
     )
-    return Sighting(
+    return ObservedPort(
         hca=spec.hca,
         number=spec.number,
         position=(port.pci or spec.hca, spec.number),

@@ -7,12 +7,11 @@ rates show; and the counters since their last reset, whose rise is judged under 
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from railcheck.judge.checking import Failure, expect_at_most, expect_equal, note
-from railcheck.judge.facts import Port
+from railcheck.judge.checking import Failure, expect_at_most, expect_each, expect_equal, note
+from railcheck.judge.facts import transceiver
 from railcheck.judge.facts.connector import Connector
 from railcheck.judge.facts.evidence import Evidence, unreadable
-from railcheck.judge.static import transceiver
-from railcheck.judge.static.each import expect_each
+from railcheck.judge.facts.port import HostPort
 from railcheck.tools.mlxlink import Link
 
 _UP = ("LinkUp", "ETH_AN_FSM_ENABLE")
@@ -29,16 +28,15 @@ _WITHOUT_RESENDING = ("IB-SDR", "IB-DDR", "IB-QDR", "IB-FDR", "IB-EDR")
 _TITLES = {"symbol_ber": "symbol BER", "effective_ber": "effective BER", "raw_ber": "raw BER"}
 
 
-def expect_sound_links(port: Port) -> None:
+def expect_sound_links(port: HostPort) -> None:
     __tracebackhide__ = True
-    port.require_mellanox()
-    port.require_active()
+    port.require_readable_signal()
     if port.is_bond and not port.connectors[0].member:
         note("Only one member of the bond was judged, since the others' PCI functions were not read")
     expect_each(partial(expect_sound_link, port, each, port.node.evidence) for each in port.connectors)
 
 
-def expect_sound_link(port: Port, connector: Connector, evidence: Evidence) -> None:
+def expect_sound_link(port: HostPort, connector: Connector, evidence: Evidence) -> None:
     __tracebackhide__ = True
 
     def judge(check: Callable[[], None]) -> None:
@@ -59,7 +57,7 @@ def seen_by_applications(link: Link) -> list[str]:
     return ["symbol_ber", "effective_ber"] if speed.startswith(_WITHOUT_RESENDING) else ["symbol_ber"]
 
 
-def _checks(port: Port, link: Link) -> Iterator[Callable[[], None]]:
+def _checks(port: HostPort, link: Link) -> Iterator[Callable[[], None]]:
     """The more telling of two symptoms comes first."""
     yield partial(_expect_no_loopback, link)
     yield partial(_expect_up, link)
@@ -86,7 +84,7 @@ def _expect_up(link: Link) -> None:
         raise unreadable(f"mlxlink gives the physical state as {physical!r}, which is not known to be good")
 
 
-def _expect_low_ber(port: Port, link: Link, key: str) -> None:
+def _expect_low_ber(port: HostPort, link: Link, key: str) -> None:
     __tracebackhide__ = True
     inventory = port.node.inventory
     if (limit := getattr(inventory.document.limits, key)) is None:

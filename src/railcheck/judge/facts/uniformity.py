@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from railcheck.judge.checking import Failure, NotApplicable, Reading, record
-from railcheck.judge.facts import Fleet, Node
 from railcheck.judge.facts.caching import if_known
+from railcheck.judge.facts.node import Node
 from railcheck.judge.subject import Subject
 
-Votes = Callable[[Node], Iterable[tuple[Hashable, str]]]
+Votes = Callable[..., Iterable[tuple[Hashable, str]]]
 """A node's values, each with the group within which it should be uniform."""
 
 
@@ -20,13 +20,14 @@ class Tally:
     nodes: set[str] = field(default_factory=set)
 
 
-def tallies(fleet: Fleet, votes: Votes) -> dict[Hashable, Tally]:
-    """By group. A node whose values cannot be read has no vote."""
-    return fleet.once(_count, votes)
-
-
 def expect_usual(
-    what: str, value: str, tally: Tally, *, cause: str, among: str = "nodes", at: Subject | None = None
+    what: str,
+    value: str,
+    tally: Tally,
+    *,
+    cause: str = "unexplained",
+    among: str = "nodes",
+    at: Subject | None = None,
 ) -> None:
     """Fail an odd value. On a tie nothing shows which is right, so each is suspected."""
     __tracebackhide__ = True
@@ -43,14 +44,15 @@ def expect_usual(
         raise Failure(message, cause=cause, at=at, suspected=own == count)
 
 
-def _count(fleet: Fleet, votes: Votes) -> dict[Hashable, Tally]:
+def tallies(nodes: Iterable[Node], votes: Votes, *arguments: Hashable) -> dict[Hashable, Tally]:
+    """By group. A node whose values cannot be read has no vote."""
     groups: dict[Hashable, Tally] = defaultdict(Tally)
-    for node in fleet.nodes:
-        for group, value in if_known(partial(_cast, votes, node)) or ():
+    for node in nodes:
+        for group, value in if_known(partial(_cast, votes, node, *arguments)) or ():
             groups[group].counts[value] += 1
             groups[group].nodes.add(node.name)
     return groups
 
 
-def _cast(votes: Votes, node: Node) -> list[tuple[Hashable, str]]:
-    return list(votes(node))
+def _cast(votes: Votes, *arguments: object) -> list[tuple[Hashable, str]]:
+    return list(votes(*arguments))
