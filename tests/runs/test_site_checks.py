@@ -172,16 +172,18 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("options", [(), ("-n", "1")])
-def test_each_mistake_in_a_marker_gets_a_message(tmp_path, options):
+def test_each_mistake_in_a_marker_gets_a_message(tmp_path):
     inventory = with_checks(tmp_path, "def test_sound(): pass\n", nodes=2)
     for number, source in enumerate(MISTAKES):
         (tmp_path / f"checks/test_{number}.py").write_text(
             f"import pytest\nfrom railcheck import Read\n{source}\n"
         )
-    done = run(inventory, *options)
-    assert (done.exit_code, "INTERNALERROR" in done.output) == (4, False), done.output
-    assert [said for said in MISTAKES.values() if said not in done.output] == []
+    listed = run(inventory, "--collect-only")  # A run names only the first file.
+    assert [said for said in MISTAKES.values() if said not in listed.output] == [], listed.output
+    for options in ((), ("-n", "1")):
+        done = run(inventory, *options)
+        assert (done.exit_code, "INTERNALERROR" in done.output) == (4, False), done.output
+        assert "test_a: there is no trait 'gpu'" in done.output
 
 
 @pytest.mark.parametrize("options", [(), ("-n", "1")])
