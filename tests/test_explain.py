@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from railcheck.cli import explain as command
 from railcheck.diagnose.causes import CAUSES
 from railcheck.diagnose.explain.explanation import explain
+from railcheck.diagnose.explain.text import as_text
 
 CAPTURES = Path(__file__).parent / "captures"
 SOCKET_RUN = CAPTURES / "nccl" / "socket-2rank-info.txt"
@@ -26,7 +27,7 @@ def run(*arguments, stdin=None):
 
 
 def words(explanation):
-    return " ".join(explanation.as_text().split())
+    return " ".join(as_text(explanation).split())
 
 
 def shared(name):

@@ -6,6 +6,7 @@ import pytest
 from support.shared import shared_file
 
 from railcheck.diagnose.explain.explanation import explain
+from railcheck.diagnose.explain.text import as_text
 
 HERE = Path(__file__).parent
 WARN = "a:7:9 [0] net_ib.cc:1 NCCL WARN"
@@ -19,7 +20,7 @@ def sample(name):
 
 
 def words(text):
-    return " ".join(explain(text).as_text().split())
+    return " ".join(as_text(explain(text)).split())
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_the_first_fatal_line_leads(name, cause, quoted, before):
     assert explanation.causes[0] == cause
     assert "openmpi-too-old-for-hca" not in explanation.causes
     assert quoted in explanation.as_json()["first_error"]
-    assert quoted in explanation.as_text().splitlines()[1]
+    assert quoted in as_text(explanation).splitlines()[1]
 
 
 def test_harmless_messages_come_last():
@@ -96,7 +97,7 @@ def test_no_cut_of_a_run_is_called_faultless(capture):
     lines = (HERE / "captures" / f"{capture}.txt").read_text().splitlines(keepends=True)
     for count in range(8, len(lines), max(1, len(lines) // 20)):
         cut = explain("".join(lines[:count]))
-        assert cut.as_json()["valid"] or "No known fault" not in cut.as_text()
+        assert cut.as_json()["valid"] or "No known fault" not in as_text(cut)
 
 
 def test_a_finished_run_got_past_the_errors_before_it():
@@ -207,4 +208,4 @@ def test_labels_change_nothing(label, capture):
 @pytest.mark.parametrize("ending", ["\r", "\r\n"])
 def test_line_endings_change_nothing(ending):
     text = sample("wrong-lead")
-    assert explain(text.replace("\n", ending)).as_text() == explain(text).as_text()
+    assert as_text(explain(text.replace("\n", ending))) == as_text(explain(text))

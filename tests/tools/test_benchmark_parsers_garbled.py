@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.shared import shared_files
 
 from railcheck.diagnose.explain.explanation import explain
+from railcheck.diagnose.explain.text import as_text
 from railcheck.tools import Unreadable, nccl_tests, perftest, topology
 
 CAPTURES = Path(__file__).parents[1] / "captures"
@@ -80,7 +81,7 @@ def test_garbled_output_is_still_explained(text):
     """`explain` runs every parser, and lets through any exception but Unreadable."""
     explanation = explain(text)
     assert json.loads(json.dumps(explanation.as_json(), allow_nan=False))["valid"] in (True, False)
-    assert explanation.as_text().replace("\n", "").isprintable()
+    assert as_text(explanation).replace("\n", "").isprintable()
 
 
 @pytest.mark.parametrize(

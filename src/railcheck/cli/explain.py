@@ -22,7 +22,7 @@ def explain(
     ] = None,
 ) -> None:
     """Say why a run failed or what it measured, from a log of NCCL, perftest, a launcher or the kernel."""
-    from railcheck.diagnose.explain import explanation  # Imported late, so that --help starts fast.
+    from railcheck.diagnose.explain import explanation, text  # Imported late, so that --help starts fast.
     from railcheck.inventory.load import load
     from railcheck.inventory.model import InventoryError
 
@@ -31,7 +31,7 @@ def explain(
     except InventoryError as error:
         refuse("explain", str(error))
     found = explanation.explain(_read(file), cluster)
-    typer.echo(json.dumps(found.as_json()) if json_output else found.as_text())
+    typer.echo(json.dumps(found.as_json()) if json_output else text.as_text(found))
 
 
 def _read(file: str) -> str:

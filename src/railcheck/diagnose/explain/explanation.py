@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from railcheck.diagnose.explain import kernel, messages, nccl, rdma, speed, topology
 from railcheck.diagnose.explain.reading import Clue, Reading
 from railcheck.diagnose.explain.speed import Speed
-from railcheck.diagnose.explain.text import render
 from railcheck.inventory.model import Inventory
 from railcheck.tools import Unreadable, rank_labels
 
@@ -78,9 +77,6 @@ class Explanation:
             "speed": self.speed and self.speed.as_json(),
             **{name: first.figures.get(name) if first else None for name in _FIGURES},
         }
-
-    def as_text(self) -> str:
-        return render(self)
 
 
 def explain(text: str, inventory: Inventory | None = None) -> Explanation:

@@ -2,15 +2,12 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from railcheck.diagnose.causes import CAUSES
 from railcheck.diagnose.explain import kernel
+from railcheck.diagnose.explain.explanation import Explanation
 from railcheck.diagnose.explain.messages import UNKNOWN
 from railcheck.diagnose.explain.reading import Clue, Reading
-
-if TYPE_CHECKING:
-    from railcheck.diagnose.explain.explanation import Explanation
 
 _WIDTH = 100
 
@@ -44,7 +41,7 @@ _LAST_STEPS = (
 )
 
 
-def render(explanation: "Explanation") -> str:
+def as_text(explanation: Explanation) -> str:
     advised: set[str] = set()
     sections = (
         _failure(explanation, advised),
@@ -60,12 +57,12 @@ def render(explanation: "Explanation") -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
-def _faults(explanation: "Explanation") -> tuple[Clue, ...]:
+def _faults(explanation: Explanation) -> tuple[Clue, ...]:
     slow = explanation.speed and explanation.speed.clue
     return (*explanation.faults, slow) if slow else explanation.faults
 
 
-def _failure(explanation: "Explanation", advised: set[str]) -> Iterator[str]:
+def _failure(explanation: Explanation, advised: set[str]) -> Iterator[str]:
     if not explanation.errors:
         return
     first, *later = explanation.errors
@@ -93,7 +90,7 @@ def _failure(explanation: "Explanation", advised: set[str]) -> Iterator[str]:
         yield from _clues("Other errors, which may follow from it:", later, advised)
 
 
-def _steps(explanation: "Explanation") -> Iterator[str]:
+def _steps(explanation: Explanation) -> Iterator[str]:
     tool = explanation.readings[0].tool if explanation.readings else ""
     yield "  What to try:"
     for step in (*_STEPS.get(tool, ()), *_LAST_STEPS):
@@ -107,14 +104,14 @@ def _reading(reading: Reading) -> Iterator[str]:
         yield from _wrapped(statement, "  - ")
 
 
-def _speed(explanation: "Explanation") -> Iterator[str]:
+def _speed(explanation: Explanation) -> Iterator[str]:
     if explanation.speed:
         yield from _wrapped(" ".join(explanation.speed.statements), "")
     elif any(reading.speed and not reading.problem for reading in explanation.readings):
         yield "Speed is not judged. --inventory FILE compares it with your cluster's limit."
 
 
-def _stall(explanation: "Explanation", advised: set[str]) -> Iterator[str]:
+def _stall(explanation: Explanation, advised: set[str]) -> Iterator[str]:
     if stall := explanation.stall:
         yield "The log does not show that the run finished, and holds no error."
         yield from _wrapped(stall.meaning, "  ")
@@ -122,7 +119,7 @@ def _stall(explanation: "Explanation", advised: set[str]) -> Iterator[str]:
         yield from _steps(explanation)
 
 
-def _closing(explanation: "Explanation") -> Iterator[str]:
+def _closing(explanation: Explanation) -> Iterator[str]:
     if explanation.errors or explanation.stall or _faults(explanation):
         return
     if explanation.readings:
