@@ -20,7 +20,7 @@ def measure(nodes=128):
         Path(folder, "test_empty.py").write_text(
             f"import pytest\n@pytest.mark.parametrize('n', range({tests}))\ndef test_empty(n): pass\n"
         )
-        empty = cost_of([PYTEST, "-q", "test_empty.py", *WITHOUT_RIVALS[2:], *REPORTERS], folder)
+        empty = cost_of([PYTEST, "-q", "test_empty.py", *WITHOUT_RIVALS, *REPORTERS], folder)
     assert (ours.exit_code, empty.exit_code) == (0, 0)
     result = f"{ours.seconds:.0f} s, against {empty.seconds:.0f} s for {tests:,} empty tests"
     work = f"A whole healthy simulated run, {nodes} nodes x 8 rails, all reports"

@@ -13,7 +13,7 @@ from support.runs import RAILCHECK
 
 PYTEST = str(Path(sys.executable).with_name("pytest"))
 # These are installed only to be measured against, and would slow every other run.
-WITHOUT_RIVALS = ("-p", "no:allure_pytest", "-p", "no:pytest11.testinfra", "-p", "no:hypothesispytest")
+WITHOUT_RIVALS = ("-p", "no:pytest11.testinfra", "-p", "no:hypothesispytest")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from railcheck.report import allure_results
 
 
 def written(results, folder):
-    allure_results.write(results, folder)
+    folder.mkdir(exist_ok=True)
+    allure_results.complete(results, folder)
     files = [json.loads(path.read_text()) for path in folder.glob("*-result.json")]
     return {result["fullName"]: result for result in files}
 

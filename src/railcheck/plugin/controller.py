@@ -12,6 +12,7 @@ from railcheck.diagnose.results import Check
 from railcheck.diagnose.waivers import covering_waivers, split_waived
 from railcheck.measure.campaign import Progress
 from railcheck.measure.store import EvidenceError, Header, sums_sha256
+from railcheck.plugin.allure_files import AllureFilter, AllureFolder
 from railcheck.plugin.collection import Collector, Plan
 from railcheck.plugin.display import Display
 from railcheck.plugin.earlier_run import EVIDENCE as EVIDENCE_FOLDER
@@ -20,12 +21,12 @@ from railcheck.plugin.folder import claim_folder, discard_reports
 from railcheck.plugin.held_failures import HeldFailures
 from railcheck.plugin.interruptions import Interruptions
 from railcheck.plugin.measuring import Measuring
+from railcheck.plugin.not_run import report_interruption, report_not_run
 from railcheck.plugin.outcomes import check_in
+from railcheck.plugin.release_memory import ReleaseMemory
 from railcheck.plugin.run_header import header_for, this_run
 from railcheck.plugin.settings import Settings
 from railcheck.plugin.tests_page import TestsPage
-from railcheck.plugin.thrift import Thrift
-from railcheck.plugin.unrun import report_interruption, report_unrun
 from railcheck.report import terminal
 from railcheck.report.assemble import RunFacts, assemble
 from railcheck.report.history import mark_carried_over
@@ -55,7 +56,9 @@ class Controller:
         )
         self._page = TestsPage(config, self.folder)
         self._interruptions = Interruptions(config)
-        for plugin in self._display, self._page, self._interruptions, Thrift(config):
+        self._allure = AllureFolder(config, self.folder)
+        reporters = (self._display, self._page, self._allure, AllureFilter(config, settings, self.folder))
+        for plugin in *reporters, self._interruptions, ReleaseMemory(config):
             config.pluginmanager.register(plugin)
         self._plan: Plan | None = None
         self._header: Header
@@ -110,7 +113,7 @@ class Controller:
         if exitstatus == pytest.ExitCode.INTERRUPTED and not (session.shouldstop or self._maxfail_reached()):
             self._interruptions.note()
         self._checks |= self._held.checks()
-        report_unrun(self._config, self._plan, self._checks)
+        report_not_run(self._config, self._plan, self._checks)
         results = self._results = self._page.results = self._conclude(self._plan)
         if results.interrupted and not self._wrong_checks():
             report_interruption(self._config, results.interrupted)
@@ -126,6 +129,7 @@ class Controller:
             yield
             if self._results:
                 self._page.copy_into_folder()
+                self._allure.publish()
         except OSError as error:
             self._write_error = self._write_error or error
             self._results, session.exitstatus = None, pytest.ExitCode.INTERNAL_ERROR
@@ -138,6 +142,7 @@ class Controller:
     def pytest_unconfigure(self) -> None:
         if self._results is None:
             self._page.discard()
+            self._allure.discard()
             discard_reports(self.folder)
         if self._plan is None:  # Without evidence there is nothing to resume.
             shutil.rmtree(self.folder, ignore_errors=True)

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shutil
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -28,7 +27,6 @@ def discard_reports(folder: Path) -> None:
     for name in "index.html", "results.json":
         with suppress(OSError):
             (folder / name).unlink()
-    shutil.rmtree(folder / "allure-results", ignore_errors=True)
 
 
 def _new_folder(name: str) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from railcheck.diagnose.waivers import current_waivers
+from railcheck.plugin.allure_files import AllureFilter
 from railcheck.plugin.collection import Collector
 from railcheck.plugin.controller import Controller
 from railcheck.plugin.fixtures import EVIDENCE, Evidence
@@ -17,7 +18,7 @@ from railcheck.suite_files import suites_root
 
 pytest_plugins = ["railcheck.plugin.fixtures", "railcheck.plugin.outputs"]
 
-_REPORTING_PLUGINS = ("terminal", "junitxml", "html", "metadata")
+_REPORTING_PLUGINS = ("terminal", "junitxml", "html", "metadata", "allure_pytest")
 _MARKERS = (
     "fabric: only reads and pings",
     "rdma: runs perftest",
@@ -57,12 +58,15 @@ def pytest_configure(config: pytest.Config) -> None:
     if current_waivers(settings.inventory):
         plugins.append(held)
     if worker_input := getattr(config, "workerinput", None):
-        config.stash[EVIDENCE] = Evidence(settings, folder=Path(worker_input["railcheck_folder"]))
-        plugins.append(Worker(collector, Path(worker_input["railcheck_plans"])))
+        folder, plans = Path(worker_input["railcheck_folder"]), Path(worker_input["railcheck_plans"])
+        config.stash[EVIDENCE] = Evidence(settings, folder=folder)
+        plugins += [Worker(collector, plans), AllureFilter(config, settings, folder)]
     else:
         config.stash[EVIDENCE] = Evidence(settings)
         option = config.option
-        if not (option.collectonly or option.setupplan or option.showfixtures or option.markers):
+        if option.collectonly or option.setupplan or option.showfixtures or option.markers:
+            option.allure_report_dir = None  # --setup-plan would report every check as passed.
+        else:
             controller = Controller(config, settings, collector, held)
             plugins += [controller, Distribution(config, controller)]
     for plugin in plugins:

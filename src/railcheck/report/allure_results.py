@@ -1,15 +1,20 @@
-"""Allure's result files. They are written after the diagnosis, on which their categories depend."""
+"""Complete the results that allure-pytest wrote with what only the diagnosis knows."""
 
 import json
 import uuid
+from collections.abc import Iterator
 from html import escape
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, get_args
 
 from railcheck.diagnose.results import Attachment, Check, Finding, Kind
 from railcheck.report import standing, text
 from railcheck.report.check_groups import finding_numbers
 from railcheck.report.results import Results
+
+UNFINISHED = "allure-results.unfinished"
+"""In the run's folder."""
+ENVIRONMENT = "environment.properties"
 
 _STATUS = {
     "passed": "passed",
@@ -21,50 +26,62 @@ _STATUS = {
 _FINDINGS_ON_OVERVIEW = 20
 
 
-def write(results: Results, folder: Path) -> None:
-    """Fill `folder`, which is the one to give to `allure generate`."""
-    folder.mkdir(parents=True, exist_ok=True)
+def complete(results: Results, folder: Path) -> None:
     numbers = finding_numbers(results.findings)
     explanations = [_explanation(number, finding) for number, finding in enumerate(results.findings, 1)]
     tags = [{"name": "tag", "value": mark} for mark in standing.all_marks(results)]
-    # Checks only read stored evidence, so a duration of their own would mean nothing.
-    time_ms = int(results.ended.timestamp() * 1000)
-    for check in results.checks:
+    for check, path, result in _written(results, folder):
         # A rehearsal must not enter the real cluster's history.
         history = text.digest(f"{results.cluster}\n{results.simulated}\n{check.id}")[:32]
-        identity = uuid.UUID(text.digest(f"{history}{time_ms}")[:32], version=4)
-        result = _result(check, explanations[numbers[check.id] - 1] if check.id in numbers else None)
-        result["labels"] += tags
-        result["attachments"] = [_attach(attachment, folder) for attachment in check.attachments]
-        result.update(uuid=str(identity), historyId=history, testCaseId=history, start=time_ms, stop=time_ms)
-        with open(f"{folder}/{identity}-result.json", "wb", buffering=0) as file:
-            file.write(json.dumps(result).encode())
+        result.update(status=_STATUS[check.outcome], historyId=history, testCaseId=history)
+        result["labels"] = [*_with_suites(result.get("labels", []), check), *tags]
+        result["parameters"] = [*_parameters(check), *result.get("parameters", ())]
+        result.setdefault("attachments", []).extend(_attach(each, folder) for each in check.attachments)
+        _explain(result, check, explanations[numbers[check.id] - 1] if check.id in numbers else None)
+        path.write_bytes(json.dumps(result).encode())
     (folder / "categories.json").write_text(json.dumps(_categories(), indent=1), encoding="ascii")
-    (folder / "environment.properties").write_text(_environment(results), encoding="ascii")
+    (folder / ENVIRONMENT).write_text(_environment(results), encoding="ascii")
 
 
-def _result(check: Check, explanation: tuple[str, str] | None) -> dict[str, Any]:
+def _written(results: Results, folder: Path) -> Iterator[tuple[Check, Path, dict[str, Any]]]:
+    """allure-pytest never saw the checks that did not run, so those start from their names."""
+    checks = {text.printable(check.id): check for check in results.checks}
+    unseen = dict(checks)
+    for path in list(folder.glob("*-result.json")):
+        result = json.loads(path.read_bytes())
+        unseen.pop(result["fullName"], None)
+        yield checks[result["fullName"]], path, result
+    ended_ms = int(results.ended.timestamp() * 1000)
+    for name, check in unseen.items():
+        result = {"uuid": str(uuid.uuid4()), "name": name.partition("::")[2], "fullName": name}
+        yield check, folder / f"{result['uuid']}-result.json", result | {"start": ended_ms, "stop": ended_ms}
+
+
+def _with_suites(labels: list[dict[str, str]], check: Check) -> list[dict[str, str]]:
+    """Ours replace the folder, file and class that allure-pytest groups by, but not a site's own choice."""
+    file, *classes = check.id.partition("[")[0].split("::")[:-1] or [""]
+    path = PurePosixPath(file)
+    stock = {"parentSuite": ".".join(path.parts[:-1]), "suite": path.stem, "subSuite": " > ".join(classes)}
+    kept = [label for label in labels if stock.get(label["name"], ...) != label.get("value")]
+    subjects = check.subjects
+    node = "cluster" if len({subject.node for subject in subjects}) > 2 or not subjects else subjects[0].node
+    ours = {"parentSuite": check.suite, "suite": node, "subSuite": check.name}
+    chosen = {label["name"] for label in kept}
+    return kept + [{"name": k, "value": text.printable(v)} for k, v in ours.items() if k not in chosen]
+
+
+def _explain(result: dict[str, Any], check: Check, explanation: tuple[str, str] | None) -> None:
     said = text.printable("\n".join(filter(None, (check.message, *check.notes))))
     if check.outcome == "waived":
         said = f"Waived: {said}"
-    subjects = check.subjects
-    node = "cluster" if len({subject.node for subject in subjects}) > 2 or not subjects else subjects[0].node
-    groups = {"parentSuite": check.suite, "suite": node, "subSuite": check.name, "framework": "railcheck"}
-    result: dict[str, Any] = {
-        "name": text.printable(check.id.partition("::")[2] or check.id),
-        "fullName": text.printable(check.id),
-        "status": _STATUS[check.outcome],
-        "stage": "finished",
-        "labels": [{"name": name, "value": text.printable(value)} for name, value in groups.items()],
-        "parameters": _parameters(check),
-    }
     if explanation:
         # Allure groups a category by message, so a finding's checks share one, and keep their own below it.
         result["statusDetails"] = {"message": explanation[0], "trace": said}
-        result["descriptionHtml"] = f"{explanation[1]}<br><br>This check: {escape(said)}"
+        own = result.get("descriptionHtml") or escape(result.get("description", ""))
+        paragraphs = (explanation[1], f"This check: {escape(said)}", own)
+        result["descriptionHtml"] = "<br><br>".join(filter(None, paragraphs))
     elif said:
         result["statusDetails"] = {"message": said, "flaky": check.outcome == "passed" and bool(check.notes)}
-    return result
 
 
 def _parameters(check: Check) -> list[dict[str, object]]:

@@ -16,4 +16,4 @@ def write_reports(results: Results, assessor: Assessor, folder: Path) -> None:
         finding.bundles.append(bundle.relative_to(folder).as_posix())
     (folder / "results.json").write_bytes(to_json(results, indent=1))
     signoff.write(results, folder / "index.html")
-    allure_results.write(results, folder / "allure-results")
+    allure_results.complete(results, folder / allure_results.UNFINISHED)

@@ -8,7 +8,7 @@ import pytest
 from railcheck.plugin.outcomes import check_in
 
 
-class Thrift:
+class ReleaseMemory:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._pages: list[Any] = []

@@ -11,7 +11,7 @@ from railcheck.plugin.ids import name_of, suite_of
 _WHOLE_RUN = "railcheck::run_finished"
 
 
-def report_unrun(config: pytest.Config, plan: Plan, judged: Container[str]) -> None:
+def report_not_run(config: pytest.Config, plan: Plan, judged: Container[str]) -> None:
     for test_id, subjects in plan.selected.items():
         if test_id not in judged:
             check = Check(
