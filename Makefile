@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/railcheck demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -o console_output_style=progress $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,7 +1,9 @@
 """What the terminal shows while a run goes on."""
 
 import os
+import sys
 import time
+from functools import partial
 from typing import Any, TextIO, cast
 
 import pytest
@@ -28,17 +30,13 @@ class Display:
         # One fault can fail thousands of tests. The summary folds them, unless pytest's own is asked for.
         if option.verbose == 0:
             option.verbose = -1
-            config._inicache["console_output_style"] = "classic"
         if option.tbstyle == "auto":
             option.tbstyle = "no"
         if option.reportchars == "fE":
             option.reportchars = "N"
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
-        if self._config.pluginmanager.has_plugin("terminalreporter"):
-            writer = self._config.get_terminal_writer()
-            writer._file = cast(TextIO, _Dispensable(writer._file))
+        # pytest's terminal takes sys.stdout when it is configured, which is after this.
+        config.add_cleanup(partial(setattr, sys, "stdout", sys.stdout))
+        self._stream = sys.stdout = cast(TextIO, _Dispensable(sys.stdout))
 
     def line(self, text: str) -> None:
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
@@ -60,7 +58,7 @@ class Display:
 
     def console(self) -> Console:
         writer = self._config.get_terminal_writer()
-        return Console(file=writer._file, force_terminal=writer.hasmarkup, width=max(writer.fullwidth, 100))
+        return Console(file=self._stream, force_terminal=writer.hasmarkup, width=max(writer.fullwidth, 100))
 
 
 class _Dispensable:
