@@ -68,6 +68,8 @@ def _as_file(argument: str) -> Path:
 def _pytest(inventory: Path, arguments: list[str]) -> None:
     import pytest
 
+    import railcheck.plugin.hooks  # noqa: F401 (once pytest has started, it recompiles all that this imports)
+
     root = suites_root()
     ini = str(root / "pytest.ini")
     own = [
