@@ -9,7 +9,7 @@ from functools import partial
 
 from support.rehearsal import leaf_name, node_name, rehearse, write_inventory
 
-from railcheck.judge.records import Transfer
+from railcheck.judge.benchmark import PortPairs
 
 RAILS = 5
 CLASSES = ("steady", "shared rails", "marginal", "intermittent", "3 to 7 nodes")
@@ -82,7 +82,7 @@ def score(kind, seed):
             "healthy confirmed": len(set().union(*confirmed) - truth),
             "healthy clusters": not faults,
             "healthy rejected": not faults and bool(run.findings),
-            "over 6 rounds": run.retest_rounds(Transfer) > 6,
+            "over 6 rounds": run.retest_rounds(PortPairs) > 6,
         }
     )
 

@@ -4,11 +4,11 @@ import tempfile
 import time
 
 from support import torn_log
-from support.rehearsal import write_inventory
+from support.rehearsal import unmeasured, write_inventory
 
 from railcheck.inventory.load import load
-from railcheck.judge.records import Collective
-from railcheck.measure.commands import job_for
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.records import Request
 from railcheck.tools import nccl_log
 
 
@@ -17,7 +17,7 @@ def measure(nodes=1024):
         inventory = load(write_inventory(folder, nodes, 8))
     rows = []
     for benchmark in ("all_reduce", "alltoall"):
-        job = job_for(inventory, Collective(benchmark, tuple(inventory.nodes)))
+        job = BENCHMARKS[benchmark].command(unmeasured(inventory, Request(benchmark, tuple(inventory.nodes))))
         stream = list(torn_log.pieces(job))
         started = time.process_time()
         text = torn_log.thinned(job, stream)

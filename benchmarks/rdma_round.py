@@ -5,11 +5,11 @@ from contextlib import closing
 
 from benchmarks.real_ssh import RAILS, NotingCluster, booted
 from railcheck.inventory.load import load
-from railcheck.judge.records import Records, Transfer
+from railcheck.judge.records import Records, Request
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.gathering import read_facts
-from railcheck.measure.run_transfers import TransferRunner
 from railcheck.measure.scope import Scope
+from railcheck.measure.shapes.pairs.running import PairPhase
 
 STAND_IN_S = 10
 
@@ -24,11 +24,11 @@ def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
             assessor = Assessor(inventory, Scope(names), records, None)
             # As in a run: every port of every node is at one end of a transfer.
             pairs = zip(names[::2], names[1::2], strict=True)
-            wave = [Transfer("write", a, rail, b, rail) for a, b in pairs for rail in range(RAILS)]
+            wave = [Request.between("write", (a, rail), (b, rail)) for a, b in pairs for rail in range(RAILS)]
             noting.sent.clear()
 
             began = time.perf_counter()
-            attempts = TransferRunner(noting, assessor).run(wave, "scheduled", 1)
+            attempts = PairPhase(noting, assessor).run(wave, "scheduled", 1)
             seconds = time.perf_counter() - began
 
     records.attempts.update((attempt.request, [attempt]) for attempt in attempts)

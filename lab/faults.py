@@ -25,6 +25,16 @@ _UNDO_SETUP = """sudo sh -c '
 
 class Faults(Guests):
     @contextmanager
+    def disks(self, **mib_per_second: int) -> Iterator[None]:
+        """Gives each of these nodes a /dev/nvme0n1 that holds nothing, and is no faster than its rate."""
+        for node, rate in mib_per_second.items():
+            self.ssh(node, f"sudo modprobe null_blk gb=1 mbps={rate} && sudo ln -s nullb0 /dev/nvme0n1")
+        try:
+            yield
+        finally:
+            self.ssh_all("sudo rm -f /dev/nvme0n1 && sudo modprobe -r null_blk")
+
+    @contextmanager
     def wrong_mtu(self, node: str, hca: str, mtu: int = 1500) -> Iterator[None]:
         port = PORTS[node, hca]
         self.ssh(node, f"sudo ip link set {port.netdev} mtu {mtu}")

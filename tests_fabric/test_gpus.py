@@ -8,9 +8,11 @@ from railcheck import (
     Failure,
     Fleet,
     Gpu,
+    Measurement,
     Node,
     NotApplicable,
     NotChecked,
+    dcgm,
     expect_equal,
     expect_no_gpu,
     expect_that,
@@ -24,7 +26,6 @@ from railcheck import (
     unless_explained_by,
     unreadable,
 )
-from railcheck.judge.static import dcgm
 
 pytestmark = pytest.mark.only("gpus")
 
@@ -177,11 +178,11 @@ def test_fabric_state(node: Node) -> None:
         raise gpu.unanswered(why)
 
 
-@pytest.mark.only("dcgm")
-@pytest.mark.probe("dcgm")
-def test_dcgm(node: Node) -> None:
+@pytest.mark.gpu
+@pytest.mark.measures(dcgm.DIAGNOSTIC)
+def test_dcgm(measurement: Measurement) -> None:
     """NVIDIA's own diagnostic passes, at the inventory's `dcgm_level`, and skips no test that matters."""
-    dcgm.expect_dcgm_to_pass(node)
+    measurement.expect_within_limits()
 
 
 def expect_none_beside_bad_rows(node: Node, complaints: dict[Gpu, str], *, cause: str) -> None:

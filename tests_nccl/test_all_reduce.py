@@ -1,51 +1,47 @@
-"""all_reduce at every scale, judged on busbw at the largest size and never on the average line.
-
-A run counts only if its output shows the expected ranks, hosts and size, and no wrong values.
-Between nodes, NCCL's log must show the network in use, and no TCP, other HCAs or lack of GPUDirect.
-"""
+"""all_reduce at every scale."""
 
 import pytest
 
-from railcheck import Measurement
+from railcheck import Measurement, nccl
 
 
-@pytest.mark.measures("node")
+@pytest.mark.measures(nccl.ALL_REDUCE_NODE)
 def test_node(measurement: Measurement) -> None:
-    """The GPUs of one node reach the profile's busbw."""
+    """all_reduce among the GPUs of one node reaches `limits.nccl_node_busbw`, which the profile gives."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("pair")
+@pytest.mark.measures(nccl.ALL_REDUCE_PAIR)
 def test_pair(measurement: Measurement) -> None:
-    """Two nodes reach their share of the rails. Ring is forced, as a tree would hide half of a loss."""
+    """A ring on two nodes reaches `limits.nccl_fabric_pct` (80%) of the rails' sum. A tree hides a loss."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("ladder")
+@pytest.mark.measures(nccl.ALL_REDUCE_LADDER)
 def test_ladder(measurement: Measurement) -> None:
-    """So do groups of 4, 8, 16 and more nodes, all groups of one size at once."""
+    """Rings on 4, 8, 16 and more nodes, all groups of one size at once, reach 80% of the rails' sum."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("cluster")
+@pytest.mark.measures(nccl.ALL_REDUCE)
 def test_cluster(measurement: Measurement) -> None:
-    """So does the whole cluster."""
+    """all_reduce across all nodes reaches `limits.nccl_fabric_pct` (80%) of the rails' sum."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("site_all_reduce")
+@pytest.mark.measures(nccl.SITE_ALL_REDUCE)
 def test_site_settings(measurement: Measurement) -> None:
-    """The cluster comes near the ring's limit with the site's own settings, which may choose a tree."""
+    """all_reduce across all nodes is fast with the site's own NCCL settings too, as its users' jobs run."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("node", fleet=True)
+@pytest.mark.measures(nccl.ALL_REDUCE_NODE, fleet=True)
 def test_node_near_fleet(measurement: Measurement) -> None:
     """A node's busbw is near the fleet's median."""
     measurement.expect_near_fleet()
 
 
-@pytest.mark.measures("pair", fleet=True)
+@pytest.mark.measures(nccl.ALL_REDUCE_PAIR, fleet=True)
 def test_pair_near_fleet(measurement: Measurement) -> None:
     """A pair's busbw is near the fleet's median."""
     measurement.expect_near_fleet()

@@ -2,22 +2,22 @@
 
 import pytest
 
-from railcheck import Measurement
+from railcheck import Measurement, nccl
 
 
-@pytest.mark.measures("all_gather")
+@pytest.mark.measures(nccl.ALL_GATHER)
 def test_all_gather(measurement: Measurement) -> None:
-    """A ring fills the rails just as all_reduce's does, so the same limit holds."""
+    """all_gather across all nodes, a ring like all_reduce, reaches 80% of the rails' sum."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("reduce_scatter")
+@pytest.mark.measures(nccl.REDUCE_SCATTER)
 def test_reduce_scatter(measurement: Measurement) -> None:
-    """The same limit holds here too."""
+    """reduce_scatter across all nodes, a ring like all_reduce, reaches 80% of the rails' sum."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("alltoall")
+@pytest.mark.measures(nccl.ALLTOALL)
 def test_alltoall(measurement: Measurement) -> None:
-    """Each GPU sends to every other through its own share of the rails, so the limit is far lower."""
+    """alltoall reaches `limits.nccl_alltoall_pct` (60%) of what each GPU's share of the rails can carry."""
     measurement.expect_within_limits()

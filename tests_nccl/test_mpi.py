@@ -2,16 +2,16 @@
 
 import pytest
 
-from railcheck import Measurement
+from railcheck import Measurement, mpi
 
 
-@pytest.mark.measures("mpi_host")
+@pytest.mark.measures(mpi.FROM_HOST)
 def test_mpi_host(measurement: Measurement) -> None:
-    """osu_bw between two nodes reaches its share of one port's rate."""
+    """osu_bw between two nodes' host memories reaches `limits.mpi_line_rate_pct` (80%) of a port's rate."""
     measurement.expect_within_limits()
 
 
-@pytest.mark.measures("mpi_gpu")
+@pytest.mark.measures(mpi.FROM_GPU)
 def test_mpi_gpu(measurement: Measurement) -> None:
-    """It does so from GPU memory too."""
+    """osu_bw between two nodes' GPUs reaches `limits.mpi_line_rate_pct` (80%) of a port's rate."""
     measurement.expect_within_limits()

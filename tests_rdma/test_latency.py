@@ -1,9 +1,9 @@
 import pytest
 
-from railcheck import Measurement
+from railcheck import Measurement, perftest
 
 
-@pytest.mark.measures("latency")
+@pytest.mark.measures(perftest.LATENCY)
 def test_write_latency(measurement: Measurement) -> None:
-    """The average latency of a small write, which is half a round trip, stays under its limit."""
+    """An 8-byte write's average latency, half a round trip, is within `limits.rdma_write_latency_us`."""
     measurement.expect_within_limits()

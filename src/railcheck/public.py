@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 
+from railcheck.diagnose.causes import declare_cause
 from railcheck.inventory.schema import Fabric, Limits
+from railcheck.judge.benchmark import Benchmark, OnNode, Task
+from railcheck.judge.catalogue import dcgm, mpi, nccl, perftest
 from railcheck.judge.checking import (
     Failure,
     NotApplicable,
@@ -24,27 +27,37 @@ from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
 from railcheck.judge.facts.gpu import expect_no_gpu
 from railcheck.judge.facts.read import Read
 from railcheck.judge.facts.uniformity import expect_usual
+from railcheck.judge.limits import Limit
 from railcheck.judge.load import Load
+from railcheck.judge.records import Attempt
 from railcheck.judge.subject import Subject
 from railcheck.measure.asking import shipped_checks
 from railcheck.measure.measurement import Measurement
-from railcheck.remote.protocol import Output
+from railcheck.remote.protocol import Command, Output
 
 __all__ = [
+    "Attempt",
+    "Benchmark",
+    "Command",
     "Fabric",
     "Failure",
     "Fleet",
     "Gpu",
+    "Limit",
     "Limits",
     "Load",
     "Measurement",
     "Node",
     "NotApplicable",
     "NotChecked",
+    "OnNode",
     "Output",
     "Port",
     "Read",
     "Subject",
+    "Task",
+    "dcgm",
+    "declare_cause",
     "expect_at_least",
     "expect_at_most",
     "expect_each",
@@ -56,7 +69,10 @@ __all__ = [
     "failure_of",
     "hidden_by_vm",
     "if_known",
+    "mpi",
+    "nccl",
     "note",
+    "perftest",
     "record_value",
     "shipped_check",
     "unless_explained_by",

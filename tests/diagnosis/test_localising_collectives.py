@@ -1,12 +1,12 @@
 from support.rehearsal import rehearse, write_inventory
 
-from railcheck.judge.records import Collective
+from railcheck.judge.benchmark import Groups
 
 
 def test_a_failed_group_is_bisected_to_its_node(tmp_path):
     run = rehearse(write_inventory(tmp_path, nodes=16), "nccl-node-slow@gpu11", series=("cluster",))
     assert run.summary() == [("nccl-node-slow", "confirmed", "gpu11")]
-    assert run.retest_rounds(Collective) <= 4 + 3
+    assert run.retest_rounds(Groups) <= 4 + 3
 
 
 def test_the_ladder_saves_the_halving(tmp_path):
@@ -29,7 +29,7 @@ def test_a_group_whose_links_failed_is_not_bisected(tmp_path):
         write_inventory(tmp_path, nodes=8), "hca-slow@gpu03/mlx5_1", series=("write", "pair", "cluster")
     )
     assert run.summary() == [("hca-slow", "confirmed", "gpu03 mlx5_1")]
-    retests = [a.request for a in run.attempts if a.purpose == "retest" and isinstance(a.request, Collective)]
+    retests = [a.request for a in run.attempts if a.purpose == "retest" and not a.request.rails]
     assert [job.without_rail for job in retests if "gpu03" in job.nodes] == [1]
     # Its partner with another, the control without the rail, and the cluster without it.
     assert [(len(job.nodes), job.without_rail) for job in retests if "gpu03" not in job.nodes] == [

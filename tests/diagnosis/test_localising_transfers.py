@@ -6,7 +6,7 @@ import pytest
 from support.rehearsal import rehearse, write_inventory
 
 from benchmarks.localisation import draw, score
-from railcheck.judge.records import Transfer
+from railcheck.judge.benchmark import PortPairs
 
 PORT = "gpu03 mlx5_0"
 
@@ -24,9 +24,7 @@ def test_a_slow_port_is_confirmed_and_its_partners_cleared(cluster, nodes, leave
     run = rehearse(cluster(nodes, leaves), f"hca-slow@gpu03/mlx5_0:direction={direction}")
     assert run.summary() == [("hca-slow", "confirmed", PORT)]
     retests = [attempt for attempt in run.attempts if attempt.purpose == "retest"]
-    # The port is proved on one benchmark. Only its partners repeat the other.
-    assert {each.request.benchmark for each in retests if run.assessor.grade(each) == "bad"} <= {"write"}
-    assert retests[0].request.benchmark == "write"
+    assert {each.request.benchmark for each in retests if run.assessor.grade(each) == "bad"} == {"write"}
 
 
 def test_static_evidence_names_the_cause_even_with_two_nodes(cluster):
@@ -120,7 +118,7 @@ def test_a_fluke_stays_failed_when_an_error_counter_rose(cluster):
 def test_many_suspects_share_the_rounds(cluster):
     run = rehearse(cluster(48, 4), "hca-slow@gpu[01,14,27,40]/mlx5_0", "hca-slow@gpu[02,15,28,41]/mlx5_1")
     assert Counter((f.cause, f.certainty) for f in run.findings) == {("hca-slow", "confirmed"): 8}
-    assert run.retest_rounds(Transfer) <= 3
+    assert run.retest_rounds(PortPairs) <= 3
 
 
 @pytest.mark.parametrize("kind", ["steady", "shared rails", "marginal", "intermittent", "3 to 7 nodes"])

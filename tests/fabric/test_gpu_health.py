@@ -36,6 +36,17 @@ def planted(outputs, *faults, exit_code=0, **inventory):
     return run(roce(3, expect={"gpus": 8}, **inventory), *faults, records=plant)
 
 
+def diagnosed(new):
+    """With this text, or this function of the simulator's, from DCGM on gpu02."""
+
+    def plant(attempts):
+        [attempt] = [each for each in attempts if each.request.nodes == ("gpu02",)]
+        text = new(attempt.output.stdout) if callable(new) else new
+        attempt.outputs["job"] = "gpu02", replace(attempt.output, stdout=text)
+
+    return run(roce(3, expect={"gpus": 8}, dcgm_level=3), attempts=plant)
+
+
 def blamed(result, outcome="failed"):
     """The cause and the GPU, by check."""
     errors = {name: result.errors(outcome).get(f"{name}[gpu02]") for name in GPU_CHECKS}
@@ -188,7 +199,7 @@ def test_the_gpu_with_the_error_is_named_though_all_ask_for_a_reboot():
 
 @pytest.mark.parametrize("name", ["dcgmi-3-skipped.json", "dcgmi-4-skipped.json"])
 def test_skipped_dcgm_tests_are_no_pass(name):
-    result = planted({keys.DCGM: sample(name)}, dcgm_level=3)
+    result = diagnosed(sample(name))
     assert blamed(result, "not_checked") == {"test_dcgm": ("dcgm-skipped", None)}
 
 
@@ -206,12 +217,12 @@ def test_only_a_dcgm_pass_is_a_pass(status):
         before, _, after = text.rpartition('"Pass"')
         return f'{before}"{status}"{after}'
 
-    result = planted({keys.DCGM: change}, dcgm_level=3)
+    result = diagnosed(change)
     assert blamed(result, "not_checked") == {"test_dcgm": ("dcgm-skipped", 7)}
 
 
 def test_dcgm_must_have_tested_every_gpu():
-    result = planted({keys.DCGM: sample("dcgmi-4-skipped.json").replace("Skip", "Pass")}, dcgm_level=3)
+    result = diagnosed(sample("dcgmi-4-skipped.json").replace("Skip", "Pass"))
     assert str(result.errors("not_checked")["test_dcgm[gpu02]"]).endswith("on GPU 2, 3, 4, 5, 6, 7")
 
 

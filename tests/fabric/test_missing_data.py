@@ -80,9 +80,10 @@ def test_a_switch_without_a_name_is_not_a_miscabling():
 
 
 def test_dcgm_leaves_busy_gpus_alone():
-    result = run(roce(2, dcgm_level=3), "gpu-busy@gpu02/gpu0")
+    attempts = []
+    result = run(roce(2, dcgm_level=3), "gpu-busy@gpu02/gpu0", attempts=attempts.extend)
     assert names(result, "node-busy") == {"test_dcgm"}
-    assert result.fleet.node("gpu02").evidence.attempt(keys.DCGM) is None
+    assert [attempt.request.nodes for attempt in attempts] == [("gpu01",)]
 
 
 @pytest.mark.parametrize("inventory", [roce, infiniband])

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from railcheck.measure.launchers import Job, Launched
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import Launched
 from railcheck.measure.launchers.interfaces import OnOneNetwork
 from railcheck.remote.protocol import Output, Reply
 

@@ -7,7 +7,8 @@ from support.kube import CONTEXT, MPIJOBS, NAMESPACE, Kube
 from support.shared import CHECKOUT
 
 from railcheck.inventory.load import load
-from railcheck.measure.launchers import Job, launcher_for
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import launcher_for
 from railcheck.remote.protocol import CONTROLLER
 
 NODES = [f"node{number}" for number in range(1, 9)]

@@ -7,7 +7,8 @@ import yaml
 from support.shared import CHECKOUT
 
 from railcheck.inventory.load import load
-from railcheck.measure.launchers import Job, describe
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import describe
 from railcheck.tools import Unreadable, kubernetes
 
 TEXT = "=a,b $(HOME) $$ 'c'"

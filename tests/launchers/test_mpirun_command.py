@@ -2,7 +2,8 @@ import shlex
 
 import pytest
 
-from railcheck.measure.launchers import Job, describe
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import describe
 
 PAIR = Job(("node1", "node2"), ("/opt/all_reduce_perf", "-g", "1"), 8, {"NCCL_IB_HCA": "=mlx5_0:1,mlx5_1:1"})
 

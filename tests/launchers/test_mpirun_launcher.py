@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from support.sshd import Sshd
 
-from railcheck.measure.launchers import Job, common, describe, launcher_for, mpirun
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import common, describe, launcher_for, mpirun
 from railcheck.remote.protocol import Lost
 from railcheck.tools.mpirun import too_few_files
 

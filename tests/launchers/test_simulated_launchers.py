@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from railcheck.measure.launchers import Job, launcher_for
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import launcher_for
 from railcheck.remote.protocol import Batch, Command
 from railcheck.simulator.cluster import SimulatedCluster
 from railcheck.tools import nccl_tests, slurm

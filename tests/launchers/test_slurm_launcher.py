@@ -1,6 +1,7 @@
 import pytest
 
-from railcheck.measure.launchers import Job, describe, launcher_for, own_job_id
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import describe, launcher_for, own_job_id
 from railcheck.remote.protocol import CONTROLLER
 from railcheck.tools import slurm
 

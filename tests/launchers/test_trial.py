@@ -5,7 +5,8 @@ from support.rehearsal import rehearse, write_inventory
 from support.runs import run
 
 from railcheck.inventory.load import load
-from railcheck.measure.launchers import Job, Launched, launcher_for
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers import Launched, launcher_for
 from railcheck.measure.launchers.trial import TriedFirst
 from railcheck.remote.protocol import Output
 from railcheck.simulator.cluster import SimulatedCluster

@@ -1,15 +1,19 @@
 import pytest
-from support.rehearsal import rehearse, write_inventory
+from support.rehearsal import rehearse, unmeasured, write_inventory
 
 from railcheck.inventory.load import load
 from railcheck.judge.baseline import Baseline
-from railcheck.judge.limits import absolute_bound
-from railcheck.judge.records import Collective, Transfer
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 
-WRITE = Transfer("write", "gpu01", 0, "gpu02", 0)
-LATENCY = Transfer("latency", "gpu01", 0, "gpu02", 0)
+WRITE = Request.between("write", ("gpu01", 0), ("gpu02", 0))
+LATENCY = Request.between("latency", ("gpu01", 0), ("gpu02", 0))
 PAIR = ("gpu01", "gpu02")
+
+
+def limit_of(request, path):
+    return BENCHMARKS[request.benchmark].limit(unmeasured(load(path), request))
 
 
 @pytest.mark.parametrize(
@@ -18,18 +22,18 @@ PAIR = ("gpu01", "gpu02")
         ({}, WRITE, 360),
         ({"fabric": {"pcie": {"gen": 4, "width": 16}}}, WRITE, 201.65),
         ({}, LATENCY, 5),
-        ({}, Collective("all_reduce", ("gpu01",)), 430),
-        ({"expect": {"nvls": False}}, Collective("all_reduce", ("gpu01",)), 340),
-        ({}, Collective("all_reduce", PAIR), 320),
-        ({}, Collective("all_reduce", PAIR, without_rail=3), 280),
-        ({"profile": "hgx-a100", "fabric": {"pcie": {"gen": 5}}}, Collective("all_gather", PAIR), 240),
-        ({"limits": {"nccl_fabric_busbw": 111}}, Collective("all_reduce", PAIR), 111),
-        ({}, Collective("alltoall", PAIR), 0.6 * 50 * 15 / 8),
-        ({}, Collective("mpi_host", PAIR), 320),
-        ({"profile": "hgx-a100"}, Collective("mpi_host", PAIR), 201.65),
-        ({"profile": "hgx-a100"}, Collective("all_reduce", PAIR), 0.8 * 201.65),
-        ({}, Collective("site_all_reduce", PAIR), 272),
-        ({"limits": {"nccl_fabric_pct": 80}}, Collective("site_all_reduce", PAIR), 320),
+        ({}, Request("all_reduce", ("gpu01",)), 430),
+        ({"expect": {"nvls": False}}, Request("all_reduce", ("gpu01",)), 340),
+        ({}, Request("all_reduce", PAIR), 320),
+        ({}, Request("all_reduce", PAIR, without_rail=3), 280),
+        ({"profile": "hgx-a100", "fabric": {"pcie": {"gen": 5}}}, Request("all_gather", PAIR), 240),
+        ({"limits": {"nccl_fabric_busbw": 111}}, Request("all_reduce", PAIR), 111),
+        ({}, Request("alltoall", PAIR), 0.6 * 50 * 15 / 8),
+        ({}, Request("mpi_host", PAIR), 320),
+        ({"profile": "hgx-a100"}, Request("mpi_host", PAIR), 201.65),
+        ({"profile": "hgx-a100"}, Request("all_reduce", PAIR), 0.8 * 201.65),
+        ({}, Request("site_all_reduce", PAIR), 272),
+        ({"limits": {"nccl_fabric_pct": 80}}, Request("site_all_reduce", PAIR), 320),
         ({"leaves": 2}, LATENCY, 5),
         ({"leaves": 4}, LATENCY, 9),
         ({"nodes": 33}, LATENCY, 9),
@@ -38,18 +42,19 @@ PAIR = ("gpu01", "gpu02")
     ],
 )
 def test_a_limit_follows_from_what_is_declared(tmp_path, keys, measurement, limit):
-    bound = absolute_bound(load(write_inventory(tmp_path, rails=8, **keys)), measurement)
-    assert bound.limit == pytest.approx(limit, abs=0.01)
+    assert limit_of(measurement, write_inventory(tmp_path, rails=8, **keys)).value == pytest.approx(
+        limit, abs=0.01
+    )
 
 
 def test_null_turns_a_limit_off(tmp_path):
-    assert absolute_bound(load(write_inventory(tmp_path, limits={"rdma_line_rate_pct": None})), WRITE) is None
+    assert limit_of(WRITE, write_inventory(tmp_path, limits={"rdma_line_rate_pct": None})) is None
 
 
 def test_the_leaves_that_were_seen_decide_the_latency_limit(tmp_path):
     assessor = rehearse(write_inventory(tmp_path, 33, 1, gpus=False), series=()).assessor
-    beyond = Transfer("latency", "gpu01", 0, "gpu33", 0)
-    assert [assessor.absolute_bound(transfer).limit for transfer in (LATENCY, beyond)] == [5, 9]
+    beyond = Request.between("latency", ("gpu01", 0), ("gpu33", 0))
+    assert [assessor.absolute_limit(transfer).value for transfer in (LATENCY, beyond)] == [5, 9]
 
 
 def test_a_new_pair_is_held_to_the_baselines_longest_path():

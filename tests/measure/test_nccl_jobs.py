@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pytest
 from support import torn_log
-from support.rehearsal import rehearse, write_inventory
+from support.rehearsal import rehearse, unmeasured, write_inventory
 from support.runs import run
 
 from railcheck.inventory.load import InventoryError, load
-from railcheck.judge.collectives import read_collective
-from railcheck.judge.nccl_path import wrong_path
-from railcheck.judge.records import Collective
-from railcheck.judge.sizes import GIB, transfer_time_limit_s
-from railcheck.measure.commands import job_for
+from railcheck.judge.benchmark import Groups
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.nccl.path import wrong_path
+from railcheck.judge.catalogue.nccl.sizes import GIB
+from railcheck.judge.catalogue.perftest.commands import time_limit_s
+from railcheck.judge.records import Request
 from railcheck.tools import nccl_log, perftest
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "nccl"
@@ -24,7 +25,7 @@ THIN_UPLINKS = {"oversubscription": 2}
 
 def whole_cluster(folder, benchmark, nodes, rails=8, **keys):
     inventory = load(write_inventory(folder, nodes, rails, **keys))
-    return job_for(inventory, Collective(benchmark, tuple(inventory.nodes)))
+    return BENCHMARKS[benchmark].command(unmeasured(inventory, Request(benchmark, tuple(inventory.nodes))))
 
 
 def outcomes(done):
@@ -43,7 +44,7 @@ def pair(tmp_path_factory):
 
 def judged(pair, stderr, **fields):
     attempt = with_output(pair.attempts[0], stderr=stderr, **fields)
-    return read_collective(attempt, attempt.request, pair.assessor.fleet)
+    return pair.read(attempt)
 
 
 @pytest.mark.parametrize("name", ["hpcx-plugin", "spcx-plugin", "gib-plugin", "site-sharp"])
@@ -82,7 +83,7 @@ def test_the_first_releases_log_cannot_accuse_one_hca(pair):
 def test_an_hca_that_is_declared_far_may_be_staged(tmp_path):
     inventory = load(write_inventory(tmp_path, 2, 8, expect={"gpu_hca_distance": "SYS"}))
     hosts = dict.fromkeys(inventory.nodes, replace(torn_log.HEALTHY, staged_hcas=("mlx5_5:1",)))
-    assert wrong_path("", Collective("all_reduce", tuple(hosts)), inventory, hosts) is None
+    assert wrong_path("", Request("all_reduce", tuple(hosts)), inventory, hosts) is None
 
 
 def test_healthy_nodes_log_in_several_forms(tmp_path):
@@ -105,11 +106,9 @@ def test_a_setting_is_one_finding_and_no_hardware(tmp_path, fault, finding):
 
 
 def test_a_gpu_that_nvidia_smi_lacks_too_is_not_called_hidden(tmp_path):
-    job = rehearse(
-        write_inventory(tmp_path / "a", 2), "gpus-hidden-from-jobs@gpu02", series=("pair",)
-    ).attempts[-1]
-    fleet = rehearse(write_inventory(tmp_path / "b", 2), "gpu-missing@gpu02", series=()).assessor.fleet
-    problem = read_collective(job, job.request, fleet).problem
+    job = rehearse(write_inventory(tmp_path / "a", 2), "gpus-hidden-from-jobs@gpu02", series=("pair",)).attempts[-1]
+    short = rehearse(write_inventory(tmp_path / "b", 2), "gpu-missing@gpu02", series=())
+    problem = short.read(job).problem
     assert (problem.cause, [subject.node for subject in problem.at]) == ("gpu-missing", ["gpu02"])
 
 
@@ -131,7 +130,7 @@ def test_rings_take_turns_on_thin_uplinks(tmp_path, leaves):
     nccl = NCCL | {"osu_bw": "/opt/osu_bw"}
     inventory = write_inventory(tmp_path, 8, leaves=leaves, fabric=THIN_UPLINKS, nccl=nccl)
     done = rehearse(inventory, series=("pair", "ladder", "cluster", "alltoall", "mpi_host"))
-    assert (outcomes(done), done.retest_rounds(Collective)) == ({"passed"}, 0)
+    assert (outcomes(done), done.retest_rounds(Groups)) == ({"passed"}, 0)
 
 
 def test_rings_would_fail_if_they_ran_together(tmp_path, monkeypatch):
@@ -143,7 +142,7 @@ def test_rings_would_fail_if_they_ran_together(tmp_path, monkeypatch):
 def test_retests_take_turns_too(tmp_path):
     inventory = write_inventory(tmp_path, 8, leaves=2, fabric=THIN_UPLINKS)
     done = rehearse(inventory, "nccl-node-slow@gpu[01-04]:attempts=1", series=("pair",))
-    assert (outcomes(done), done.retest_rounds(Collective)) == ({"passed"}, 1)
+    assert (outcomes(done), done.retest_rounds(Groups)) == ({"passed"}, 1)
 
 
 def test_a_ring_goes_leaf_by_leaf(tmp_path):
@@ -180,7 +179,7 @@ def test_the_memory_that_was_read_outranks_the_models_least(tmp_path):
 
 def test_a_long_sweep_gets_the_time_that_it_needs():
     sweep = perftest.Options("ib_read_bw", iterations=1000, queue_pairs=20, all_sizes=True)
-    assert [transfer_time_limit_s(sweep, rate) for rate in (400, 10)] == [600, 1074]
+    assert [time_limit_s(sweep, rate) for rate in (400, 10)] == [600, 1074]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,6 @@ from dataclasses import replace
 import pytest
 from support.rehearsal import rehearse, write_inventory
 
-from railcheck.judge.collectives import read_collective
-from railcheck.judge.transfers import read_transfer
-
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -39,7 +36,7 @@ def edited(run, benchmark, role, stream, pattern, replacement):
 )
 def test_perftest(run, role, pattern, replacement, said):
     attempt = edited(run, "write", role, "stdout", pattern, replacement)
-    result = read_transfer(attempt, attempt.request, run.assessor.options["write"], run.assessor.fleet)
+    result = run.read(attempt)
     assert result.value is None
     assert said in result.problem.message
 
@@ -62,7 +59,7 @@ def test_perftest(run, role, pattern, replacement, said):
 )
 def test_nccl(run, stream, pattern, replacement, cause):
     attempt = edited(run, "all_reduce", "job", stream, pattern, replacement)
-    result = read_collective(attempt, attempt.request, run.assessor.fleet)
+    result = run.read(attempt)
     assert (result.value, result.problem.cause) == (None, cause)
 
 

@@ -41,8 +41,13 @@ class _Item:
         if params:
             self.callspec = SimpleNamespace(params=params)
 
-    def iter_markers(self, name):
-        return (mark for mark in self.marks if mark.name == name)
+    own_markers = ()
+
+    def listchain(self):
+        return []
+
+    def iter_markers(self, name=None):
+        return (mark for mark in self.marks if name in (None, mark.name))
 
     def get_closest_marker(self, name):
         return next(self.iter_markers(name), None)

@@ -8,7 +8,12 @@ import yaml
 from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.results import Check
 from railcheck.inventory.load import load
+from railcheck.judge.benchmark import Task
+from railcheck.judge.catalogue import BENCHMARKS, SERIES
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, new_trail
+from railcheck.judge.facts import Fleet
+from railcheck.judge.reading import read_attempt
+from railcheck.judge.records import NodeRecord
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import Campaign
@@ -64,6 +69,11 @@ def write_inventory(folder, nodes=4, rails=2, *, leaves=0, gpus=True, fabric=Non
     return path
 
 
+def unmeasured(inventory, request):
+    """Its task where no node has been read, as in `railcheck plan`."""
+    return Task(request, Fleet(inventory, {name: NodeRecord() for name in inventory.nodes}))
+
+
 @dataclass
 class Rehearsal:
     checks: list
@@ -78,8 +88,14 @@ class Rehearsal:
     def attempts(self):
         return [attempt for attempts in self.assessor.records.attempts.values() for attempt in attempts]
 
-    def retest_rounds(self, kind):
-        return len({a.round for a in self.attempts if a.purpose == "retest" and isinstance(a.request, kind)})
+    def retest_rounds(self, shape):
+        requests = set(self.assessor.measured(shape))
+        return len({a.round for a in self.attempts if a.purpose == "retest" and a.request in requests})
+
+    def read(self, attempt):
+        """Any attempt, on this run's facts."""
+        request = attempt.request
+        return read_attempt(BENCHMARKS[request.benchmark], self.assessor.task(request), attempt)
 
     def summary(self):
         return [(finding.cause, finding.certainty, finding.where) for finding in self.findings]
@@ -95,7 +111,7 @@ def rehearse(path, *faults, series=("write", "read"), seed=0, **scope):
     store.add_records("before", read_facts(cluster, inventory, dict.fromkeys(scope.loadable, "rehearsal")))
     run_probes(cluster, inventory, Needs(probes={"ping": set(map(Subject, scope.loadable))}), store)
     assessor = Assessor(inventory, scope, store.records, None)
-    cases = [(name, case) for name in series for case in assessor.schedule.cases(name)]
+    cases = [(name, case) for name in series for case in assessor.schedule.cases(SERIES[name])]
     requests = {request: None for _, case in cases for request in case.requests}
     Campaign(cluster, assessor, store, lambda _: None).run(Needs(requests=requests, compared=requests))
     checks = [

@@ -19,6 +19,7 @@ from railcheck.judge.facts import Fleet
 from railcheck.judge.records import NodeRecord, Records
 from railcheck.measure import gathering
 from railcheck.measure.assessor import Assessor
+from railcheck.measure.campaign import Campaign
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header, Store
 from railcheck.plugin import fixtures, outputs
@@ -155,15 +156,15 @@ def gather(cluster, inventory):
     return gathering.read_facts(cluster, inventory, dict.fromkeys(inventory.nodes, ""))
 
 
-def run(inventory, *faults, model=None, records=None):
-    """`model` alters the simulated hardware, and `records` what was read from it, where no fault does."""
+def run(inventory, *faults, model=None, records=None, attempts=None):
+    """Where no fault does, `model` alters the hardware, and `records` and `attempts` what it gave."""
     cluster = SimulatedCluster(inventory, faults=faults)
     if model:
         model(cluster.model)
-    return run_on(cluster, inventory, records)
+    return run_on(cluster, inventory, records, attempts)
 
 
-def run_on(cluster, inventory, records=None):
+def run_on(cluster, inventory, records=None, attempts=None):
     def measure(needs):
         scope = Scope(tuple(inventory.nodes))
         header = Header(scope=scope, simulated=True, selected=None, selection="", inventory={})
@@ -171,9 +172,13 @@ def run_on(cluster, inventory, records=None):
             store = Store(Path(folder), header)
             store.add_records("before", gather(cluster, inventory))
             gathering.run_probes(cluster, inventory, needs, store)
-            gathering.run_commands(cluster, inventory, scope, needs, store)
-        if records:
-            records(store.records.nodes["before"])
+            if records:
+                records(store.records.nodes["before"])
+            Campaign(cluster, Assessor(inventory, scope, store.records, None), store, lambda _: None).run(
+                needs
+            )
+        if attempts:
+            attempts([each for tries in store.records.attempts.values() for each in tries])
         return store.records
 
     return _Session(inventory, measure).run()

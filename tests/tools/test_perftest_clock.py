@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 from support.static_suite import roce
 
+from railcheck.judge.benchmark import Task
+from railcheck.judge.catalogue.perftest.reading import read_transfer
 from railcheck.judge.facts import Fleet
-from railcheck.judge.records import Attempt, NodeRecord, Transfer
-from railcheck.judge.transfers import read_transfer
+from railcheck.judge.records import Attempt, NodeRecord, Request
 from railcheck.remote.protocol import Output
 from railcheck.tools import perftest
 
@@ -26,13 +27,13 @@ def read(client, server, **options):
     rail = {"hca": "rxe0", "netdev": "eth1", "subnet": "192.168.50.0/24"}
     inventory = roce(2, fabric={"rails": [rail]}, cabling=None)
     fleet = Fleet(inventory, {name: NodeRecord() for name in inventory.nodes})
-    transfer = Transfer("read", "gpu01", 0, "gpu02", 0)
+    transfer = Request.between("read", ("gpu01", 0), ("gpu02", 0))
     outputs = {
         "client": ("gpu02", Output(("ib_read_bw",), 0, client)),
         "server": ("gpu01", Output(("ib_read_bw",), 0, server)),
     }
     attempt = Attempt(transfer, "scheduled", 1, outputs, {})
-    return read_transfer(attempt, transfer, perftest.Options("ib_read_bw", 65536, **options), fleet)
+    return read_transfer(perftest.Options("ib_read_bw", 65536, **options), Task(transfer, fleet), attempt)
 
 
 def test_an_untimed_zero_accuses_nothing():

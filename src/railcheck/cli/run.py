@@ -7,19 +7,22 @@ from typing import Annotated
 import typer
 
 from railcheck.cli.exits import Finished
-from railcheck.plugin.options import OPTIONS
+from railcheck.plugin.options import LOADS_GPUS, OPTIONS
 from railcheck.suite_files import suites_root
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 _PLAN_OPTIONS = ("--pairs", "--nodes", "--partners", "--soak")
-_SUITE_HELP = ("-m fabric|rdma|nccl", "one suite; fabric only reads and pings")
+_SUITE_HELP = [
+    ("-m fabric|rdma|nccl", "one suite; fabric only reads and pings, unless dcgm_level is set:"),
+    ("", f"then {LOADS_GPUS}"),
+]
 
 Inventory = Annotated[str, typer.Argument(metavar="FILE", help="The inventory.")]
 
 
 def options_help(command: str) -> str:
     flags = _PLAN_OPTIONS if command == "plan" else tuple(OPTIONS)
-    rows = [] if command == "plan" else [_SUITE_HELP]
+    rows = [] if command == "plan" else [*_SUITE_HELP]
     for flag in flags:
         value = OPTIONS[flag].get("metavar") or "|".join(OPTIONS[flag].get("choices", ()))
         rows.append((f"{flag}={value}" if value else flag, OPTIONS[flag]["help"]))

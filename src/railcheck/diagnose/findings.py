@@ -1,24 +1,25 @@
 """One finding per cause, from the checks that failed or were not made."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from railcheck.diagnose import merging
-from railcheck.diagnose.collectives import CollectiveBlame
-from railcheck.diagnose.leads import Leads, cause_of
+from railcheck.diagnose.leads import Lead, Leads, cause_of
 from railcheck.diagnose.results import Check, Finding
 from railcheck.diagnose.settings import confirm_last
+from railcheck.diagnose.shapes.groups import GroupBlame
+from railcheck.diagnose.shapes.node import NodeBlame
+from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.diagnose.static import add_static
-from railcheck.diagnose.transfers import TransferBlame
 from railcheck.diagnose.wording import finding_from
-from railcheck.judge.benchmarks import BENCHMARKS
+from railcheck.judge.benchmark import Groups, OnNode, PortPairs, subjects_of
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import Failure
-from railcheck.judge.records import Collective, Request, Transfer
+from railcheck.judge.records import Request
 from railcheck.measure.asking import load_answers, static_answers
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.bisection import Bisection
 from railcheck.measure.measurement import suspects_of
-from railcheck.measure.schedule import nodes_of, subjects_of
+from railcheck.measure.shapes.groups.bisection import Bisection
 
 _KINDS = ("hardware", "configuration", "setup")
 _UNSELECTED = "unselected::"
@@ -63,9 +64,9 @@ def _unselected_failures(
     They may explain a failure, and otherwise appear nowhere.
     """
     made = {(check.name, *check.subjects) for check in checks if check.outcome != "not_applicable"}
-    names = {name for request in requests for name in nodes_of(request)}
+    names = {name for request in requests for name in request.nodes}
     for request in assessor.records.attempts if names else ():
-        names.update(nodes_of(request) if assessor.latest_grade(request) == "bad" else ())
+        names.update(request.nodes if assessor.latest_grade(request) == "bad" else ())
     answers = (
         answer
         for node in assessor.fleet.nodes
@@ -95,7 +96,7 @@ def _can_localise(request: Request, assessor: Assessor) -> bool:
     attempts = assessor.attempts(request)
     if attempts and not attempts[-1].lost:
         return any(assessor.grade(attempt) == "bad" for attempt in attempts)
-    return isinstance(request, Transfer) and suspects_of(assessor).explains(request)
+    return suspects_of(assessor).explains(request)
 
 
 def _as_unmade(check: Check, request: Request, assessor: Assessor) -> Check:
@@ -104,23 +105,26 @@ def _as_unmade(check: Check, request: Request, assessor: Assessor) -> Check:
     problem = assessor.result(attempts[-1]).problem if attempts else None
     subjects = list(subjects_of(assessor.inventory, request))
     unmade = check.model_copy(update={"outcome": "not_checked", "subjects": subjects})
-    if error := problem.error() if problem else assessor.readiness.blocker(request):
+    if error := problem.error() if problem else assessor.blocker(request):
         unmade.cause, unmade.at, unmade.message = error.cause, error.at, str(error)
         unmade.suspected = bool(problem and problem.from_error_text)
     return unmade
 
 
 def _add_measured(leads: Leads, checks: dict[Request, list[Check]], assessor: Assessor) -> None:
-    """Transfers first, as a bad link explains a slow collective and not the other way round."""
-    if not checks:
-        return
-    suspects, order = suspects_of(assessor), list(BENCHMARKS)
+    """Shape by shape, as a bad link explains a slow collective and not the other way round."""
+    order = list(BENCHMARKS)
     requests = sorted(checks, key=lambda request: order.index(request.benchmark))
-    transfers = TransferBlame(leads, suspects)
-    for request in requests:
-        for lead in transfers.leads_for(request) if isinstance(request, Transfer) else ():
-            lead.checks |= {check.id: None for check in checks[request]}
-    jobs = CollectiveBlame(leads, assessor, Bisection(assessor, suspects), transfers)
-    for request in requests:
-        for lead in jobs.leads_for(request) if isinstance(request, Collective) else ():
-            lead.checks |= {check.id: None for check in checks[request]}
+    for shape, blame in _blames(leads, assessor) if checks else ():
+        for request in requests:
+            for lead in blame(request) if isinstance(BENCHMARKS[request.benchmark].shape, shape) else ():
+                lead.checks |= {check.id: None for check in checks[request]}
+
+
+def _blames(leads: Leads, assessor: Assessor) -> Iterator[tuple[type, Callable[[Request], list[Lead]]]]:
+    """Each is made only once the one before it has given its leads."""
+    yield OnNode, NodeBlame(leads, assessor).leads_for
+    suspects = suspects_of(assessor)
+    pairs = PairBlame(leads, suspects)
+    yield PortPairs, pairs.leads_for
+    yield Groups, GroupBlame(leads, assessor, Bisection(assessor, suspects), pairs).leads_for

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from railcheck.diagnose.causes import CAUSES, Cause
+from railcheck.diagnose.causes import CAUSES, SITE_CAUSES, Cause
 from railcheck.diagnose.causes.cause import Effect
 from railcheck.judge.facts import Fleet
 from railcheck.judge.subject import Subject
@@ -14,7 +14,11 @@ _SITE_ADVICE = "Read the check's message and its attached output."
 
 def cause_of(cause_id: str) -> Cause:
     """A site's own check may name a cause that the catalogue lacks."""
-    return CAUSES.get(cause_id) or Cause(cause_id, "configuration", "node", _SITE_ADVICE)
+    return (
+        CAUSES.get(cause_id)
+        or SITE_CAUSES.get(cause_id)
+        or Cause(cause_id, "configuration", "node", _SITE_ADVICE)
+    )
 
 
 @dataclass(eq=False)

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.inventory.switch_names import port_key, switch_key
+from railcheck.judge.benchmark import subjects_of
 from railcheck.judge.facts import Fleet, Port
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.records import Transfer
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.schedule import subjects_of
 
 _LOSSES = ("roce-flow-control-off", "packets-lost")
 _SYMPTOMS = ("rail-unreachable", "mtu-path-too-small", "lldp-no-neighbour", "gid-index-wrong", *_LOSSES)
@@ -68,7 +67,7 @@ def join_losses(leads: Leads, assessor: Assessor) -> None:
         if lead.cause_id in _LOSSES and not lead.confirmed:
             partners: dict[Subject, list[Subject]] = {subject: [] for subject in lead.subjects}
             for request in assessor.records.attempts:
-                pair = subjects_of(assessor.inventory, request) if isinstance(request, Transfer) else ()
+                pair = subjects_of(assessor.inventory, request) if request.rails else ()
                 for subject in partners.keys() & pair:
                     partners[subject] += pair
             _join(leads, lead, partners, keep=False)

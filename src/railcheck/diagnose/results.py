@@ -9,6 +9,7 @@ from railcheck.judge.subject import Subject
 
 Outcome = Literal["passed", "failed", "not_checked", "not_applicable", "waived"]
 Kind = Literal["hardware", "configuration", "setup"]
+PartType = Literal["hca", "gpu", "cable", "switch", "rail", "node"]
 Certainty = Literal["confirmed", "suspected"]
 
 
@@ -49,7 +50,7 @@ class Check(BaseModel):
 class Part(BaseModel):
     """Something that a technician can point at. Unknown fields are None."""
 
-    type: Literal["hca", "gpu", "cable", "switch", "rail", "node"]
+    type: PartType
     node: str | None = None
     rack: str | None = None
     chassis_serial: str | None = None

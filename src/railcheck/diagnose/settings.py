@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from railcheck.diagnose.causes import SITE_CAUSES
 from railcheck.diagnose.leads import Lead
 from railcheck.inventory.ranges import fold
 from railcheck.judge.checking import Failure, NotApplicable
@@ -111,8 +112,14 @@ def confirm_last(lead: Lead, fleet: Fleet) -> None:
         lead.advice = f"A setting could give the same symptom. First, {'; '.join(steps)}. Then test again."
 
 
+def _mimics(lead: Lead) -> tuple[str, ...]:
+    """Of a site's own cause, only those that would keep any GPU from working are known."""
+    is_sites_gpu = lead.cause_id in SITE_CAUSES and lead.cause.part == "gpu"
+    return _STOP_THE_GPUS if is_sites_gpu else MIMICS.get(lead.cause_id, ())
+
+
 def _answers(lead: Lead, fleet: Fleet) -> list[Answer]:
-    checks, subjects = MIMICS.get(lead.cause_id, ()), lead.subjects | lead.also_read
+    checks, subjects = _mimics(lead), lead.subjects | lead.also_read
     return [
         answer
         for name in dict.fromkeys(subject.node for subject in subjects if checks)

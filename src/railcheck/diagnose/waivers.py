@@ -9,7 +9,7 @@ from railcheck.diagnose.results import Check, Finding, Part
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import node_set
 from railcheck.inventory.schema import Waiver
-from railcheck.measure.schedule import subjects_of
+from railcheck.judge.benchmark import subjects_of
 
 
 def current_waivers(inventory: Inventory) -> list[Waiver]:

@@ -166,6 +166,8 @@ class Expect(Section):
 class Tolerance(Section):
     rdma: Percent | None = 5
     nccl: Percent | None = 10
+    node: Percent | None = 10
+    """Of a site's benchmarks on one node or GPU."""
     latency: Annotated[PositiveFloat, BeforeValidator(spellings.percent)] | None = 20
 
 
@@ -254,6 +256,11 @@ class Nccl(Section):
     """The path of `osu_bw`, which turns the MPI checks on."""
     slurm: Slurm = Slurm()
     kubernetes: Kubernetes | None = None
+
+    @property
+    def ranks_run_on_hosts(self) -> bool:
+        """Otherwise they run in pods, whose devices and limits are their own and whose nodes go unread."""
+        return self.launcher != "kubernetes"
 
 
 class NodeEntry(Section):

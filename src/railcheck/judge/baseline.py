@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from statistics import median
 
-from railcheck.judge.benchmarks import BENCHMARKS, TRANSFERS
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.subject import Subject
 
 Past = tuple[str, Sequence[Subject], float, float | None]
@@ -29,7 +29,7 @@ class Baseline:
         self._kinds: dict[Hashable, Hashable] = {}
         self._pairs: dict[Hashable, float] = {}
         for benchmark, subjects, value, limit in past:
-            is_latency = BENCHMARKS[benchmark].lower_is_better
+            is_latency = _is_latency(benchmark, subjects)
             # A latency's limit tells the path, and not the hardware.
             kind = (benchmark, len(subjects), None if is_latency else limit)
             by_kind[kind].append(value)
@@ -48,11 +48,12 @@ class Baseline:
         if not all(end in self._ends for end in ends):
             return None
         kind = self._kinds[ends[0]]
-        if BENCHMARKS[benchmark].lower_is_better:
+        if _is_latency(benchmark, subjects):
             # Latency depends on the hops between the ends, so a new pair is held to the longest path.
             return self._pairs.get((benchmark, tuple(subjects)), self._highest[kind])
         # A lucky value must not become the mark that a healthy port then misses.
-        return min(self._typical[kind], *(self._ends[end] for end in ends))
+        worst = max if BENCHMARKS[benchmark].lower_is_better else min
+        return worst(self._typical[kind], *(self._ends[end] for end in ends))
 
     def note_on_size(self, benchmark: str, subjects: Sequence[Subject], size_bytes: int) -> str:
         """Empty unless these nodes ran the job at a larger size before."""
@@ -68,6 +69,10 @@ class Baseline:
 
 
 def _ends(benchmark: str, subjects: Sequence[Subject]) -> list[Hashable]:
-    if benchmark in TRANSFERS:
+    if subjects[0].hca:
         return [(benchmark, role, subject) for role, subject in enumerate(subjects)]
     return [(benchmark, len(subjects), subject) for subject in subjects]
+
+
+def _is_latency(benchmark: str, subjects: Sequence[Subject]) -> bool:
+    return bool(subjects[0].hca) and benchmark in BENCHMARKS and BENCHMARKS[benchmark].lower_is_better

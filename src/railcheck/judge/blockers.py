@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Gpu, Node, Port, keys
-from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
 from railcheck.tools import slurm
 
@@ -27,40 +26,16 @@ def require_link(port: Port) -> None:
     _ = port.gid_index, port.pkey_index  # Each raises when the port has none.
 
 
-def require_perftest(node: Node) -> None:
-    _ = node.perftest_flags
-
-
-def require_gpudirect(port: Port) -> None:
-    if "--use_cuda" not in port.node.perftest_flags:
-        message = "perftest was built without CUDA, so it cannot use GPU memory"
-        raise NotChecked(message, cause="perftest-no-cuda", at=Subject(port.node.name))
-    gpu = port.gpu
-    if (
-        if_known(lambda: port.node.gpudirect) == "dmabuf"
-        and "--use_cuda_dmabuf" not in port.node.perftest_flags
-    ):
-        message = "the node offers GPU memory only through dma-buf, and its perftest lacks --use_cuda_dmabuf"
-        raise NotChecked(message, cause="perftest-no-dmabuf", at=Subject(port.node.name))
-    # Beside one GPU that is hung or in MIG mode, CUDA may not start on any.
-    for each in port.node.gpus:
-        _require_usable(each)
-    rails = sum(rail.spec.gpus[:1] == port.spec.gpus[:1] for rail in port.node.rails)
-    if gpu and gpu.status.exclusive and rails > 1:
-        message = f"GPU {gpu.index}: compute mode is Exclusive_Process, but {rails} rails use it at once"
-        raise NotChecked(message, cause="compute-mode", at=gpu.subject)
-
-
 def require_gpus(node: Node) -> None:
     try:
         for gpu in node.gpus:
-            _require_usable(gpu)
+            require_usable(gpu)
     except NotChecked as unknown:
         if unknown.cause != "tool-missing":  # The ranks may run in a container that has the tools.
             raise
 
 
-def _require_usable(gpu: Gpu) -> None:
+def require_usable(gpu: Gpu) -> None:
     if refusal := gpu.refusal_of_work:
         raise refusal
 

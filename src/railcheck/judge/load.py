@@ -8,6 +8,8 @@ from functools import cache, cached_property, partial
 
 from railcheck.inventory.model import Inventory
 from railcheck.judge import gpu_load
+from railcheck.judge.benchmark import Benchmark, PortPairs
+from railcheck.judge.catalogue import BENCHMARKS, perftest
 from railcheck.judge.checking import (
     Failure,
     NotChecked,
@@ -69,7 +71,9 @@ class Load:
     def expect_clean_signal(self, port: Port) -> None:
         """Each link kept its bit error rate through the soak, and is still sound."""
         __tracebackhide__ = True
-        self._expect(self._runs(port.subject, "soak"), lambda window: window.expect_clean_signal(port))
+        self._expect(
+            self._runs(port.subject, perftest.SOAK.name), lambda window: window.expect_clean_signal(port)
+        )
 
     def new_xids(self, node: Node) -> list[Xid]:
         return [xid for run in self._runs(Subject(node.name)) for xid in self._window(run).new_xids(node)]
@@ -78,12 +82,13 @@ class Load:
         __tracebackhide__ = True
         self._expect(self._runs(Subject(node.name)), lambda window: window.expect_no_new_xids(node))
 
-    def expect_gpus_at_full_speed(self, node: Node, benchmark: str) -> None:
+    def expect_gpus_at_full_speed(self, node: Node, benchmark: Benchmark | str) -> None:
         __tracebackhide__ = True
+        benchmark = BENCHMARKS[benchmark] if isinstance(benchmark, str) else benchmark
         loaded = {port.spec.gpus[0] for port in node.rails if port.spec.gpus}
-        indices = sorted(loaded) if benchmark == "gpudirect" else range(node.expect.gpus)
+        indices = sorted(loaded) if isinstance(benchmark.shape, PortPairs) else range(node.expect.gpus)
         with self._unless_a_gpu_failed(node):
-            gpu_load.expect_full_speed(node, indices, self._samples(node, benchmark))
+            gpu_load.expect_full_speed(node, indices, self._samples(node, benchmark.name))
 
     @contextmanager
     def _unless_a_gpu_failed(self, node: Node) -> Iterator[None]:
@@ -111,7 +116,7 @@ class Load:
 
     def _runs(self, subject: Subject, benchmark: str | None = None) -> list[Run]:
         """Those whose load on the port or node stands, the latest first."""
-        runs = {run for run, of in self._loads.get(subject, ()) if benchmark in (None, of)} or {None}
+        runs = {run for run, of in self._loads.get(subject, ()) if not benchmark or of == benchmark} or {None}
         return sorted(runs, key=lambda run: -math.inf if run is None else -run)
 
     @cached_property

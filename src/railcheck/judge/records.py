@@ -25,27 +25,31 @@ class NodeRecord:
         self.lost = self.lost or other.lost
 
 
-@dataclass(frozen=True, slots=True)
-class Transfer:
-    """One perftest run. Data flows from the sender to the receiver, whichever of them is the client."""
-
-    benchmark: str
-    sender: str
-    sender_rail: int
-    receiver: str
-    receiver_rail: int
+End = tuple[str, int]
+"""A port, by its node's name and its rail."""
 
 
 @dataclass(frozen=True, slots=True)
-class Collective:
-    """One launched job: nccl-tests, or the site's MPI."""
+class Request:
+    """One benchmark, and who takes part in it."""
 
     benchmark: str
     nodes: tuple[str, ...]
+    rails: tuple[int, ...] = ()
+    """Between ports: each node's. The data flows from the first, whichever of them is the client."""
+    gpu: int | None = None
     without_rail: int | None = None
+    """A rail that a job leaves out."""
+
+    @classmethod
+    def between(cls, benchmark: str, sender: End, receiver: End) -> "Request":
+        return cls(benchmark, (sender[0], receiver[0]), (sender[1], receiver[1]))
+
+    @property
+    def ends(self) -> tuple[End, ...]:
+        return tuple(zip(self.nodes, self.rails, strict=False))
 
 
-Request = Transfer | Collective
 Purpose = Literal["scheduled", "retest", "earlier"]
 """`earlier` attempts come from a resumed run and were measured again. They are shown, never judged."""
 
@@ -67,6 +71,11 @@ class Attempt:
     run: int | None = None
     """The earlier run that took it, by its place in the history. None for the latest that measured."""
 
+    @property
+    def output(self) -> Output:
+        """Of a benchmark that is one command or one job."""
+        return self.outputs["job"][1]
+
 
 Readings = dict[Phase, dict[str, NodeRecord]]
 """What one run read from the nodes."""
@@ -85,10 +94,3 @@ class Records:
 
     def of_run(self, run: int | None) -> Readings:
         return self.nodes if run is None else self.earlier.setdefault(run, no_readings())
-
-    def first_to_hold(self, node: str, key: str) -> int | None:
-        """The earlier run that took the node's latest output of a command, which later runs only copied."""
-        readings = [*sorted(self.earlier.items()), (None, self.nodes)]
-        outputs = {run: each["before"].get(node, NodeRecord()).outputs.get(key) for run, each in readings}
-        latest = next(filter(None, reversed(outputs.values())), None)
-        return next((run for run, output in outputs.items() if latest and output == latest), None)

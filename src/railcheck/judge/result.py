@@ -20,6 +20,12 @@ class Problem:
     from_error_text: bool = False
     """The cause is a guess from an error message."""
 
+    @classmethod
+    def of(cls, error: Failure | NotChecked) -> "Problem":
+        at = (error.at,) if error.at else ()
+        is_fault = isinstance(error, Failure)
+        return cls(str(error), error.cause, is_fault, at, isinstance(error, Failure) and error.suspected)
+
     def error(self) -> Failure | NotChecked:
         at = self.at[0] if self.at else None
         if self.fault:
@@ -38,9 +44,15 @@ class Result:
     """The job kept no log, so the value counts only if another shows that these nodes use the fabric."""
 
 
-def lost_node(attempt: Attempt) -> Problem | None:
+def never_ran(attempt: Attempt) -> Problem | None:
+    """A node was lost, or the launcher could not start the job."""
     for name, lost in attempt.lost.items():
         return Problem(lost.message, lost.cause, at=(Subject(name),))
+    if attempt.launch_error:
+        cause, message = attempt.launch_error
+        return Problem(
+            message, cause, at=(Subject(attempt.launch_error_at),) if attempt.launch_error_at else ()
+        )
     return None
 
 

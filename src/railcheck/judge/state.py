@@ -5,10 +5,11 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import ports_of
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.limits import ends
-from railcheck.judge.records import Request, Transfer
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 
 T = TypeVar("T")
@@ -101,24 +102,17 @@ def aspects_of_node(node: Node) -> list[Aspect]:
     return [Aspect(node.name, of) for of in (*_OF_NODE, *(port.label for port in node.rails))]
 
 
-def aspects_of_gpu_load(name: str) -> list[Aspect]:
-    return [Aspect(name, "host"), Aspect(name, "gpus")]
-
-
 def loaded_by(inventory: Inventory, request: Request) -> list[Subject]:
     """Its nodes, and those of their ports that carry it."""
-    if isinstance(request, Transfer):
-        return [Subject(port.node, hca) for port in ends(inventory, request) for hca in (None, port.label)]
-    nodes = (inventory.nodes[name] for name in request.nodes if len(request.nodes) > 1)
-    ports = (port for node in nodes for port in node.rails if port.rail != request.without_rail)
-    return [*map(Subject, request.nodes), *(Subject(port.node, port.label) for port in ports)]
+    return [
+        *map(Subject, request.nodes),
+        *(Subject(port.node, port.label) for port in ports_of(inventory, request)),
+    ]
 
 
 def aspects_of(inventory: Inventory, request: Request) -> list[Aspect]:
     """What the request's result depends on."""
-    of_node = ["host", "gpus", "jobs"]
-    if isinstance(request, Transfer):
-        of_node = ["host", "perftest", *(["gpus"] if request.benchmark == "gpudirect" else [])]
+    of_node = ("host", *BENCHMARKS[request.benchmark].depends_on)
     subjects = loaded_by(inventory, request)
     return [Aspect(each.node, of) for each in subjects for of in ([each.hca] if each.hca else of_node)]
 

@@ -15,6 +15,7 @@ import pytest
 from railcheck.judge.applicability import skip_reason
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, new_trail
 from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.measurement import Measurement
@@ -46,18 +47,14 @@ def static_answers(fleet: Fleet, name: str) -> list[Answer]:
     return fleet.once(_static_answers, name)
 
 
-def answer_of(check: str, fleet: Fleet, name: str) -> Answer:
-    """Of one check of the node as a whole."""
-    return next(_ask(shipped_checks()[check], fleet, name, {}))
-
-
 def load_answers(assessor: Assessor, name: str) -> list[Answer]:
     """Of the checks of what the load did to the node, as far as that load ran."""
     answers: list[Answer] = []
     for check in shipped_checks().values():
         for mark in check.marked("loads"):
-            ran = any(map(assessor.attempts, assessor.schedule.requests_of(mark.args[0], name)))
-            if ran and (not mark.kwargs.get("gpus_working") or _gpus_worked(assessor, mark.args[0], name)):
+            requests = assessor.schedule.requests_of(mark.args[0], name)
+            ran = any(map(assessor.attempts, requests))
+            if ran and (not mark.kwargs.get("gpus_working") or _gpus_worked(assessor, requests, name)):
                 answers += _ask(check, assessor.fleet, name, {"load": assessor.load})
     return answers
 
@@ -78,10 +75,10 @@ def shipped_checks() -> dict[str, _Check]:
     return checks
 
 
-def _gpus_worked(assessor: Assessor, series: str, name: str) -> bool:
+def _gpus_worked(assessor: Assessor, requests: list[Request], name: str) -> bool:
     with new_trail():
         try:
-            Measurement(assessor, assessor.schedule.requests_of(series, name)).require_working_gpus(name)
+            Measurement(assessor, requests).require_working_gpus(name)
         except NotChecked:
             return False
     return True

@@ -11,25 +11,25 @@ from typing import Literal
 
 from railcheck.inventory.model import Inventory
 from railcheck.judge.baseline import Baseline
-from railcheck.judge.benchmarks import BENCHMARKS, TRANSFERS, perftest_options
+from railcheck.judge.benchmark import Benchmark, OnNode, Task, subjects_of
+from railcheck.judge.catalogue import BENCHMARKS, nccl
 from railcheck.judge.checking import NotApplicable, NotChecked
-from railcheck.judge.collectives import read_collective
 from railcheck.judge.facts import Fleet
-from railcheck.judge.limits import Bound, absolute_bound, ends
+from railcheck.judge.limits import Limit
 from railcheck.judge.load import Load
-from railcheck.judge.records import Attempt, Collective, Records, Request, Transfer
+from railcheck.judge.reading import read_attempt
+from railcheck.judge.records import Attempt, Records, Request
 from railcheck.judge.result import Result
-from railcheck.judge.transfers import read_transfer
-from railcheck.measure import ring_evidence
-from railcheck.measure.readiness import Readiness, ends_of
-from railcheck.measure.schedule import Schedule, subjects_of
+from railcheck.measure.readiness import Readiness
+from railcheck.measure.schedule import Schedule, rounds_of
 from railcheck.measure.scope import Scope
+from railcheck.measure.shapes.groups import ring_evidence
 
 Grade = Literal["good", "bad", "void"]
 """A void attempt did not run properly, and says nothing about the hardware."""
 
 _REFERENCE_SIZE = 9
-_FEWEST_PEERS = 4
+_FEWEST_PEERS = 5
 _FEWEST_VALUES = 3
 
 
@@ -46,15 +46,14 @@ class Assessor:
         self.schedule = Schedule(inventory, scope)
         self.fleet = Fleet(inventory, records.nodes["before"])
         self.readiness = Readiness(self.fleet, records.nodes["before"], scope)
-        self.sound_schedule = Schedule(inventory, scope, self.readiness.sits_out)
+        self.sound_schedule = Schedule(inventory, scope, self._sits_out)
         """Without the nodes that are dead, busy or otherwise unable to take part."""
-        self.options = {name: perftest_options(name, inventory.document, scope.soak_s) for name in TRANSFERS}
         self._fleets: dict[int | None, Fleet] = {None: self.fleet}
         self._results: dict[int, Result] = {}
         self._grades: dict[int, Grade] = {}
-        self._bounds: dict[Request, list[Bound]] = {}
-        self._peers: dict[str, dict[Hashable, tuple[int, list[Request]]]] = {}
-        self._fleet_bounds: dict[Hashable, Bound] = {}
+        self._limits: dict[Request, list[Limit]] = {}
+        self._peers: dict[Benchmark, dict[Hashable, tuple[int, list[Request]]]] = {}
+        self._fleet_limits: dict[Hashable, Limit] = {}
 
     @cached_property
     def load(self) -> Load:
@@ -71,16 +70,26 @@ class Assessor:
     def attempts(self, request: Request) -> list[Attempt]:
         return [attempt for attempt in self.records.attempts.get(request, ()) if attempt.purpose != "earlier"]
 
+    def task(self, request: Request, run: int | None = None) -> Task:
+        return Task(request, self.fleet_of(run), self.scope.soak_s, self.readiness.leaf)
+
+    def blocker(self, request: Request) -> NotChecked | None:
+        benchmark = BENCHMARKS[request.benchmark]
+        return rounds_of(benchmark).blocker(self.readiness, benchmark, request)
+
+    def measured(self, shape: type) -> list[Request]:
+        """The requests of this shape that have attempts."""
+        return [each for each in self.records.attempts if isinstance(BENCHMARKS[each.benchmark].shape, shape)]
+
     def result(self, attempt: Attempt) -> Result:
         if id(attempt) not in self._results:
-            request, fleet = attempt.request, self.fleet_of(attempt.run)
-            if isinstance(request, Transfer):
-                result = read_transfer(attempt, request, self.options[request.benchmark], fleet)
-            else:
-                result = read_collective(attempt, request, fleet)
+            result = read_attempt(
+                BENCHMARKS[attempt.request.benchmark], self.task(attempt.request, attempt.run), attempt
+            )
             if result.unproven_nodes:
                 result = ring_evidence.vouch(result, attempt, self.records, self.result)
             if self.baseline and result.curve:
+                request = attempt.request
                 subjects, size_bytes = subjects_of(self.inventory, request), result.curve[-1][0]
                 shrunk = self.baseline.note_on_size(request.benchmark, subjects, size_bytes)
                 result = replace(result, note=". ".join(filter(None, (result.note, shrunk))))
@@ -96,57 +105,57 @@ class Assessor:
     def has_value(self, request: Request) -> bool:
         return any(self.result(attempt).value is not None for attempt in self.attempts(request))
 
-    def largest_part_measured(self, job: Collective) -> Collective | None:
+    def largest_part_measured(self, job: Request) -> Request | None:
         """The same job on as many of its nodes as gave a value, short of all."""
         nodes = set(job.nodes)
         parts = (
             other
             for other in self.records.attempts
-            if isinstance(other, Collective) and other.benchmark == job.benchmark
+            if other.benchmark == job.benchmark
             if other.without_rail is None and len(other.nodes) > 1 and nodes > set(other.nodes)
             if self.telling_result(other).value is not None
         )
         # An earlier day's job may be as large as today's sound one, and still hold the bad node.
         return max(parts, key=lambda part: (len(part.nodes), self.latest_grade(part) == "good"), default=None)
 
-    def absolute_bound(self, request: Request) -> Bound | None:
-        is_latency = request.benchmark == "latency"
-        on_spine = isinstance(request, Transfer) and is_latency and self.readiness.on_spine(request)
-        return absolute_bound(self.inventory, request, on_spine=on_spine)
+    def absolute_limit(self, request: Request) -> Limit | None:
+        """None when it is off."""
+        return BENCHMARKS[request.benchmark].limit(self.task(request))
 
-    def bounds(self, request: Request) -> list[Bound]:
+    def limits(self, request: Request) -> list[Limit]:
         """The absolute limit and the baseline's, where each is on."""
-        if request not in self._bounds:
-            found = (self.absolute_bound(request), self._baseline_bound(request))
-            self._bounds[request] = [bound for bound in found if bound]
-        return self._bounds[request]
+        if request not in self._limits:
+            found = (self.absolute_limit(request), self._baseline_limit(request))
+            self._limits[request] = [limit for limit in found if limit]
+        return self._limits[request]
 
     def reference(self, request: Request) -> list[Request]:
         """The like measurements that give the fleet's median: the same ones whatever tests are selected."""
-        series = _series(request)
+        series = _fleet_series(request)
         if series is None or self._fleet_tolerance_pct(request) is None:
             return []
         declared, reference = self._peers_by_kind(series).get(self._kind(request), (0, []))
-        return reference if declared > _FEWEST_PEERS else []
+        return reference if declared >= _fewest_peers(series) else []
 
-    def fleet_bound(self, request: Request) -> Bound:
-        key = (_series(request), self._kind(request))
-        if key in self._fleet_bounds:
-            return self._fleet_bounds[key]
+    def fleet_limit(self, request: Request) -> Limit:
+        key = (_fleet_series(request), self._kind(request))
+        if key in self._fleet_limits:
+            return self._fleet_limits[key]
         tolerance, reference = self._fleet_tolerance_pct(request), self.reference(request)
         if tolerance is None:
             raise NotApplicable("limits.fleet_tolerance_pct is off")
         if not reference:
-            raise NotApplicable(f"fewer than {_FEWEST_PEERS} like measurements to compare with")
+            others = _fewest_peers(BENCHMARKS[request.benchmark]) - 1
+            raise NotApplicable(f"fewer than {others} like measurements to compare with")
         results = [self.result(attempts[0]) for peer in reference if (attempts := self.attempts(peer))]
         values = [result.value for result in results if result.value is not None]
         if len(values) < _FEWEST_VALUES:
             raise NotChecked("too few like measurements gave a value to compare with", cause="no-partner")
         source = f"the fleet's median of {median(values):.5g}, from {len(values)} measurements"
-        bound = _near(median(values), tolerance, request, source)
+        limit = _near(median(values), tolerance, request, source)
         if len(results) == len(reference):
-            self._fleet_bounds[key] = bound
-        return bound
+            self._fleet_limits[key] = limit
+        return limit
 
     def grade(self, attempt: Attempt) -> Grade:
         """Against every limit that can be had."""
@@ -157,7 +166,7 @@ class Assessor:
     def latest_grade(self, request: Request) -> Grade | None:
         """A soak is as good as its worst interval; anything else as its last attempt that ran properly."""
         grades = [self.grade(attempt) for attempt in self.attempts(request)]
-        if request.benchmark == "soak" and "bad" in grades:
+        if BENCHMARKS[request.benchmark].intervals and "bad" in grades:
             return "bad"
         return next((grade for grade in reversed(grades) if grade != "void"), "void" if grades else None)
 
@@ -165,40 +174,37 @@ class Assessor:
         result = self.result(attempt)
         if result.value is None:
             return "bad" if result.problem and result.problem.fault else "void"
-        bounds = []
+        limits = []
         with suppress(NotChecked):
-            bounds += self.bounds(attempt.request)
+            limits += self.limits(attempt.request)
         with suppress(NotChecked, NotApplicable):
-            bounds.append(self.fleet_bound(attempt.request))
-        return "good" if all(bound.allows(result.value) for bound in bounds) else "bad"
+            limits.append(self.fleet_limit(attempt.request))
+        lower = BENCHMARKS[attempt.request.benchmark].lower_is_better
+        return "good" if all(limit.allows(result.value, lower_is_better=lower) for limit in limits) else "bad"
 
-    def _baseline_bound(self, request: Request) -> Bound | None:
-        if not self.baseline or (not isinstance(request, Transfer) and request.without_rail is not None):
+    def _sits_out(self, benchmark: Benchmark, name: str) -> bool:
+        return rounds_of(benchmark).sits_out(self.readiness, benchmark, name)
+
+    def _baseline_limit(self, request: Request) -> Limit | None:
+        benchmark = BENCHMARKS[request.benchmark]
+        if not self.baseline or request.without_rail is not None:
             return None
-        tolerance = self.baseline.tolerance_pct[BENCHMARKS[request.benchmark].family]
-        past = self.baseline.value(request.benchmark, subjects_of(self.inventory, request))
+        tolerance = self.baseline.tolerance_pct.get(benchmark.tolerance or "")
+        past = self.baseline.value(benchmark.name, subjects_of(self.inventory, request))
         if tolerance is None or past is None:
             return None
         return _near(past, tolerance, request, f"{past:.5g} in the baseline {self.baseline.name}")
 
     def _fleet_tolerance_pct(self, request: Request) -> float | None:
         tolerances = self.inventory.document.limits.fleet_tolerance_pct
-        percent: float | None = getattr(tolerances, BENCHMARKS[request.benchmark].family, None)
+        percent: float | None = getattr(tolerances, BENCHMARKS[request.benchmark].tolerance or "", None)
         return percent
 
     def _kind(self, request: Request) -> Hashable:
-        """Equal for measurements that should give equal values."""
-        if not isinstance(request, Transfer):
-            expects = [self.inventory.nodes[name].expect for name in request.nodes]
-            return frozenset((expect.gpus, expect.gpu_model, expect.nvls) for expect in expects)
-        ports = ends(self.inventory, request)
-        hardware = (ports[0].rate_gbps, ports[1].rate_gbps, ports[0].pcie, ports[1].pcie)
-        if request.benchmark != "latency":
-            return hardware
-        sender, receiver = map(self.readiness.leaf, ends_of(request))
-        return hardware, sender == receiver
+        benchmark = BENCHMARKS[request.benchmark]
+        return rounds_of(benchmark).likeness(self.readiness, benchmark, request)
 
-    def _peers_by_kind(self, series: str) -> dict[Hashable, tuple[int, list[Request]]]:
+    def _peers_by_kind(self, series: Benchmark) -> dict[Hashable, tuple[int, list[Request]]]:
         """How many of each kind the schedule has, and a fixed sample of those that can run."""
         if series not in self._peers:
             rounds, kinds = self.schedule.rounds(series), defaultdict(list)
@@ -210,19 +216,24 @@ class Assessor:
         return self._peers[series]
 
     def _sample(self, peers: list[Request]) -> list[Request]:
-        runnable = (peer for peer in peers if not self.readiness.blocker(peer))
+        runnable = (peer for peer in peers if not self.blocker(peer))
         return [peer for _, peer in zip(range(_REFERENCE_SIZE), runnable, strict=False)]
 
 
-def _series(request: Request) -> str | None:
-    if isinstance(request, Transfer):
-        return request.benchmark if request.benchmark in ("write", "read", "gpudirect", "latency") else None
-    if request.benchmark != "all_reduce" or request.without_rail is not None:
-        return None
-    return {1: "node", 2: "pair"}.get(len(request.nodes))
+def _fleet_series(request: Request) -> Benchmark | None:
+    """Of a job that runs at several sizes, only those on one node and on two have enough like them."""
+    benchmark = BENCHMARKS[request.benchmark]
+    if benchmark.series and request.without_rail is None:
+        benchmark = {1: nccl.ALL_REDUCE_NODE, 2: nccl.ALL_REDUCE_PAIR}.get(len(request.nodes), benchmark)
+    return benchmark if benchmark.in_fleet else None
 
 
-def _near(value: float, tolerance_pct: float, request: Request, of: str) -> Bound:
+def _fewest_peers(benchmark: Benchmark) -> int:
+    """So that one fault cannot move the median. Between nodes it spoils two measurements."""
+    return _FEWEST_VALUES if isinstance(benchmark.shape, OnNode) else _FEWEST_PEERS
+
+
+def _near(value: float, tolerance_pct: float, request: Request, of: str) -> Limit:
     upper = BENCHMARKS[request.benchmark].lower_is_better
     limit = value * (1 + tolerance_pct / 100 if upper else 1 - tolerance_pct / 100)
-    return Bound(round(limit, 6), f"{tolerance_pct:g}% {'above' if upper else 'below'} {of}", upper)
+    return Limit(round(limit, 6), f"{tolerance_pct:g}% {'above' if upper else 'below'} {of}")

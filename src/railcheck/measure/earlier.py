@@ -8,22 +8,20 @@ from datetime import datetime, timedelta, timezone
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.judge import state
+from railcheck.judge.benchmark import OnNode, subjects_of
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import Failure, NotChecked
-from railcheck.judge.facts import keys
+from railcheck.judge.facts.caching import if_known
 from railcheck.judge.load import SAMPLES
-from railcheck.judge.records import Attempt, NodeRecord, Readings, Records, Request, Transfer
+from railcheck.judge.records import Attempt, Readings, Records, Request
 from railcheck.judge.state import Aspect
 from railcheck.judge.subject import Subject
-from railcheck.measure.asking import answer_of, static_answers
+from railcheck.measure.asking import static_answers
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.history import PastRun, last_to_measure
-from railcheck.measure.readiness import ends_of
-from railcheck.measure.schedule import nodes_of, subjects_of
 from railcheck.measure.scope import Scope
+from railcheck.measure.shapes.node.running import command_for
 from railcheck.measure.store import Store
-from railcheck.tools import dcgmi
-
-_DCGM_CHECK = "test_dcgm"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,17 +78,9 @@ class CarryOver:
         while fallen := self._loads_to_repeat(standing):
             standing -= fallen
         attempts = list(self._sorted_out(standing))
-        diagnostics = dict(self._diagnostics())
-        needed = {each.run for each in attempts if each.purpose != "earlier"} | set(diagnostics.values())
-        for run in sorted(self._runs.keys() & needed):
+        for run in sorted(self._runs.keys() & {each.run for each in attempts if each.purpose != "earlier"}):
             _add_readings(self._store, self._runs[run] | {"dossier": {}}, run)
         _add_attempts(self._store, attempts)
-        outputs = {
-            name: self._runs[run]["before"][name].outputs[keys.DCGM] for name, run in diagnostics.items()
-        }
-        read = self._store.records.nodes["before"]
-        carried = {name: NodeRecord(outputs={keys.DCGM: outputs[name]}) for name in outputs if name in read}
-        _add_readings(self._store, {"before": carried}, None)
 
     def changes(self) -> list[str]:
         """What differs on the nodes since each was last seen."""
@@ -112,7 +102,7 @@ class CarryOver:
     def _close_unfinished(self) -> None:
         """A run that was stopped never read its counters again, so today's reading ends its load."""
         ran = [(each.run, request) for request, attempts in self._attempts.items() for each in attempts]
-        for run, name in {(run, name) for run, request in ran for name in nodes_of(request)}:
+        for run, name in {(run, name) for run, request in ran for name in request.nodes}:
             now = self._store.records.nodes["before"].get(name)
             if run in self._runs and now and not now.lost:
                 after = self._runs[run]["after"]
@@ -124,8 +114,11 @@ class CarryOver:
         grades = list(map(self._judged.grade, attempts))
         if not attempts or attempts[-1].lost or self._judged.latest_grade(request) == "void":
             return False
-        has_gaps = "void" in grades or len(grades) < self._judged.schedule.soak_intervals
-        if request.benchmark == "soak" and has_gaps and "bad" not in grades:
+        benchmark = BENCHMARKS[request.benchmark]
+        has_gaps = "void" in grades or len(grades) < self._judged.schedule.attempts_due(benchmark)
+        if benchmark.intervals and has_gaps and "bad" not in grades:
+            return False
+        if isinstance(benchmark.shape, OnNode) and self._has_other_command(attempts[-1]):
             return False
         aspects = state.aspects_of(self._inventory, request)
         runs = {attempt.run for attempt in attempts}
@@ -133,6 +126,11 @@ class CarryOver:
             return False
         subjects = subjects_of(self._inventory, request)
         return "bad" not in grades or all(self._is_untouched(run, each) for run in runs for each in subjects)
+
+    def _has_other_command(self, attempt: Attempt) -> bool:
+        """A site may have edited its benchmark since."""
+        now = if_known(lambda: command_for(self._judged, attempt.request))
+        return now is not None and now.argv != attempt.output.argv
 
     def _holds(self, run: int | None, aspects: Iterable[Aspect]) -> bool:
         assert run is not None
@@ -156,7 +154,7 @@ class CarryOver:
                 (answer.check, answer.subject, type(answer.error))
                 for answer in static_answers(fleet, subject.node)
                 if subject.hca is None or answer.subject.hca in (None, subject.hca)
-                if answer.check != _DCGM_CHECK and isinstance(answer.error, Failure | NotChecked)
+                if isinstance(answer.error, Failure | NotChecked)
             }
             for fleet in (self._judged.fleet_of(run), self._judged.fleet)
         )
@@ -169,9 +167,9 @@ class CarryOver:
         touched = {
             (last if attempt.run is None else attempt.run, Subject(name, nodes[name].rails[rail].label))
             for request, attempts in self._all_attempts.items()
-            if isinstance(request, Transfer) and request not in standing
+            if request not in standing
             for attempt in attempts
-            for name, rail in ends_of(request)
+            for name, rail in request.ends
             if attempt.purpose != "earlier" and name in nodes and rail < len(nodes[name].rails)
         }
         erring = {
@@ -199,36 +197,19 @@ class CarryOver:
             for attempt in attempts:
                 if request not in standing or attempt.purpose == "earlier":
                     yield replace(attempt, purpose="earlier")
-                elif samples := orphans.pop((attempt.round, request.benchmark, nodes_of(request)[0]), None):
+                elif samples := orphans.pop((attempt.round, request.benchmark, request.nodes[0]), None):
                     yield replace(attempt, outputs=attempt.outputs | {SAMPLES: samples})
                 else:
                     yield attempt
 
-    def _diagnostics(self) -> Iterator[tuple[str, int]]:
-        """The nodes whose DCGM diagnostic stands, each with the run that took it."""
-        level = self._inventory.document.dcgm_level
-        for name in self._inventory.nodes if level else ():
-            run = self._judged.records.first_to_hold(name, keys.DCGM)
-            if run is None or self._runs[run]["before"][name].outputs[keys.DCGM].argv != dcgmi.argv(
-                level or 0
-            ):
-                continue
-            error = answer_of(_DCGM_CHECK, self._judged.fleet_of(run), name).error
-            is_verdict = error is None or (
-                isinstance(error, Failure) and self._is_untouched(run, Subject(name))
-            )
-            if is_verdict and self._holds(run, state.aspects_of_gpu_load(name)):
-                yield name, run
-
 
 def _is_declared(request: Request, inventory: Inventory) -> bool:
-    rails = (
-        (request.sender_rail, request.receiver_rail)
-        if isinstance(request, Transfer)
-        else (request.without_rail,)
+    if request.benchmark not in BENCHMARKS or not all(name in inventory.nodes for name in request.nodes):
+        return False
+    has_rails = all(
+        rail < len(inventory.document.fabric.rails) for rail in (*request.rails, request.without_rail or -1)
     )
-    has_rails = all(rail is None or rail < len(inventory.document.fabric.rails) for rail in rails)
-    return has_rails and all(name in inventory.nodes for name in nodes_of(request))
+    return has_rails and (request.gpu is None or request.gpu < inventory.nodes[request.nodes[0]].expect.gpus)
 
 
 def _declared(readings: Readings, inventory: Inventory) -> Readings:

@@ -8,8 +8,6 @@ from railcheck.judge.facts import Fleet, keys
 from railcheck.judge.records import NodeRecord
 from railcheck.measure import facts, probes
 from railcheck.measure.needs import Needs
-from railcheck.measure.readiness import Readiness
-from railcheck.measure.scope import Scope
 from railcheck.measure.store import Store
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost
 from railcheck.tools import slurm
@@ -46,21 +44,11 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
 
 
 def run_probes(cluster: Cluster, inventory: Inventory, needs: Needs, store: Store) -> None:
-    """Those that load nothing."""
-    if wanted := {name: subjects for name, subjects in needs.probes.items() if name != "dcgm"}:
+    """And what a site's checks run."""
+    if needs.probes:
         fleet = Fleet(inventory, store.records.nodes["before"])
-        store.add_records("before", ask(cluster, probes.probe_batches(fleet, wanted)))
-
-
-def run_commands(cluster: Cluster, inventory: Inventory, scope: Scope, needs: Needs, store: Store) -> None:
-    """DCGM's diagnostics where they were not carried over, and what a site's checks run."""
-    records = store.records.nodes["before"]
-    fleet = Fleet(inventory, records)
-    readiness = Readiness(fleet, records, scope)
-    # The diagnostics are load too, which a node that Slurm has given away is spared.
-    free = [each for each in needs.probes.get("dcgm", ()) if not readiness.node_blocker(each.node)]
-    if due := [each for each in free if keys.DCGM not in records[each.node].outputs]:
-        store.add_records("before", ask(cluster, probes.probe_batches(fleet, {"dcgm": due})))
+        store.add_records("before", ask(cluster, probes.probe_batches(fleet, needs.probes)))
+    fleet = Fleet(inventory, store.records.nodes["before"])
     if batches := {node.name: Batch(run=run) for node in fleet.nodes if (run := needs.commands_on(node))}:
         store.add_records("before", ask(cluster, batches))
 

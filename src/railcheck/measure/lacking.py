@@ -7,9 +7,6 @@ from railcheck.judge.facts import Node, keys, reads
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import missing_requests
 from railcheck.measure.needs import Needs
-from railcheck.measure.probes import has_idle_gpus
-from railcheck.measure.schedule import nodes_of
-from railcheck.tools import dcgmi
 
 
 def lacking(assessor: Assessor, needs: Needs) -> list[str]:
@@ -17,21 +14,14 @@ def lacking(assessor: Assessor, needs: Needs) -> list[str]:
     nodes: defaultdict[str, set[str]] = defaultdict(set)
     for name in needs.facts - assessor.records.nodes["before"].keys():
         nodes["the facts"].add(name)
-    diagnosed = {subject.node for subject in needs.probes.get("dcgm", ())}
-    level = assessor.inventory.document.dcgm_level or 0
     for node in assessor.fleet.nodes:
         outputs = node.evidence.record.outputs
         for what in _unread_parts(node) if node.name in needs.facts else ():
             nodes[f"the facts of {what}"].add(node.name)
         if needs.commands_on(node).keys() - outputs.keys():
             nodes["a site check's command"].add(node.name)
-        could_run = (
-            node.name in diagnosed and not assessor.readiness.node_blocker(node.name) and has_idle_gpus(node)
-        )
-        if could_run and (keys.DCGM not in outputs or outputs[keys.DCGM].argv != dcgmi.argv(level)):
-            nodes[f"DCGM at level {level}"].add(node.name)
     for request in missing_requests(assessor, needs, needs.requests):
-        nodes[request.benchmark].update(nodes_of(request))
+        nodes[request.benchmark].update(request.nodes)
     return [f"{what} on {fold(names)}" for what, names in sorted(nodes.items())]
 
 

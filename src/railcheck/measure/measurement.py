@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from railcheck.judge.benchmarks import BENCHMARKS
+from railcheck.judge.benchmark import Benchmark, ports_of
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import (
     Failure,
     NotChecked,
@@ -20,12 +21,11 @@ from railcheck.judge.checking import (
     quantity,
     record,
 )
-from railcheck.judge.limits import Bound
+from railcheck.judge.limits import Limit
 from railcheck.judge.load import SAMPLES
-from railcheck.judge.records import Attempt, Collective, Request, Transfer
+from railcheck.judge.records import Attempt, Request
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.readiness import ends_of
-from railcheck.measure.suspects import Suspects
+from railcheck.measure.shapes.pairs.suspects import Suspects
 
 _MOST_CITED = 4
 
@@ -40,14 +40,28 @@ class Measurement:
         self._assessor = assessor
         self._requests = requests
 
+    @property
+    def value(self) -> float:
+        """The valid result, in the benchmark's unit, whatever its limits. Of several, the worst."""
+        __tracebackhide__ = True
+        self._expect(lambda _: [])
+        assessor, benchmark = self._assessor, BENCHMARKS[self._requests[0].benchmark]
+        worst = max if benchmark.lower_is_better else min
+        values = []
+        for request in self._requests:
+            own = [v for each in assessor.attempts(request) if (v := assessor.result(each).value) is not None]
+            values.append(worst(own) if benchmark.intervals else own[-1])
+            self._cite(assessor.attempts(request)[-1])
+        return worst(values)
+
     def expect_within_limits(self) -> None:
         """The benchmark measured what was meant, and met its absolute limit and the baseline's."""
         __tracebackhide__ = True
-        self._expect(self._assessor.bounds)
+        self._expect(self._assessor.limits)
 
     def expect_near_fleet(self) -> None:
         __tracebackhide__ = True
-        self._expect(lambda request: [self._assessor.fleet_bound(request)])
+        self._expect(lambda request: [self._assessor.fleet_limit(request)])
 
     def require_load(self) -> None:
         """Not checked unless one of the measurements really ran."""
@@ -60,21 +74,21 @@ class Measurement:
         """Not checked unless each of the node's GPUs was loaded, as an idle one looks like a slow one."""
         for request in self._requests:
             stand_ins = [request]
-            if isinstance(request, Transfer):
-                if request.sender != node:
+            if request.rails:
+                if request.nodes[0] != node:
                     continue
                 partners = self._assessor.scope.loadable if not self._assessor.has_value(request) else ()
-                stand_ins += [replace(request, receiver=partner) for partner in partners]
+                stand_ins += [replace(request, nodes=(node, partner)) for partner in partners]
             if not any(map(self._assessor.has_value, stand_ins)):
                 cite_request(request)
                 error = self._judge(request, lambda _: [])[1]
                 raise NotChecked(f"the GPUs were not all loaded: {error}", at=error.at if error else None)
 
-    def _expect(self, bounds_of: Callable[[Request], list[Bound]]) -> None:
+    def _expect(self, limits_of: Callable[[Request], list[Limit]]) -> None:
         __tracebackhide__ = True
         if not self._requests:
             raise NotChecked("the node has no partner: name one with --partners", cause="no-partner")
-        judged = [(request, *self._judge(request, bounds_of)) for request in self._requests]
+        judged = [(request, *self._judge(request, limits_of)) for request in self._requests]
         wrong = [(request, reading, error) for request, reading, error in judged if error]
         for request, _, _ in wrong or judged:
             cite_runs(attempt.run for attempt in self._assessor.attempts(request))
@@ -92,13 +106,12 @@ class Measurement:
         request, reading, error = wrong[0]
         if reading:
             record(reading)
-        if len(judged) > 1 and isinstance(request, Transfer):
-            error.args = (f"{error} (to {request.receiver}; {len(wrong)} of {len(judged)} partners)",)
-        if isinstance(request, Collective):
-            self._tell_of_the_rest(request, error)
+        if len(judged) > 1:
+            error.args = (f"{error} (to {request.nodes[-1]}; {len(wrong)} of {len(judged)} partners)",)
+        self._tell_of_the_rest(request, error)
         raise error
 
-    def _tell_of_the_rest(self, job: Collective, error: Failure | NotChecked) -> None:
+    def _tell_of_the_rest(self, job: Request, error: Failure | NotChecked) -> None:
         """What the job's sound nodes reach without the others. It never makes the whole job pass."""
         assessor = self._assessor
         rest = assessor.largest_part_measured(job) if len(job.nodes) > 2 else None
@@ -112,13 +125,13 @@ class Measurement:
         if isinstance(error, NotChecked) and assessor.latest_grade(rest) == "bad":
             cite_request(rest)
 
-    def _judge(self, request: Request, bounds_of: Callable[[Request], list[Bound]]) -> _Verdict:
+    def _judge(self, request: Request, limits_of: Callable[[Request], list[Limit]]) -> _Verdict:
         attempts = self._assessor.attempts(request)
         if not attempts or attempts[-1].lost:
             return None, self._why_unmeasured(request, attempts)
-        verdicts = [self._judge_attempt(attempt, bounds_of) for attempt in attempts]
-        if request.benchmark == "soak":
-            return self._judge_soak(verdicts)
+        verdicts = [self._judge_attempt(attempt, limits_of) for attempt in attempts]
+        if (benchmark := BENCHMARKS[request.benchmark]).intervals:
+            return self._judge_soak(benchmark, verdicts)
         first, last = verdicts[0], verdicts[-1]
         if first[1] is None or len(verdicts) == 1:
             return first
@@ -130,15 +143,15 @@ class Measurement:
         note(f"Attempts: {shown}")
         return last if isinstance(last[1], Failure) and not isinstance(first[1], Failure) else first
 
-    def _judge_soak(self, verdicts: list[_Verdict]) -> _Verdict:
+    def _judge_soak(self, benchmark: Benchmark, verdicts: list[_Verdict]) -> _Verdict:
         wrong = [verdict for verdict in verdicts if verdict[1]]
         if wrong:
             return min(wrong, key=lambda v: (not isinstance(v[1], Failure), _number(v[0]) if v[0] else 0))
-        if len(verdicts) < self._assessor.schedule.soak_intervals:
+        if len(verdicts) < self._assessor.schedule.attempts_due(benchmark):
             return None, NotChecked("the run ended during the soak", cause="not-run")
         return self._worst([reading for reading, _ in verdicts if reading]), None
 
-    def _judge_attempt(self, attempt: Attempt, bounds_of: Callable[[Request], list[Bound]]) -> _Verdict:
+    def _judge_attempt(self, attempt: Attempt, limits_of: Callable[[Request], list[Limit]]) -> _Verdict:
         result, benchmark = self._assessor.result(attempt), BENCHMARKS[attempt.request.benchmark]
         if result.problem:
             return None, result.problem.error()
@@ -148,11 +161,11 @@ class Measurement:
             record(Reading(benchmark.title, result.value, None, benchmark.unit))
             try:
                 # The absolute limit comes first if it is missed, and is the one shown if all are met.
-                bounds = bounds_of(attempt.request)
-                for bound in (*bounds, *bounds[:1]):
-                    expect = expect_at_most if bound.upper else expect_at_least
+                limits = limits_of(attempt.request)
+                expect = expect_at_most if benchmark.lower_is_better else expect_at_least
+                for limit in (*limits, *limits[:1]):
                     expect(
-                        benchmark.title, result.value, bound.limit, unit=benchmark.unit, source=bound.source
+                        benchmark.title, result.value, limit.value, unit=benchmark.unit, source=limit.source
                     )
             except (Failure, NotChecked) as error:
                 return trail.reading, error.with_traceback(None)
@@ -160,28 +173,24 @@ class Measurement:
 
     def _why_unmeasured(self, request: Request, attempts: list[Attempt]) -> Failure | NotChecked:
         problem = self._assessor.result(attempts[-1]).problem if attempts else None
-        blocker = problem.error() if problem else self._assessor.readiness.blocker(request)
+        blocker = problem.error() if problem else self._assessor.blocker(request)
         if blocker is None:
             return NotChecked("the run ended before this was measured", cause="not-run")
-        if isinstance(request, Transfer):
-            for end in ends_of(request):
-                proof = suspects_of(self._assessor).ports.get(end)
-                if proof and proof.benchmark == request.benchmark:
-                    subject = self._assessor.readiness.port(end).subject
-                    return Failure(
-                        f"{subject} fails with the partners that stood in for {blocker.at}", at=subject
-                    )
+        for end in request.ends:
+            proof = suspects_of(self._assessor).ports.get(end)
+            if proof and proof.benchmark == request.benchmark:
+                subject = self._assessor.readiness.port(end).subject
+                return Failure(
+                    f"{subject} fails with the partners that stood in for {blocker.at}", at=subject
+                )
         where = f"{blocker.at}: " if blocker.at else ""
         return NotChecked(f"{where}{blocker}", cause=blocker.cause, at=blocker.at)
 
     def _errors_may_have_risen(self, request: Request) -> bool:
         assessor = self._assessor
-        if isinstance(request, Transfer):
-            ports = [assessor.readiness.port(end) for end in ends_of(request)]
-        elif assessor.inventory.document.nccl.launcher == "kubernetes" or len(request.nodes) == 1:
-            ports = []
-        else:
-            ports = [port for name in request.nodes for port in assessor.fleet.node(name).rails]
+        are_read = request.rails or assessor.inventory.document.nccl.ranks_run_on_hosts
+        specs = ports_of(assessor.inventory, request) if are_read else ()
+        ports = [assessor.fleet.node(spec.node).port(spec.label) for spec in specs]
         with suppress(NotChecked, Failure), new_trail():
             return any(assessor.load.has_risen_counter(port) for port in ports)
         return True

@@ -7,13 +7,12 @@ from railcheck.judge.facts import Fleet, Node, Port, keys
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Batch, Command
-from railcheck.tools import dcgmi, ibnetdiscover, ping
+from railcheck.tools import ibnetdiscover, ping
 
 _Request = tuple[Node, str, Command]
 
 _SMALL_PACKET_BYTES = 84
 _DISCOVERY_S = 300
-_DCGM_S = {1: 300, 2: 900, 3: 3600, 4: 4 * 3600}
 
 
 def probe_batches(fleet: Fleet, wanted: Mapping[str, Collection[Subject]]) -> dict[str, Batch]:
@@ -74,19 +73,7 @@ def _place_in_subnet(port: Port) -> tuple[int, tuple[int, str]] | None:
     return if_known(read) if port.spec.link_layer == "infiniband" else None
 
 
-def _diagnostics(fleet: Fleet, subjects: Collection[Subject]) -> Iterator[_Request]:
-    level = fleet.inventory.document.dcgm_level
-    for node in (fleet.node(subject.node) for subject in subjects):
-        if level and has_idle_gpus(node):
-            yield node, keys.DCGM, Command(dcgmi.argv(level), _DCGM_S[level])
-
-
-def has_idle_gpus(node: Node) -> bool:
-    return bool(if_known(lambda: node.gpus and not node.gpu_processes))
-
-
 PROBES: dict[str, Callable[[Fleet, Collection[Subject]], Iterator[_Request]]] = {
     "ping": _pings,
     "ib-fabric": _discoveries,
-    "dcgm": _diagnostics,
 }

@@ -1,23 +1,16 @@
 """Which ports and nodes can take part in a benchmark, and where each port is cabled."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 
 from railcheck.inventory.switch_names import switch_key
 from railcheck.judge import blockers
-from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.benchmark import Benchmark
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet, Node, Port
-from railcheck.judge.records import Collective, NodeRecord, Request, Transfer
+from railcheck.judge.records import End, NodeRecord
 from railcheck.judge.subject import Subject
 from railcheck.measure.scope import Scope
-
-End = tuple[str, int]
-"""A node's name and a rail."""
-
-
-def ends_of(transfer: Transfer) -> tuple[End, End]:
-    return (transfer.sender, transfer.sender_rail), (transfer.receiver, transfer.receiver_rail)
 
 
 class Readiness:
@@ -31,39 +24,20 @@ class Readiness:
     def port(self, end: End) -> Port:
         return self.fleet.node(end[0]).rails[end[1]]
 
-    def blocker(self, request: Request) -> NotChecked | None:
-        if isinstance(request, Transfer):
-            return blockers.first_of(self.port_blocker(end, request.benchmark) for end in ends_of(request))
-        return blockers.first_of(self.job_blocker(name, request) for name in request.nodes)
+    def port_blocker(self, end: End, benchmark: Benchmark) -> NotChecked | None:
+        name, require = end[0], benchmark.require
+        blocker = self.node_blocker(name) or self._link_blocker(end)
+        return blocker or self._ask(Subject(name), (require, end), lambda: require(self.port(end)))
 
-    def sits_out(self, benchmark: str, name: str) -> bool:
-        """The node can take part with no other, on any rail."""
-        if benchmark in TRANSFERS:
-            return bool(self.node_blocker(name))
-        return bool(self.job_blocker(name, Collective(benchmark, (name, name))))
-
-    def port_blocker(self, end: End, benchmark: str) -> NotChecked | None:
-        name = end[0]
-        if blocker := self.node_blocker(name) or self._link_blocker(end):
-            return blocker
-        if blocker := self._ask(
-            Subject(name), "perftest", lambda: blockers.require_perftest(self._node(name))
-        ):
-            return blocker
-        if benchmark != "gpudirect":
-            return None
-        return self._ask(Subject(name), ("gpu", end), lambda: blockers.require_gpudirect(self.port(end)))
-
-    def job_blocker(self, name: str, job: Collective) -> NotChecked | None:
-        if self.fleet.inventory.document.nccl.launcher == "kubernetes":
-            return None  # Its scheduler decides, and the nodes need not be reachable from here.
-        rails = range(len(self.fleet.inventory.nodes[name].rails) if len(job.nodes) > 1 else 0)
+    def host_blocker(self, name: str, benchmark: Benchmark, rails: Iterable[int]) -> NotChecked | None:
+        """For a benchmark that takes the node as a whole, with these of its rails."""
+        require = benchmark.require
         blocker = self.node_blocker(name) or blockers.first_of(
-            self._link_blocker((name, rail)) for rail in rails if rail != job.without_rail
+            self._link_blocker((name, rail)) for rail in rails
         )
-        if blocker or job.benchmark == "mpi_host":
-            return blocker
-        return self._ask(Subject(name), "gpus", lambda: blockers.require_gpus(self._node(name)))
+        if not blocker and benchmark.uses_gpus:
+            blocker = self._ask(Subject(name), "gpus", lambda: blockers.require_gpus(self._node(name)))
+        return blocker or self._ask(Subject(name), require, lambda: require(self._node(name)))
 
     def leaf(self, end: End) -> str | None:
         """The switch that the port was seen on, by its own name, or else the planned one, or else its id."""
@@ -76,11 +50,6 @@ class Readiness:
                     switch = neighbour.switch or switch or neighbour.chassis_id
             self._leaves[end] = switch_key(switch) if switch else None
         return self._leaves[end]
-
-    def on_spine(self, transfer: Transfer) -> bool | None:
-        """Whether its ends are on two leaves. None unless both are known."""
-        leaves = set(map(self.leaf, ends_of(transfer)))
-        return None if None in leaves else len(leaves) > 1
 
     def pcie_link(self, end: End) -> str:
         """Equal for the ports of a node whose traffic to host memory shares a PCIe hop."""

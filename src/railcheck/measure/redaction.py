@@ -5,21 +5,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from railcheck.inventory.secrets import is_secret
 from railcheck.remote.protocol import Batch, Cluster, Lost, Output, Reply
 
 HIDDEN = "[redacted]"
 
 _WORDS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "_KEY", "APIKEY", "_PASS")
-_NAME = re.compile(
-    r"(?:TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|APIKEY)|(?:^|_)(?:KEY|PASS)(?:_|$)", re.I
-)
 _ASSIGNMENT = re.compile(r"\b([A-Z][A-Z0-9_]{0,100})=(?!\[redacted\])('[^'\n]*'|\"[^\"\n]*\"|\S+)")
 _SHORTEST_TELLING_VALUE = 6
 """Replacing a shorter one, such as `1`, wherever it occurs would garble the results."""
-
-
-def is_secret(name: str) -> bool:
-    return bool(_NAME.search(name))
 
 
 class Redactor:

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from railcheck.judge.records import Attempt, NodeRecord, Phase, Records
+from railcheck.measure import format_1
 from railcheck.measure.history import PastRun
 from railcheck.measure.scope import Scope
 
@@ -97,6 +97,7 @@ def read_header(folder: Path) -> Header:
 def read_records(folder: Path) -> Records:
     records = Records()
     carried: dict[str, NodeRecord] = {}
+    is_format_1 = read_header(folder).format == 1
     for name, sha256 in _sums(folder).items():
         content = _verified(folder, name, sha256)
         step, _, file = name.partition("/")
@@ -109,18 +110,10 @@ def read_records(folder: Path) -> Records:
             )
             nodes.setdefault(file.removesuffix(".json"), NodeRecord()).merge(_RECORD.validate_json(content))
         elif name != HEADER:
-            _index(records, _ATTEMPTS.validate_json(content))
-    if carried:
-        _migrate_resumed_run(records, carried)
+            _index(records, _ATTEMPTS.validate_json(format_1.attempts(content) if is_format_1 else content))
+    if is_format_1:
+        format_1.migrate(records, carried)
     return records
-
-
-def _migrate_resumed_run(records: Records, carried: dict[str, NodeRecord]) -> None:
-    """Format 1 kept the first run's facts as `carried`, and did not say which run took an attempt."""
-    before, after = records.nodes["before"], records.nodes["after"]
-    records.earlier[0] = {"before": before | carried, "after": after, "dossier": {}}
-    for attempts in records.attempts.values():
-        attempts[:] = [replace(attempt, run=0) for attempt in attempts]
 
 
 def _index(records: Records, attempts: Sequence[Attempt]) -> None:

@@ -9,9 +9,11 @@ from typing import Any
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import Expect, Fabric, Limits, Nccl, Rdma, Section
+from railcheck.inventory.secrets import is_secret
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
-from railcheck.judge.benchmarks import COLLECTIVES, TRANSFERS, perftest_options
-from railcheck.measure.redaction import HIDDEN, is_secret
+from railcheck.judge.benchmark import Groups
+from railcheck.judge.catalogue import BENCHMARKS, perftest
+from railcheck.measure.redaction import HIDDEN
 
 Terms = dict[str, Any]
 """By the inventory's keys, without defaults: a default that a release changes is no change of terms."""
@@ -51,18 +53,19 @@ def reshaped_benchmarks(
     """Those that would now run with other settings. `soaks_s` holds the earlier soak and this one."""
     new = inventory.document
     fabric, nccl = Fabric.model_validate(then["fabric"]), Nccl.model_validate(then.get("nccl", {}))
-    old = new.model_copy(update={"fabric": fabric, "rdma": Rdma.model_validate(then.get("rdma", {}))})
+    rdma, level = Rdma.model_validate(then.get("rdma", {})), then.get("dcgm_level")
+    old = new.model_copy(update={"fabric": fabric, "rdma": rdma, "nccl": nccl, "dcgm_level": level})
     reshaped = {
         name
-        for name in TRANSFERS
-        if perftest_options(name, old, soaks_s[0]) != perftest_options(name, new, soaks_s[1])
+        for name, each in BENCHMARKS.items()
+        if each.settings(old, soaks_s[0]) != each.settings(new, soaks_s[1])
     }
     if [rail.gpu for rail in fabric.rails] != [rail.gpu for rail in new.fabric.rails][: len(fabric.rails)]:
-        reshaped.add("gpudirect")
+        reshaped.add(perftest.GPUDIRECT.name)
     if _job_settings(fabric, nccl) != _job_settings(
         new.fabric, Nccl.model_validate(describe(inventory).get("nccl", {}))
     ):
-        reshaped.update(COLLECTIVES)
+        reshaped.update(name for name, each in BENCHMARKS.items() if isinstance(each.shape, Groups))
     return reshaped
 
 

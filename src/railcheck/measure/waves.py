@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, cast
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.records import Collective, Request, Transfer
-from railcheck.measure.readiness import Readiness, ends_of
-
-R = TypeVar("R", bound=Request)
+from railcheck.judge.benchmark import PortPairs
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.records import Request
+from railcheck.measure.readiness import Readiness
 
 _OUT, _IN = 0, 1
 
@@ -30,10 +30,10 @@ class Waves:
             readiness.leaf((name, rail)) for name in inventory.nodes for rail in self._rails
         )
 
-    def split(self, requests: Sequence[R]) -> list[list[R]]:
-        waves: list[tuple[list[R], Counter[Hashable]]] = []
+    def split(self, requests: Sequence[Request]) -> list[list[Request]]:
+        waves: list[tuple[list[Request], Counter[Hashable]]] = []
         for request in requests:
-            needs = self._of_transfer(request) if isinstance(request, Transfer) else self._of_job(request)
+            needs = self._of_transfer(request) if request.rails else self._of_job(request)
             fitting = (
                 wave
                 for wave in waves
@@ -45,18 +45,18 @@ class Waves:
             wave[1].update({link: need.flows for link, need in needs.items()})
         return [wave for wave, _ in waves]
 
-    def _of_transfer(self, transfer: Transfer) -> dict[Hashable, _Need]:
+    def _of_transfer(self, transfer: Request) -> dict[Hashable, _Need]:
         """The links that it loads."""
         needs: dict[Hashable, _Need] = {}
-        for name, rail in ends_of(transfer):
+        for name, rail in transfer.ends:
             spec = self._inventory.nodes[name].rails[rail]
             needs[name, self._readiness.pcie_link((name, rail))] = _Need(1, 1)
             needs[name, spec.card or spec.hca] = _Need(1, 1)
-        if self._ratio == 1 or transfer.benchmark == "latency":
+        if self._ratio == 1 or not cast(PortPairs, BENCHMARKS[transfer.benchmark].shape).fills_link:
             return needs
-        leaves = [self._readiness.leaf(end) for end in ends_of(transfer)]
+        leaves = [self._readiness.leaf(end) for end in transfer.ends]
         if None in leaves:
-            return needs | self._unknown_uplinks(transfer.sender_rail, 1)
+            return needs | self._unknown_uplinks(transfer.rails[0], 1)
         if leaves[0] != leaves[1]:
             # Both ends load their leaf's uplinks in both directions when the transfer is bidirectional.
             ways = (_OUT, _OUT) if self._inventory.document.rdma.bidirectional else (_OUT, _IN)
@@ -64,7 +64,7 @@ class Waves:
                 needs["uplinks", leaf, way] = _Need(1, self._uplinks(leaf))
         return needs
 
-    def _of_job(self, job: Collective) -> dict[Hashable, _Need]:
+    def _of_job(self, job: Request) -> dict[Hashable, _Need]:
         """A ring leaves a leaf as often as it enters, and a scheduler may put its nodes in any order."""
         needs: dict[Hashable, _Need] = {}
         crossings: Counter[str | None] = Counter()

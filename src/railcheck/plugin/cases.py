@@ -9,12 +9,15 @@ import pytest
 
 from railcheck.inventory.ranges import node_set
 from railcheck.judge.applicability import skip_reason
-from railcheck.judge.benchmarks import TRANSFERS
-from railcheck.judge.records import Request, Transfer
+from railcheck.judge.benchmark import Benchmark, Groups, subjects_of
+from railcheck.judge.catalogue.dcgm import DIAGNOSTIC
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 from railcheck.measure.needs import Needs
-from railcheck.measure.schedule import SERIES, Case, Schedule, subjects_of
+from railcheck.measure.schedule import Schedule
+from railcheck.measure.shapes.case import Case
 from railcheck.plugin import markers
+from railcheck.plugin.markers import benchmark_of
 
 OUT_OF_SCOPE = "out of scope: "
 NEWER_THAN_RUN = "the check is newer than the run that is judged again"
@@ -41,13 +44,13 @@ class Cases:
         )
         if fixture is None:
             return
-        series = self._series(definition)
+        benchmark = benchmark_of(definition)
         reasons: dict[Case, str | None]
-        if reason := (series and self._schedule.why_not(series)):
+        if reason := (benchmark and self._schedule.skip_reason(benchmark)):
             reasons = {_NO_CASE: reason}
         else:
             reasons = {
-                case: self._why_not(definition, case) for case in self._cases(definition, fixture, series)
+                case: self._why_not(definition, case) for case in self._cases(definition, fixture, benchmark)
             }
         # What applies nowhere is one skipped test, not one for every port.
         if all(reason and not reason.startswith(OUT_OF_SCOPE) for reason in reasons.values()):
@@ -69,49 +72,42 @@ class Cases:
         if compares:
             needs.compared |= dict.fromkeys(case.requests)
         markers.add_needs(item, case.subjects, needs)
-        if any(isinstance(request, Transfer) for request in case.requests):
+        # A site may still ask for DCGM's diagnostic as a probe.
+        subjects = needs.probes.pop(DIAGNOSTIC.name, ())
+        if subjects and not self._schedule.skip_reason(DIAGNOSTIC):
+            needs.requests |= {Request(DIAGNOSTIC.name, (each.node,)): None for each in subjects}
+        if any(request.rails for request in case.requests):
             # Without knowing the leaves, a slow one would pass for many slow ports.
             needs.probes.setdefault("ib-fabric", set())
-        if (
-            measures
-            and self._inventory.document.nccl.launcher == "kubernetes"
-            and measures.args[0] not in TRANSFERS
-        ):
+        if measures and self._runs_in_pods(benchmark_of(item)):
             return  # Such a job needs no access to the nodes.
         needs.facts.update(subject.node for subject in case.subjects)
         needs.whole_fleet |= "fleet" in fixtures
         needs.all_loadable |= bool(case.requests)
 
-    def _series(self, definition: pytest.Item) -> str | None:
-        mark = definition.get_closest_marker("measures") or definition.get_closest_marker("loads")
-        if mark and mark.args[0] not in SERIES:
-            raise pytest.UsageError(
-                f"{definition.name}: no series {mark.args[0]!r}; there are {', '.join(SERIES)}"
-            )
-        return mark.args[0] if mark else None
+    def _runs_in_pods(self, benchmark: Benchmark | None) -> bool:
+        is_launched = benchmark is not None and isinstance(benchmark.shape, Groups)
+        return is_launched and not self._inventory.document.nccl.ranks_run_on_hosts
 
-    def _cases(self, definition: pytest.Item, fixture: str, series: str | None) -> list[Case]:
+    def _cases(self, definition: pytest.Item, fixture: str, benchmark: Benchmark | None) -> list[Case]:
         if fixture == "measurement":
-            if series is None:
-                raise pytest.UsageError(
-                    f"{definition.name}: `measurement` needs @pytest.mark.measures(SERIES)"
-                )
-            return self._schedule.cases(series)
+            assert benchmark, "markers.require_sound has seen to it"
+            return self._schedule.cases(benchmark)
         if fixture == "node":
             cases = [Case(node.name, (Subject(node.name),)) for node in self._nodes]
         else:
             everything = definition.get_closest_marker("other_hcas")
             ports = (port for node in self._nodes for port in (node.ports if everything else node.rails))
             cases = [Case(f"{port.node}-{port.label}", (Subject(port.node, port.label),)) for port in ports]
-        return list(self._with_load(cases, series)) if series else cases
+        return list(self._with_load(cases, benchmark)) if benchmark else cases
 
-    def _with_load(self, cases: list[Case], series: str) -> Iterator[Case]:
+    def _with_load(self, cases: list[Case], benchmark: Benchmark) -> Iterator[Case]:
         """Each with the first measurement in which it sends, and the first in which it receives."""
         requests: defaultdict[Subject, dict[object, Request]] = defaultdict(dict)
-        for request in self._schedule.requests(series):
+        for request in self._schedule.requests(benchmark):
             for role, subject in enumerate(subjects_of(self._inventory, request)):
                 requests[subject].setdefault(role, request)
-                requests[Subject(subject.node)].setdefault((role, subject.hca), request)
+                requests[Subject(subject.node)].setdefault((role, subject), request)
         for case in cases:
             if own := requests[case.subjects[0]]:
                 yield replace(case, requests=tuple(dict.fromkeys(own.values())))
@@ -122,16 +118,13 @@ class Cases:
         subject = case.subjects[0] if len(case.subjects) == 1 else None
         node = self._inventory.nodes[subject.node] if subject else None
         port = next((p for p in node.ports if p.label == subject.hca), None) if node and subject else None
-        loads = definition.get_closest_marker("loads")
-        if (
-            loads
-            and loads.args[0] not in TRANSFERS
-            and self._inventory.document.nccl.launcher == "kubernetes"
-        ):
+        benchmark = benchmark_of(definition)
+        if definition.get_closest_marker("loads") and self._runs_in_pods(benchmark):
             return "the job runs in pods, and the nodes are not reached"
-        for mark in definition.iter_markers("only"):
-            if reason := skip_reason(mark.args, self._inventory, node, port):
-                return reason
+        traits = [trait for mark in definition.iter_markers("only") for trait in mark.args]
+        traits += benchmark.only if benchmark and case.requests else ()
+        if reason := skip_reason(traits, self._inventory, node, port):
+            return reason
         name = getattr(definition, "originalname", definition.name)
         if name in self._newer:
             return NEWER_THAN_RUN

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from railcheck.judge.records import Transfer
 from railcheck.judge.subject import Subject
 from railcheck.measure.needs import Needs
 from railcheck.measure.schedule import Schedule
@@ -91,7 +90,7 @@ class Collector:
         for item in items:
             if not item.get_closest_marker("skip"):
                 self._cases.add_needs(item, needs)
-        if any(isinstance(request, Transfer) for request in needs.requests):
+        if any(request.rails for request in needs.requests):
             # A slow port is confirmed only once its path is known to carry full-size frames.
             needs.probes.setdefault("ping", set()).update(map(Subject, self._settings.scope.loadable))
         selected = {item.nodeid: case_of(item).subjects for item in items}

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from railcheck.inventory.schema import Fabric, Limits
+from railcheck.judge.catalogue.dcgm import DIAGNOSTIC, with_diagnostic
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.load import Load
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.measurement import Measurement
@@ -59,7 +61,10 @@ def _answering_node(request: pytest.FixtureRequest) -> Node:
 @pytest.fixture
 def node(request: pytest.FixtureRequest) -> Node:
     """One node's facts. The test runs once for each node."""
-    return _answering_node(request)
+    found = _answering_node(request)
+    wants_dcgm = any(mark.args == (DIAGNOSTIC.name,) for mark in request.node.iter_markers("probe"))
+    attempts = _assessor(request).attempts(Request(DIAGNOSTIC.name, (found.name,))) if wants_dcgm else []
+    return with_diagnostic(found, attempts[-1]) if attempts and attempts[-1].outputs else found
 
 
 @pytest.fixture
@@ -70,13 +75,13 @@ def port(request: pytest.FixtureRequest) -> Port:
 
 @pytest.fixture
 def measurement(request: pytest.FixtureRequest) -> Measurement:
-    """One pair's or group's results in the series that `@pytest.mark.measures` names."""
+    """One pair's or group's results in the benchmark that `@pytest.mark.measures` names."""
     return Measurement(_assessor(request), case_of(request.node).requests)
 
 
 @pytest.fixture
 def load(request: pytest.FixtureRequest) -> Load:
-    """What changed on the node or port under the series that `@pytest.mark.loads` names."""
+    """What changed on the node or port under the benchmark that `@pytest.mark.loads` names."""
     name, measured = (
         _answering_node(request).name,
         Measurement(_assessor(request), case_of(request.node).requests),

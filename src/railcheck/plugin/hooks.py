@@ -20,15 +20,16 @@ pytest_plugins = ["railcheck.plugin.fixtures", "railcheck.plugin.outputs"]
 
 _REPORTING_PLUGINS = ("terminal", "junitxml", "html", "metadata", "allure_pytest")
 _MARKERS = (
-    "fabric: only reads and pings",
+    "fabric: only reads and pings, but for DCGM where dcgm_level is set",
+    "gpu: loads the GPUs of one node",
     "rdma: runs perftest",
     "nccl: runs nccl-tests or MPI",
     "site: a site's own check",
     "only(*traits): applies only where the inventory has these traits",
     "other_hcas: `port` also takes the ports under other_hcas",
-    "probe(name): needs a ping, the InfiniBand fabric's discovery, or DCGM's diagnostics",
-    "measures(series, fleet=False): `measurement` holds this series' results",
-    "loads(series, gpus_working=False): `load` tells what this series did to the node or port",
+    "probe(name): needs a ping, or the InfiniBand fabric's discovery",
+    "measures(benchmark, fleet=False): `measurement` holds its results",
+    "loads(benchmark, gpus_working=False): `load` tells what it did to the node or port",
     "reads(*reads): `node.read` and `port.read` give what these commands say",
     "command(*argv, sudo=False, timeout_s=30): `output` holds what this printed on the node",
 )

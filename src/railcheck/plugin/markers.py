@@ -1,4 +1,4 @@
-"""The markers of the static checks: what they ask for, and what is wrong with one."""
+"""The markers: what they ask for, and what is wrong with one."""
 
 import inspect
 from collections.abc import Callable, Collection, Iterator
@@ -7,6 +7,9 @@ from typing import Any
 import pytest
 
 from railcheck.judge.applicability import TRAITS
+from railcheck.judge.benchmark import Benchmark
+from railcheck.judge.catalogue import SERIES, register
+from railcheck.judge.catalogue.dcgm import DIAGNOSTIC
 from railcheck.judge.facts.read import Read, command_mistake, site_key
 from railcheck.judge.subject import Subject
 from railcheck.measure.needs import Needs
@@ -27,6 +30,11 @@ def commands_of(item: pytest.Item) -> list[Command]:
         marks = holder.own_markers if isinstance(holder, pytest.Module) else reversed(holder.own_markers)
         commands += [_command(*mark.args, **mark.kwargs) for mark in marks if mark.name == "command"]
     return commands
+
+
+def benchmark_of(item: pytest.Item) -> Benchmark | None:
+    mark = item.get_closest_marker("measures") or item.get_closest_marker("loads")
+    return _benchmark(mark.args[0]) if mark else None
 
 
 def add_needs(item: pytest.Item, subjects: Collection[Subject], needs: Needs) -> None:
@@ -65,6 +73,8 @@ def _mistakes(item: pytest.Item, fixtures: Collection[str]) -> Iterator[str]:
     for fixture in sorted({"output", "outputs"}.intersection(fixtures)):
         if not item.get_closest_marker("command"):
             yield f"the fixture `{fixture}` needs @pytest.mark.command(...)"
+    if "measurement" in fixtures and not item.get_closest_marker("measures"):
+        yield "the fixture `measurement` needs @pytest.mark.measures(BENCHMARK)"
     if "output" in fixtures and sum(mark.name == "command" for mark in item.own_markers) > 1:
         yield "`output` is for one @pytest.mark.command; take `outputs` for several"
 
@@ -75,7 +85,7 @@ def _only(trait: str, /, *traits: str) -> None:
 
 
 def _probe(name: str, /) -> None:
-    _require_among(name, PROBES, "probe")
+    _require_among(name, (*PROBES, DIAGNOSTIC.name), "probe")
 
 
 def _reads(read: Read[Any], /, *reads: Read[Any]) -> None:
@@ -84,6 +94,27 @@ def _reads(read: Read[Any], /, *reads: Read[Any]) -> None:
             raise _Mistake(f"{each!r} is not a Read")
         for trait in each.only:
             _require_among(trait, TRAITS, "trait")
+
+
+def _measures(benchmark: Benchmark | str, /, *, fleet: bool = False) -> None:
+    if not _benchmark(benchmark).in_fleet and fleet:
+        raise _Mistake("this benchmark is not compared with the fleet")
+
+
+def _loads(benchmark: Benchmark | str, /, *, gpus_working: bool = False) -> None:
+    _benchmark(benchmark)
+
+
+def _benchmark(given: object) -> Benchmark:
+    """Using a site's own makes it known to the run."""
+    if not isinstance(given, Benchmark):
+        _require_among(given, SERIES, "benchmark")
+        return SERIES[str(given)]
+    try:
+        register(given)
+    except ValueError as error:
+        raise _Mistake(error) from None
+    return given
 
 
 def _command(*argv: str, sudo: bool = False, timeout_s: float = 30) -> Command:
@@ -102,6 +133,8 @@ _MARKERS: dict[str, tuple[Callable[..., object], str, tuple[str, ...]]] = {
     "other_hcas": (lambda: None, "other_hcas", ("port",)),
     "probe": (_probe, "probe(NAME)", (*_PER_CASE, "fleet")),
     "reads": (_reads, "reads(READ, ...)", (*_PER_CASE, "fleet")),
+    "measures": (_measures, "measures(BENCHMARK, fleet=False)", _PER_CASE),
+    "loads": (_loads, "loads(BENCHMARK, gpus_working=False)", _PER_CASE),
     "command": (
         _command,
         "command(PROGRAM, ARGUMENT, ..., sudo=False, timeout_s=30)",

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from railcheck.diagnose.results import Finding
+from railcheck.judge.catalogue.dcgm import DIAGNOSTIC
+from railcheck.judge.records import Records
 from railcheck.measure import earlier, gathering, terms
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.campaign import Campaign, Progress
@@ -15,6 +17,7 @@ from railcheck.measure.lacking import lacking
 from railcheck.measure.needs import Needs
 from railcheck.measure.store import Header, Store, read_records
 from railcheck.plugin.earlier_run import EVIDENCE, EarlierRun
+from railcheck.plugin.options import LOADS_GPUS
 from railcheck.plugin.settings import Settings
 from railcheck.report.dossiers import deserves_bundle
 
@@ -24,7 +27,8 @@ class Measuring:
         """Raises for a bad fault and for altered evidence, before anything is written."""
         self._settings = settings
         self._tell = tell
-        self._earlier = _read_earlier(settings, settings.earlier) if settings.earlier else None
+        self._records = read_records(settings.earlier.folder / EVIDENCE) if settings.earlier else None
+        self._earlier: earlier.Earlier | None = None
         self.changes_on_nodes: list[str] = []
         self._cluster = None
         if not settings.rejudge:
@@ -51,6 +55,8 @@ class Measuring:
     def begin(self, folder: Path, header: Header, needs: Needs) -> None:
         """Raises UsageError if an inventory that is only to be judged again needs new measurements."""
         settings = self._settings
+        if settings.earlier and self._records:  # Only now, after collection, are a site's benchmarks known.
+            self._earlier, self._records = _as_earlier(settings, settings.earlier, self._records), None
         if settings.rejudge and settings.earlier and settings.earlier.has_finished and self._earlier:
             records = earlier.rejudged(self._earlier, settings.inventory)
             if lacks := lacking(Assessor(settings.inventory, settings.scope, records, None), needs):
@@ -68,6 +74,8 @@ class Measuring:
             assert self._earlier
             earlier.copy_all(earlier.rejudged(self._earlier, inventory), store)
             return
+        if any(request.benchmark == DIAGNOSTIC.name for request in needs.requests):
+            self._tell(Progress(f"dcgm_level is set, so {LOADS_GPUS}"))
         claims = needs.claims(inventory, scope, holder())
         try:
             if claims:
@@ -79,7 +87,6 @@ class Measuring:
                 carry_over = earlier.CarryOver(self._earlier, store, inventory, scope, settings.redo)
                 carry_over.store()
                 self._earlier, self.changes_on_nodes = None, carry_over.changes()
-        gathering.run_commands(cluster, inventory, scope, needs, store)
         Campaign(cluster, self.assessor, store, self._tell).run(needs)
 
     def read_dossiers(self, findings: Collection[Finding]) -> None:
@@ -98,7 +105,7 @@ class Measuring:
             cluster.close()
 
 
-def _read_earlier(settings: Settings, run: EarlierRun) -> earlier.Earlier:
+def _as_earlier(settings: Settings, run: EarlierRun, records: Records) -> earlier.Earlier:
     soaks_s = run.header.scope.soak_s or settings.scope.soak_s, settings.scope.soak_s
     reshaped = terms.reshaped_benchmarks(run.header.inventory, settings.inventory, soaks_s)
-    return earlier.Earlier(read_records(run.folder / EVIDENCE), run.history, reshaped)
+    return earlier.Earlier(records, run.history, reshaped)

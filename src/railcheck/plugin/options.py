@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+LOADS_GPUS = "-m fabric loads the GPUs; -m 'fabric and not gpu' does not"
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 

@@ -11,11 +11,9 @@ import pytest
 
 from railcheck.diagnose.results import Attachment, Check
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, new_trail
-from railcheck.judge.facts import keys
 from railcheck.measure.redaction import Redactor
 from railcheck.plugin.cases import OUT_OF_SCOPE, case_of
 from railcheck.plugin.collection import DOES_NOT_APPLY
-from railcheck.plugin.fixtures import EVIDENCE
 from railcheck.plugin.ids import SITE, name_of, suite_of
 from railcheck.plugin.settings import Settings
 from railcheck.report.attachments import attachment_of, shortened
@@ -103,7 +101,7 @@ class Outcomes:
         check = Check(
             id=test_id, suite=suite_of(test_id), name=name_of(test_id), outcome="passed", subjects=subjects
         )
-        check.notes, check.carried_from = list(dict.fromkeys(trail.notes)), self._carried_from(item, report)
+        check.notes, check.carried_from = list(dict.fromkeys(trail.notes)), self._carried_from(report)
         if reading := trail.reading:
             values = (reading.measured, reading.limit)
             check.measured, check.limit = (
@@ -131,14 +129,11 @@ class Outcomes:
             check.message = f"the check broke with {type(error).__name__}: {check.message}"
         return check
 
-    def _carried_from(self, item: pytest.Item, report: pytest.TestReport) -> str | None:
+    def _carried_from(self, report: pytest.TestReport) -> str | None:
         """A pass is as old as its oldest evidence, and a failure as new as its newest."""
         if not self._history or report.skipped:
             return None
-        runs = set(self._trail.runs)
-        if any(mark.args[0] == "dcgm" for mark in item.iter_markers("probe")):
-            records = item.config.stash[EVIDENCE].assessor.records
-            runs.update(records.first_to_hold(each.node, keys.DCGM) for each in case_of(item).subjects)
+        runs = self._trail.runs
         earlier = [run for run in runs if run is not None]
         if not earlier or (report.failed and None in runs):
             return None

@@ -15,8 +15,8 @@ from railcheck.measure import store
 from railcheck.measure.history import PastRun
 from railcheck.measure.launchers import own_job_id
 from railcheck.measure.pairings import reseat
-from railcheck.measure.schedule import seating
 from railcheck.measure.scope import Scope
+from railcheck.measure.seats import seating
 from railcheck.plugin.earlier_run import EarlierRun
 from railcheck.report.baseline import read_baseline
 from railcheck.report.run_folder import RunError

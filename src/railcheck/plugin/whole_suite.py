@@ -16,17 +16,17 @@ def shipped_functions() -> list[str]:
 
 
 def site_functions(paths: Iterable[Path]) -> list[str]:
-    files = (file for path in paths for file in _test_files(path))
+    files = (file for path in paths for file in files_of_tests(path))
     return [f"{SITE}/{file.name}::{name}" for file in files for name in _functions_in(file)]
 
 
-def _test_files(path: Path) -> Iterator[Path]:
+def files_of_tests(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
     for child in sorted(path.iterdir()):
         if child.is_dir() and not (child.name.startswith(".") or (child / "pyvenv.cfg").exists()):
-            yield from _test_files(child)
+            yield from files_of_tests(child)
         elif child.match("test_*.py") or child.match("*_test.py"):
             yield child
 

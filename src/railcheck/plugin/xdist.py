@@ -7,8 +7,10 @@ from typing import Any
 
 import pytest
 
+from railcheck.plugin import site_files
 from railcheck.plugin.collection import Collector
 from railcheck.plugin.controller import Controller
+from railcheck.plugin.fixtures import EVIDENCE
 
 
 class Worker:
@@ -56,4 +58,5 @@ class Distribution:
             raise pytest.UsageError(error.read_text(encoding="utf-8"))
         self._collected += 1
         if self._collected == node.workerinput["workercount"]:
+            site_files.load(self._config.stash[EVIDENCE].settings.inventory.document.site_checks)
             self._controller.measure(pickle.loads((self._plans / node.workerinput["workerid"]).read_bytes()))

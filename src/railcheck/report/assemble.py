@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from fnmatch import fnmatchcase
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 
 from railcheck.diagnose.parts import gpu_part, node_part, port_part
 from railcheck.diagnose.results import Check, Finding
@@ -14,11 +15,12 @@ from railcheck.diagnose.waivers import current_waivers
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import Waiver
+from railcheck.judge.benchmark import Groups
+from railcheck.judge.catalogue import SERIES, dcgm, perftest
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.records import Collective, Transfer
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.schedule import CLUSTER_WIDE, Schedule
+from railcheck.measure.schedule import Schedule
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header
 from railcheck.report.baseline import baseline_tolerance_pct, benchmark_settings
@@ -68,11 +70,13 @@ def verdict_of(checks: Sequence[Check], *, interrupted: bool) -> Verdict:
 
 def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assessor: Assessor) -> Results:
     inventory, scope = assessor.inventory, assessor.scope
-    attempts = [attempt for tries in assessor.records.attempts.values() for attempt in tries]
-    measurements = [measured(attempt, assessor) for attempt in sorted(attempts, key=lambda each: each.round)]
-    rounds = Counter(
-        key for key, _ in {((isinstance(a.request, Transfer), a.purpose), a.round) for a in attempts}
-    )
+    attempts = sorted(chain(*assessor.records.attempts.values()), key=lambda attempt: attempt.round)
+    measurements = [measured(attempt, assessor) for attempt in attempts]
+    in_rounds = {
+        (each.suite, each.purpose, attempt.round)
+        for each, attempt in zip(measurements, attempts, strict=True)
+    }
+    rounds = Counter((suite, purpose) for suite, purpose, _ in in_rounds)
     tested = {s.node for check in checks if check.outcome != "not_applicable" for s in check.subjects} & {
         *scope.nodes
     }
@@ -99,10 +103,10 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
         baseline_tolerance_pct=baseline_tolerance_pct(inventory),
         evidence_sha256=run.evidence_sha256,
         rounds=Rounds(
-            rdma=rounds[True, "scheduled"],
-            nccl=rounds[False, "scheduled"],
-            retest=rounds[True, "retest"],
-            nccl_retest=rounds[False, "retest"],
+            rdma=rounds["rdma", "scheduled"],
+            nccl=rounds["nccl", "scheduled"],
+            retest=rounds["rdma", "retest"],
+            nccl_retest=rounds["nccl", "retest"],
         ),
         coverage=_coverage(run, checks, measurements, assessor, len(excluded)),
         usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], assessor) & tested),
@@ -159,8 +163,9 @@ def _has_link(node: Node) -> bool:
 
 
 def _reduced_jobs(assessor: Assessor) -> Iterator[Measured]:
-    jobs = (job for series in ("cluster", *CLUSTER_WIDE) for job in assessor.schedule.requests(series))
-    short = (job for job in jobs if isinstance(job, Collective) and assessor.latest_grade(job) != "good")
+    cluster_wide = (each for each in SERIES.values() if each.shape == Groups("cluster"))
+    jobs = (job for each in cluster_wide for job in assessor.schedule.requests(each))
+    short = (job for job in jobs if assessor.latest_grade(job) != "good")
     for rest in filter(None, map(assessor.largest_part_measured, short)):
         yield measured(assessor.attempts(rest)[-1], assessor)
 
@@ -222,9 +227,7 @@ def _coverage(
         if is_whole
         else Schedule(inventory, Scope(tuple(inventory.nodes), pairing=scope.pairing))
     )
-    declared = {
-        (t.sender, t.receiver, t.sender_rail) for t in whole.requests("write") if isinstance(t, Transfer)
-    }
+    declared = {(*each.nodes, each.rails[0]) for each in whole.requests(perftest.WRITE)}
     pairs = {
         (t.subjects[0].node, t.subjects[1].node, t.rail)
         for t in transfers
@@ -234,7 +237,11 @@ def _coverage(
         pairs = {pair if pair in declared else (pair[1], pair[0], pair[2]) for pair in pairs}
     if is_whole:  # Others only stood in for those of a node that could not take part.
         pairs &= declared
-    dcgm = any(check.name.startswith("test_dcgm") for check in made)
+    ran = {
+        request.benchmark
+        for request in assessor.records.attempts
+        if assessor.latest_grade(request) in ("good", "bad")
+    }
     return Coverage(
         nodes=Tally(
             measured=len({s.node for check in made for s in check.subjects} & {*scope.nodes}),
@@ -248,8 +255,8 @@ def _coverage(
         checks=Tally(measured=len(checks), declared=run.defined),
         selection=run.header.selection,
         pairing=scope.pairing,
-        soak_s=scope.soak_s if any(each.benchmark == "soak" for each in transfers) else None,
-        dcgm_level=inventory.document.dcgm_level if dcgm else None,
+        soak_s=scope.soak_s if perftest.SOAK.name in ran else None,
+        dcgm_level=inventory.document.dcgm_level if dcgm.DIAGNOSTIC.name in ran else None,
     )
 
 

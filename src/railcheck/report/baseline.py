@@ -1,34 +1,25 @@
 """Read an earlier run as the baseline of this one."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from railcheck.inventory.model import Inventory
+from railcheck.inventory.schema import Tolerance
 from railcheck.judge.baseline import Baseline
-from railcheck.judge.benchmarks import COLLECTIVES, TRANSFERS, perftest_options
-from railcheck.measure.redaction import is_secret
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.measure.scope import Scope
 from railcheck.report.run_folder import RunError, read_results
 
 
 def benchmark_settings(inventory: Inventory, scope: Scope) -> dict[str, dict[str, Any]]:
-    document = inventory.document
-    settings = {}
-    for name in TRANSFERS:
-        options = asdict(perftest_options(name, document, scope.soak_s))
-        settings[name] = {
-            key: value for key, value in options.items() if value is not None and value is not False
-        }
-    env = {name: value for name, value in document.nccl.env.items() if not is_secret(name)}
-    job = {"max_bytes": document.nccl.max_bytes, "traffic_class": document.fabric.traffic_class, "env": env}
-    job["service_level"] = document.fabric.service_level
-    return settings | dict.fromkeys(COLLECTIVES, job)
+    """Of those that give a speed."""
+    timed = (each for each in BENCHMARKS.values() if each.tolerance)
+    return {each.name: dict(each.settings(inventory.document, scope.soak_s)) for each in timed}
 
 
 def baseline_tolerance_pct(inventory: Inventory) -> dict[str, float | None]:
     tolerance = inventory.document.limits.baseline_tolerance_pct
-    return dict(tolerance) if tolerance else dict.fromkeys(("rdma", "nccl", "latency"))
+    return dict(tolerance) if tolerance else dict.fromkeys(Tolerance.model_fields)
 
 
 def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: bool) -> Baseline:
@@ -37,7 +28,7 @@ def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: 
         raise RunError(f"--baseline: {path} was simulated, so it says nothing about a real cluster")
     now = benchmark_settings(inventory, scope)
     for benchmark, then in past.settings.items():
-        if benchmark != "soak" or scope.soak_s:
+        if benchmark in now and (scope.soak_s or not BENCHMARKS[benchmark].intervals):
             for key in sorted(then.keys() | now[benchmark].keys()):
                 if then.get(key) != now[benchmark].get(key):
                     change = f"{key} was {then.get(key)} and is now {now[benchmark].get(key)}"
@@ -53,7 +44,7 @@ def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: 
     sizes = [
         (each.benchmark, each.subjects, each.curve[-1][0])
         for each in good
-        if each.benchmark in COLLECTIVES and each.curve
+        if each.benchmark in BENCHMARKS and each.curve
     ]
     if not any(subject.node in scope.nodes for _, subjects, _, _ in values for subject in subjects):
         raise RunError(f"--baseline: {path} holds no good measurement of the nodes under test")

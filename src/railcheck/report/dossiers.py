@@ -2,19 +2,18 @@
 
 import base64
 import shlex
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from railcheck.diagnose.results import Attachment, Finding, Part
 from railcheck.inventory.ranges import fold
-from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.benchmark import Groups, OnNode
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.facts import Node, keys, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.load import SAMPLES
-from railcheck.judge.records import Attempt, Collective, NodeRecord, Transfer
+from railcheck.judge.records import Attempt, End, NodeRecord, Request
 from railcheck.measure.assessor import Assessor
 from railcheck.measure.measurement import suspects_of
-from railcheck.measure.readiness import End, ends_of
-from railcheck.measure.schedule import nodes_of
 from railcheck.report.attachments import transcript
 from railcheck.report.measured import measured
 from railcheck.report.results import Dossier, Results
@@ -31,7 +30,7 @@ def deserves_bundle(finding: Finding) -> bool:
 def dossier_for(finding: Finding, results: Results, assessor: Assessor) -> Dossier:
     part = finding.parts[0]
     failures = _failures(finding, assessor)
-    partners = [name for attempt in failures for name in nodes_of(attempt.request)]
+    partners = [name for attempt in failures for name in attempt.request.nodes]
     blamed = {each.node for found in results.findings for each in found.parts}
     candidates = (
         assessor.fleet.node(name) for name in (*partners, *assessor.scope.loadable) if name not in blamed
@@ -69,51 +68,63 @@ def _failures(finding: Finding, assessor: Assessor) -> list[Attempt]:
     else:
         ports = (assessor.fleet.node(p.node).port(p.hca) for p in finding.parts if p.node and p.hca)
         ends = [(port.node.name, port.spec.rail) for port in ports if port.spec.rail is not None]
-    requests: list[Transfer | Collective] = []
+    requests: list[Request] = []
     for end in ends:
-        requests += next(filter(None, (suspects.failures_of(end, benchmark) for benchmark in TRANSFERS)), [])
-    jobs = [
-        job
-        for job in assessor.records.attempts
-        if isinstance(job, Collective) and job.without_rail is None and part.node in job.nodes
-        if len(job.nodes) <= 2 and assessor.latest_grade(job) == "bad"
+        requests += next(filter(None, (suspects.failures_of(end, name) for name in suspects.pictures)), [])
+    failed = {
+        shape: [
+            each
+            for each in assessor.measured(shape)
+            if part.node in each.nodes and assessor.latest_grade(each) == "bad"
+        ]
+        for shape in (OnNode, Groups)
+    }
+    own = [
+        each
+        for each in failed[OnNode]
+        if each.gpu in (None, part.gpu) and _cause_of(each, assessor) == finding.cause
     ]
-    requests += sorted(jobs, key=lambda job: len(job.nodes))[:1]
+    jobs = [job for job in failed[Groups] if job.without_rail is None and len(job.nodes) <= 2]
+    requests += own or sorted(jobs, key=lambda job: len(job.nodes))[:1]
     return [attempt for request in requests for attempt in assessor.attempts(request)[:1]]
 
 
+def _cause_of(request: Request, assessor: Assessor) -> str:
+    problem = assessor.telling_result(request).problem
+    return problem.cause if problem else BENCHMARKS[request.benchmark].cause
+
+
 def _without_the_rail(failures: list[Attempt], assessor: Assessor) -> list[Attempt]:
-    pairs = [attempt.request.nodes for attempt in failures if isinstance(attempt.request, Collective)]
-    jobs = (job for job in assessor.records.attempts if isinstance(job, Collective) and job.nodes in pairs)
-    return [attempt for job in jobs if job.without_rail is not None for attempt in assessor.attempts(job)]
+    pairs = [attempt.request.nodes for attempt in failures if not attempt.request.rails]
+    jobs = (job for job in assessor.records.attempts if job.nodes in pairs and job.without_rail is not None)
+    return [attempt for job in jobs for attempt in assessor.attempts(job)]
 
 
 def _healthy_counterparts(failures: list[Attempt], control: str | None, assessor: Assessor) -> list[Attempt]:
     """For each kind of failure, the control node's passing run of the same benchmark."""
     kinds = {_kind(attempt): None for attempt in failures}
-    known = {name for attempt in failures for name in nodes_of(attempt.request)}
+    known = {name for attempt in failures for name in attempt.request.nodes}
     passes = [
         attempt
         for request in assessor.records.attempts
-        if control in nodes_of(request)
+        if control in request.nodes
         for attempt in assessor.attempts(request)
         if _kind(attempt) in kinds and assessor.grade(attempt) == "good"
     ]
-    passes.sort(key=lambda attempt: not known.issuperset(nodes_of(attempt.request)))
+    passes.sort(key=lambda attempt: not known.issuperset(attempt.request.nodes))
     chosen: dict[object, Attempt] = {}
     for attempt in passes:
         # The control's own partner is the one further node that a bundle may name.
-        if not chosen or known.issuperset(nodes_of(attempt.request)):
+        if not chosen or known.issuperset(attempt.request.nodes):
             chosen.setdefault(_kind(attempt), attempt)
-            known.update(nodes_of(attempt.request))
+            known.update(attempt.request.nodes)
     return list(chosen.values())
 
 
-def _kind(attempt: Attempt) -> tuple[str, int | None, int | None]:
+def _kind(attempt: Attempt) -> Hashable:
+    """The same benchmark in the same place, on whichever nodes."""
     request = attempt.request
-    if isinstance(request, Transfer):
-        return request.benchmark, ends_of(request)[0][1], None
-    return request.benchmark, len(request.nodes), request.without_rail
+    return request.benchmark, len(request.nodes), request.rails[:1], request.gpu, request.without_rail
 
 
 def _transcripts(attempts: list[Attempt]) -> list[Attachment]:
@@ -191,8 +202,8 @@ def _reading_commands(part: Part) -> Iterator[str]:
 
 
 def _benchmark_commands(failures: list[Attempt]) -> Iterator[str]:
-    for attempt in {type(attempt.request): attempt for attempt in reversed(failures)}.values():
-        yield f"# {attempt.request.benchmark} on {fold(nodes_of(attempt.request))}"
+    for attempt in {bool(attempt.request.rails): attempt for attempt in reversed(failures)}.values():
+        yield f"# {attempt.request.benchmark} on {fold(attempt.request.nodes)}"
         for role in ("server", "client", "job"):
             if role in attempt.outputs:
                 node, output = attempt.outputs[role]

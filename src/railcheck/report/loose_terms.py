@@ -11,9 +11,11 @@ from railcheck.inventory.model import Inventory
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.schema import Expect
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
+from railcheck.judge.benchmark import Task
+from railcheck.judge.catalogue import nccl
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.limits import absolute_bound
-from railcheck.judge.records import Collective
+from railcheck.judge.facts import Fleet
+from railcheck.judge.records import Request
 from railcheck.report import text
 from railcheck.report.history import dated
 from railcheck.report.results import LooseTerm, Results
@@ -81,11 +83,10 @@ def _limits(inventory: Inventory) -> Iterator[str]:
 def _default_ring_limit(inventory: Inventory) -> float | None:
     document = inventory.document.model_copy(update={"limits": default_limits(inventory.document)})
     pair = tuple(name for name, node in inventory.nodes.items() if node.expect.gpus and node.rails)[:2]
+    task = Task(Request(nccl.ALL_REDUCE.name, pair), Fleet(replace(inventory, document=document), {}))
     with suppress(NotChecked):
-        if len(pair) == 2 and (
-            bound := absolute_bound(replace(inventory, document=document), Collective("all_reduce", pair))
-        ):
-            return bound.limit
+        if len(pair) == 2 and (limit := nccl.ALL_REDUCE.limit(task)):
+            return limit.value
     return None
 
 

@@ -29,7 +29,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        benchmark_title=text.benchmark_title,
         clip=text.clip,
         counted=text.counted,
         part_identity=text.part_identity,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from railcheck.diagnose.results import Finding
-from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.subject import Subject
 from railcheck.report.results import Measured, Results
 
@@ -34,7 +34,7 @@ def merit(attempt: Measured) -> float:
 
 
 def current_transfers(results: Results) -> list[Measured]:
-    return [m for m in results.measurements if m.purpose != "earlier" and m.benchmark in TRANSFERS]
+    return [m for m in results.measurements if m.purpose != "earlier" and m.suite == "rdma"]
 
 
 def accused(findings: Iterable[Finding]) -> set[Subject]:
@@ -51,12 +51,25 @@ def port_values(results: Results) -> dict[str, dict[Subject, PortAttempts]]:
     """By benchmark, in the order that they run, then by port."""
     # Only one benchmark is retested, so in the others a healthy port may have met no one but the bad one.
     suspects = accused(results.findings)
-    found: dict[str, dict[Subject, PortAttempts]] = {benchmark: {} for benchmark in TRANSFERS}
+    found: dict[str, dict[Subject, PortAttempts]] = {benchmark: {} for benchmark in BENCHMARKS}
     for attempt in current_transfers(results):
-        ports = found[attempt.benchmark]
+        ports = found.setdefault(attempt.benchmark, {})
         blamed = [] if attempt.ok else culprits(attempt.subjects, suspects)
         for index, end in enumerate(attempt.subjects):
             if not blamed or end in blamed:
                 port = ports.get(end) or ports.setdefault(end, PortAttempts())
                 (port.received if index else port.sent).append(attempt)
     return {benchmark: ports for benchmark, ports in found.items() if ports}
+
+
+def part_values(results: Results) -> dict[str, dict[Subject, Measured]]:
+    """By benchmark, each port's, GPU's or node's one value."""
+    found = {
+        name: {port: own.telling for port, own in ports.items()}
+        for name, ports in port_values(results).items()
+    }
+    for attempt in results.measurements:
+        if attempt.suite == "node" and attempt.tolerance and attempt.purpose != "earlier":
+            parts, [part] = found.setdefault(attempt.benchmark, {}), attempt.subjects
+            parts[part] = max(attempt, parts.get(part, attempt), key=merit)
+    return found

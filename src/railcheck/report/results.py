@@ -3,9 +3,10 @@
 from datetime import date, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from railcheck.diagnose.results import Attachment, Check, Finding, Part
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import Purpose
 from railcheck.judge.subject import Subject
 from railcheck.measure.history import PastRun
@@ -24,7 +25,8 @@ class Rounds(BaseModel):
 class Measured(BaseModel):
     """One attempt at one benchmark."""
 
-    suite: Literal["rdma", "nccl"]
+    suite: Literal["rdma", "nccl", "node"]
+    """Between two ports, a launched job, or one command on a node or GPU."""
     benchmark: str
     subjects: list[Subject]
     """Sender then receiver, or a job's nodes."""
@@ -39,12 +41,22 @@ class Measured(BaseModel):
     """None when the attempt gave no valid result."""
     unit: str
     lower_is_better: bool = False
+    title: str = ""
+    tolerance: str | None = None
+    """Its key under `baseline_tolerance_pct`. None if its value is no speed."""
     limit: float | None = None
     ceiling: float | None = None
     """What the declared hardware could reach at best."""
     ok: bool
     curve: list[tuple[int, float]] = Field(default_factory=list)
     """The value by message size, where several sizes ran."""
+
+    @model_validator(mode="after")
+    def _describe_as_shipped(self) -> "Measured":
+        """The first release stored only the benchmark's name."""
+        if not self.title and (benchmark := BENCHMARKS.get(self.benchmark)):
+            self.title, self.tolerance = benchmark.title, benchmark.tolerance
+        return self
 
 
 class NodeSummary(BaseModel):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from railcheck.report.history import dated, evidence_dates
 from railcheck.report.results import Results
-from railcheck.report.text import benchmark_title, counted, quantity, ranges
+from railcheck.report.text import counted, quantity, ranges
 
 OUTCOME_WORDS = {
     "passed": "passed",
@@ -88,7 +88,7 @@ def notices(results: Results) -> list[str]:
 def _reduced_jobs(results: Results) -> list[str]:
     figures: dict[int, list[str]] = {}
     for job in results.reduced_jobs:
-        figure = f"{benchmark_title(job.benchmark)} {quantity(job.value, job.unit) or 'gave no result'}"
+        figure = f"{job.title} {quantity(job.value, job.unit) or 'gave no result'}"
         figures.setdefault(len(job.subjects), []).append(figure if job.ok else f"{figure} (failed)")
     return [
         f"Cluster-wide jobs on {count:,} of {len(results.nodes):,} nodes: {', '.join(each)}."

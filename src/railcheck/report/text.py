@@ -7,7 +7,6 @@ from datetime import datetime, timezone
 
 from railcheck.diagnose.results import Part
 from railcheck.inventory.ranges import fold
-from railcheck.judge.benchmarks import BENCHMARKS
 from railcheck.judge.subject import Subject
 
 # Control characters but tab and newline, marks that reorder text, and what UTF-8 cannot encode.
@@ -85,10 +84,6 @@ def counted(count: int, noun: str) -> str:
 
 def utc(time: datetime) -> str:
     return f"{time.astimezone(timezone.utc) if time.tzinfo else time:%Y-%m-%d %H:%M:%S} UTC"
-
-
-def benchmark_title(benchmark: str) -> str:
-    return BENCHMARKS[benchmark].title if benchmark in BENCHMARKS else benchmark
 
 
 def listed(items: Sequence[str], most: int) -> str:

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from railcheck.diagnose.results import Kind
+from railcheck.diagnose.results import Kind, PartType
 
 Effect = Literal["rdma", "gpudirect", "nccl"]
 """Host-memory transfers; transfers from GPU memory; collectives."""
@@ -15,7 +15,7 @@ NCCL: tuple[Effect, ...] = ("nccl",)
 class Cause:
     title: str
     kind: Kind
-    part: Literal["hca", "gpu", "cable", "switch", "rail", "node"]
+    part: PartType
     """What a technician would look at first."""
     advice: str
     breaks: tuple[Effect, ...] = ()

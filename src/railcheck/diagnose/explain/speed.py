@@ -6,11 +6,14 @@ from itertools import cycle, islice
 
 from railcheck.diagnose.explain.reading import Clue, Figure, Reading, counted, size_text
 from railcheck.inventory.model import Inventory, NodeSpec
-from railcheck.judge.benchmarks import BENCHMARKS, TRANSFERS, is_mpi
+from railcheck.judge.benchmark import PortPairs, Task
+from railcheck.judge.catalogue import BENCHMARKS, mpi, nccl, perftest
+from railcheck.judge.catalogue.nccl.limits import published_range
+from railcheck.judge.catalogue.nccl.sizes import largest_bytes
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.limits import Bound, absolute_bound, published_range
-from railcheck.judge.records import Collective, Request, Transfer
-from railcheck.judge.sizes import largest_bytes
+from railcheck.judge.facts import Fleet
+from railcheck.judge.limits import Limit
+from railcheck.judge.records import Request
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,7 @@ class Speed:
     statements: tuple[str, ...]
     value: float | None = None
     unit: str | None = None
-    bound: Bound | None = None
+    limit: Limit | None = None
     clue: Clue | None = None
 
     def as_json(self) -> dict[str, object]:
@@ -28,8 +31,8 @@ class Speed:
             "verdict": self.verdict,
             "value": self.value,
             "unit": self.unit,
-            "limit": self.bound and self.bound.limit,
-            "source": self.bound and self.bound.source,
+            "limit": self.limit and self.limit.value,
+            "source": self.limit and self.limit.source,
             "reason": " ".join(self.statements),
         }
 
@@ -57,36 +60,40 @@ def _judge(figure: Figure, inventory: Inventory) -> Speed:
     benchmark = BENCHMARKS[figure.benchmark]
     nodes = _nodes(figure, inventory)
     request = _request(figure.benchmark, figure, nodes)
-    bound = absolute_bound(inventory, request)
-    if bound is None:
+    limit = _limit(inventory, request)
+    if limit is None:
         raise _NotJudgedError("the inventory turns this limit off")
     value, unit = figure.value / (2 if figure.both_ways else 1), benchmark.unit
-    good = bound.allows(value)
+    good = limit.allows(value, lower_is_better=benchmark.lower_is_better)
     if not good:
         _require_the_size_of_a_run(figure, request, inventory)
 
-    side = f"{'within' if good else 'above'} the limit of at most" if bound.upper else ""
+    side = f"{'within' if good else 'above'} the limit of at most" if benchmark.lower_is_better else ""
     side = side or f"{'at or above' if good else 'below'} the limit of"
     statements = [
         f"Speed is {'good' if good else 'not good enough'}: "
         f"{value:g} {unit}{' each way' if figure.both_ways else ''} "
-        f"is {side} {bound.limit:.4g} {unit} ({bound.source})."
+        f"is {side} {limit.value:.4g} {unit} ({limit.source})."
     ]
-    if not good and isinstance(request, Collective):
+    if not good:
         statements += _context(figure, request, inventory)
     if set(figure.ranks_per_host) != {_short(node.name) for node in nodes}:
         statements.append(f"The log's hosts are taken to be like {nodes[0].name}.")
     clue = None if good else Clue("The speed misses its limit.", (_cause(request),))
-    return Speed("good" if good else "slow", tuple(statements), round(value, 6), unit, bound, clue)
+    return Speed("good" if good else "slow", tuple(statements), round(value, 6), unit, limit, clue)
 
 
-def _context(figure: Figure, job: Collective, inventory: Inventory) -> Iterator[str]:
-    if job.benchmark == "all_reduce" and len(job.nodes) > 1 and not figure.ring_forced:
-        lower = absolute_bound(inventory, replace(job, benchmark="site_all_reduce"))
-        if lower and lower.allows(figure.value):
+def _limit(inventory: Inventory, request: Request) -> Limit | None:
+    return BENCHMARKS[request.benchmark].limit(Task(request, Fleet(inventory, {})))
+
+
+def _context(figure: Figure, job: Request, inventory: Inventory) -> Iterator[str]:
+    if job.benchmark == nccl.ALL_REDUCE.name and len(job.nodes) > 1 and not figure.ring_forced:
+        lower = _limit(inventory, replace(job, benchmark=nccl.SITE_ALL_REDUCE.name))
+        if lower and figure.value >= lower.value:
             yield (
                 f"That limit is for a ring. "
-                f"The figure does reach the {lower.limit:.4g} GB/s that a run allows "
+                f"The figure does reach the {lower.value:.4g} GB/s that a run allows "
                 "when NCCL chooses its algorithm, so run again with NCCL_ALGO=Ring to decide."
             )
     if published := published_range(inventory, job):
@@ -108,11 +115,11 @@ def _nodes(figure: Figure, inventory: Inventory) -> list[NodeSpec]:
 def _request(benchmark: str, figure: Figure, nodes: list[NodeSpec]) -> Request:
     if len(nodes) > 1 and not all(node.rails for node in nodes):
         raise _NotJudgedError("the inventory declares no rails")
-    if benchmark in TRANSFERS:
+    if isinstance(BENCHMARKS[benchmark].shape, PortPairs):
         rails = [_rail(figure.hca, node) for node in nodes]
-        return Transfer(benchmark, nodes[0].name, rails[0], nodes[1].name, rails[1])
-    job = Collective(benchmark, tuple(node.name for node in nodes))
-    if is_mpi(job):
+        return Request(benchmark, (nodes[0].name, nodes[1].name), tuple(rails))
+    job = Request(benchmark, tuple(node.name for node in nodes))
+    if BENCHMARKS[benchmark] in mpi.BENCHMARKS:
         return job
     if not figure.ranks_per_host:
         raise _NotJudgedError("the device list is missing, so the ranks and hosts are unknown")
@@ -122,7 +129,7 @@ def _request(benchmark: str, figure: Figure, nodes: list[NodeSpec]) -> Request:
                 f"the limit is for whole nodes of {counted(node.expect.gpus, 'GPU')}, "
                 f"and {host} ran {counted(ranks, 'rank')}"
             )
-    if len(nodes) == 1 and benchmark != "all_reduce":
+    if len(nodes) == 1 and benchmark != nccl.ALL_REDUCE.name:
         raise _NotJudgedError("on one node only all_reduce has a limit")
     return job
 
@@ -139,12 +146,12 @@ def _rail(hca: str | None, node: NodeSpec) -> int:
 def _require_the_size_of_a_run(figure: Figure, request: Request, inventory: Inventory) -> None:
     """A miss at a less favourable size than a run's proves nothing."""
     size = size_text(figure.size_bytes)
-    if request.benchmark == "latency":
+    if request.benchmark == perftest.LATENCY.name:
         if figure.size_bytes > 64:
             raise _NotJudgedError(f"the limit is for the smallest messages, and the log begins at {size}")
         return
-    if isinstance(request, Transfer) or is_mpi(request):
-        least = 2**20 if is_mpi(request) else 2**16
+    if request.rails or BENCHMARKS[request.benchmark] in mpi.BENCHMARKS:
+        least = 2**16 if request.rails else 2**20
     else:
         # As in a run, a quarter of its size still fills the links.
         least = largest_bytes(inventory, request) // 4
@@ -156,8 +163,8 @@ def _require_the_size_of_a_run(figure: Figure, request: Request, inventory: Inve
 
 
 def _cause(request: Request) -> str:
-    if isinstance(request, Transfer):
+    if request.rails:
         return "link-slow"
-    if is_mpi(request):
+    if BENCHMARKS[request.benchmark] in mpi.BENCHMARKS:
         return "mpi-slow"
     return "nvlink-slow" if len(request.nodes) == 1 else "nccl-group-slow"

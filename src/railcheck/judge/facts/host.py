@@ -125,7 +125,7 @@ class Host:
     def memlock_of_ranks(self) -> tuple[float, str]:
         """The limit on locked memory that a job's ranks get, in bytes, and whose limit it is."""
         launcher, evidence = self.inventory.document.nccl.launcher, self.evidence
-        if launcher == "kubernetes":
+        if not self.inventory.document.nccl.ranks_run_on_hosts:
             raise NotApplicable("the ranks run in pods with IPC_LOCK, which no limit binds")
         if launcher == "slurm":
             if_read = if_known(lambda: evidence.read(reads.SLURMD_MEMLOCK))

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers import kubernetes, mpirun, slurm
 from railcheck.measure.launchers.interfaces import OnOneNetwork
-from railcheck.measure.launchers.job import Job, Launched, Launcher
+from railcheck.measure.launchers.job import Launched, Launcher
 from railcheck.measure.launchers.slurm import own_job_id
 from railcheck.remote.protocol import Cluster
 

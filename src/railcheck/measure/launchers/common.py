@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from railcheck.inventory.schema import Nccl
+from railcheck.judge.benchmark import Job
 from railcheck.judge.facts.evidence import not_installed
-from railcheck.measure.launchers.job import Job, LaunchError
+from railcheck.measure.launchers.job import LaunchError
 from railcheck.remote.protocol import CONTROLLER, Command, Output
 from railcheck.tools import mpirun
 

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers.common import last_words
-from railcheck.measure.launchers.job import Job, Launched, LaunchError
+from railcheck.measure.launchers.job import Launched, LaunchError
 from railcheck.remote.protocol import Output
 from railcheck.tools import signatures
 

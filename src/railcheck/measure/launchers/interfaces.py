@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Network
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers.common import with_alike_values_shared
-from railcheck.measure.launchers.job import Job, Launched, Launcher
+from railcheck.measure.launchers.job import Launched, Launcher
 from railcheck.remote.protocol import Batch, Cluster, Command, Reply
 from railcheck.tools import Unreadable, host_addresses, ip, ip_settings, mpirun
 from railcheck.tools.host_addresses import HostAddress

@@ -1,9 +1,10 @@
-"""What a launcher is asked to run, and what it gives back."""
+"""What a launcher does, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from railcheck.judge.benchmark import Job
 from railcheck.remote.protocol import Lost, Output
 
 LaunchCause = Literal[
@@ -15,26 +16,6 @@ LaunchCause = Literal[
     "tool-missing",
 ]
 LaunchError = tuple[LaunchCause, str]
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    nodes: tuple[str, ...]
-    argv: tuple[str, ...]
-    processes_per_node: int = 1
-    env: Mapping[str, str] = field(default_factory=dict)
-    node_env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By node: the values that differ from node to node."""
-    site_mpi: bool = False
-    """Leave MPI's choice of transport alone. Otherwise MPI is kept on TCP."""
-    timeout_s: float = 600
-    thin: str = ""
-    """As `Command.thin`."""
-    program_limit_s: float | None = None
-    """A shorter limit that leaves out the wait for the nodes and for a container's image."""
-    choose_interface: bool = True
-    interface: str | None = None
-    """As chosen for MPI's own traffic. `nccl.interface` comes first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,9 @@ from dataclasses import replace
 import yaml
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers import common, mpijob
-from railcheck.measure.launchers.job import Job, Launched, LaunchError
+from railcheck.measure.launchers.job import Launched, LaunchError
 from railcheck.measure.launchers.mpijob_watch import Watch
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
 from railcheck.tools import Unreadable, kubernetes

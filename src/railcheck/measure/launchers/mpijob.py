@@ -4,8 +4,8 @@ import math
 
 from railcheck.inventory.model import Inventory, InventoryError
 from railcheck.inventory.schema import Kubernetes
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers import common
-from railcheck.measure.launchers.job import Job
 from railcheck.tools import Argv, kubernetes, mpirun
 
 _PROBE_S = 30

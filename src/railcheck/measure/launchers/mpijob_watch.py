@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from railcheck.measure.launchers.job import Job, LaunchError
+from railcheck.judge.benchmark import Job
+from railcheck.measure.launchers.job import LaunchError
 from railcheck.measure.launchers.mpijob import running_limit_s
 from railcheck.tools.kubernetes import JobStatus, Pod
 

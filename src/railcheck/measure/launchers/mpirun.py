@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Sequence
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers import common
 from railcheck.measure.launchers.common import GRACE_S
-from railcheck.measure.launchers.job import Job, Launched
+from railcheck.measure.launchers.job import Launched
 from railcheck.measure.launchers.node_ssh import NodeSsh, ssh_options
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Reply
 from railcheck.tools import mpirun

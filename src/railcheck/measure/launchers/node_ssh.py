@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers.common import GRACE_S, at_most, last_words, missing_on_node
-from railcheck.measure.launchers.job import Job, Launched
+from railcheck.measure.launchers.job import Launched
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
 from railcheck.tools import mpirun, slurm
 

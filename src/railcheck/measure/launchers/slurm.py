@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Sequence
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers import common
-from railcheck.measure.launchers.job import Job, Launched, LaunchError
+from railcheck.measure.launchers.job import Launched, LaunchError
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
 from railcheck.tools import mpirun, slurm
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from railcheck.inventory.model import Inventory
+from railcheck.judge.benchmark import Job
 from railcheck.measure.launchers import failures
-from railcheck.measure.launchers.job import Job, Launched, Launcher
+from railcheck.measure.launchers.job import Launched, Launcher
 from railcheck.tools import nccl_tests
 
 _START_S = 5

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from railcheck.judge.benchmarks import COLLECTIVES
 from railcheck.judge.subject import Subject
 from railcheck.report.charts import collectives
 from railcheck.report.charts.cells import FAULTS, shade
@@ -10,9 +9,8 @@ from railcheck.report.charts.drawing import Drawing
 from railcheck.report.charts.heat_map import HeatMap, heat_map
 from railcheck.report.charts.pair_matrix import pair_matrix
 from railcheck.report.charts.spread import spread
-from railcheck.report.port_values import current_transfers, port_values
+from railcheck.report.port_values import current_transfers, part_values
 from railcheck.report.results import Results
-from railcheck.report.text import benchmark_title
 
 
 @dataclass(slots=True)
@@ -27,41 +25,44 @@ class Gallery:
 
 def gallery(results: Results) -> Gallery:
     pictures = Gallery()
-    _add_ports(results, pictures)
+    _add_parts(results, pictures)
     _add_collectives(results, pictures)
     return pictures
 
 
-def _add_ports(results: Results, pictures: Gallery) -> None:
-    nodes = [node for node in results.nodes if node.tested and node.rails]
-    tested = {node.name for node in nodes}
+def _add_parts(results: Results, pictures: Gallery) -> None:
     shown: set[Subject] = set()
-    for benchmark, ports in port_values(results).items():
-        values = {port: attempts.telling for port, attempts in ports.items() if port.node in tested}
+    tested = {node.name for node in results.nodes if node.tested}
+    for benchmark, parts in part_values(results).items():
+        values = {part: attempt for part, attempt in parts.items() if part.node in tested}
         if not values:
             continue
-        title = f"{benchmark_title(benchmark)}, {next(iter(values.values())).unit}"
-        if results.coverage.pairing == "all" and not pictures.heat_maps:
+        part, sample = next(iter(values.items()))
+        title, noun = (
+            f"{sample.title}, {sample.unit}",
+            "port" if part.hca else "node" if part.gpu is None else "GPU",
+        )
+        nodes = [node for node in results.nodes if node.tested and (node.rails or not part.hca)]
+        if results.coverage.pairing == "all" and part.hca and not pictures.pair_matrix:
             attempts = [m for m in current_transfers(results) if m.benchmark == benchmark]
             met = {end.node for attempt in attempts for end in attempt.subjects}
             names = [node.name for node in results.nodes if node.tested or node.name in met]
-            pictures.pair_matrix = pair_matrix(benchmark_title(benchmark), names, attempts)
+            pictures.pair_matrix = pair_matrix(sample.title, names, attempts)
         faults = {port for port, attempt in values.items() if shade(attempt) in FAULTS}
-        is_news = not pictures.heat_maps or not faults <= shown
+        is_news = not (pictures.heat_maps and part.hca and faults <= shown)
         (pictures.heat_maps if is_news else pictures.further_heat_maps).append(heat_map(title, nodes, values))
         shown |= faults
-        if drawing := spread(title, list(values.values()), "port"):
+        if drawing := spread(title, list(values.values()), noun):
             pictures.spreads.append(drawing)
 
 
 def _add_collectives(results: Results, pictures: Gallery) -> None:
     # Retests gather round the faults, and would drag the medians down.
-    scheduled: dict[str, collectives.Jobs] = {n: {} for n, b in COLLECTIVES.items() if b.family == "nccl"}
+    scheduled: dict[str, collectives.Jobs] = {}
     for m in results.measurements:
-        if m.benchmark in scheduled and m.purpose == "scheduled" and m.without_rail is None:
-            scheduled[m.benchmark].setdefault(len(m.subjects), []).append(m)
-    for benchmark, jobs in scheduled.items():
-        title = benchmark_title(benchmark)
+        if m.tolerance == "nccl" and m.purpose == "scheduled" and m.without_rail is None:
+            scheduled.setdefault(m.title, {}).setdefault(len(m.subjects), []).append(m)
+    for title, jobs in scheduled.items():
         drawings = (
             collectives.by_size(f"{title} by message size", jobs),
             collectives.by_node_count(f"{title} by node count", jobs),

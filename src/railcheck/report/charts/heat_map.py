@@ -1,7 +1,7 @@
-"""Node by rail: one cell a port."""
+"""One cell for each port, GPU or node."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from railcheck.judge.subject import Subject
@@ -25,7 +25,8 @@ class HeatMap:
 
 @dataclass(frozen=True, slots=True)
 class _Grid:
-    rails: list[str]
+    rows: list[str]
+    parts_of: Callable[[NodeSummary], list[Subject]]
     width: float
     height: float
     numbered: bool
@@ -35,7 +36,7 @@ def heat_map(title: str, nodes: Sequence[NodeSummary], values: dict[Subject, Mea
     numbered = len(nodes) <= _MOST_NODES_WITH_NUMBERS
     across = min(len(nodes), 16 if numbered else 64)
     width, height = (min(93, (WIDTH - _LEFT) // across), 21) if numbered else (11.5, 11)
-    grid = _Grid(_rail_names(nodes), width, height, numbered)
+    grid = _Grid(*_rows(nodes, values), width, height, numbered)
     named = list(zip(nodes, short_names([node.name for node in nodes]), strict=True))
     strips = [_strip(title, named[at : at + across], values, grid) for at in range(0, len(nodes), across)]
     return HeatMap(title, strips, _caption(values))
@@ -47,22 +48,23 @@ def _strip(
     name_length = max(len(name) for _, name in nodes) * 6
     upright = name_length < grid.width
     top = 20 if upright else name_length + 12
-    drawing = Drawing(title, WIDTH, top + len(grid.rails) * grid.height + 4)
-    for rail, label in enumerate(grid.rails):
-        drawing.label("end", _LEFT - 6, top + (rail + 0.5) * grid.height + 3, label)
+    drawing = Drawing(title, WIDTH, top + len(grid.rows) * grid.height + 4)
+    for row, label in enumerate(grid.rows):
+        drawing.label("end", _LEFT - 6, top + (row + 0.5) * grid.height + 3, label)
     outlines: defaultdict[str, list[str]] = defaultdict(list)
     faults = []
     for column, (node, name) in enumerate(nodes):
         x = _LEFT + column * grid.width
         middle = x + grid.width / 2
-        attempts = [values.get(Subject(node.name, hca)) for hca in node.rails]
+        parts = grid.parts_of(node)
+        attempts = list(map(values.get, parts))
         weight = " strong" if any(shade(attempt) in FAULTS for attempt in attempts) else ""
         if upright:
             drawing.label(f"middle{weight}", middle, top - 6, name)
         else:
             drawing.label(f"start{weight}", middle + 3, top - 4, name, turn=-90)
-        for rail, attempt in enumerate(attempts):
-            y, style = top + rail * grid.height, shade(attempt)
+        for row, attempt in enumerate(attempts):
+            y, style = top + row * grid.height, shade(attempt)
             cell = box(x, y, grid.width - 1, grid.height - 1)
             outlines[style].append(cell)
             if style == "bad":
@@ -70,7 +72,7 @@ def _strip(
                 outlines["mark"].append(cross(left, y + grid.height / 2 - 0.5, 2.5))
             if attempt and style in FAULTS:
                 value = text.quantity(attempt.value, attempt.unit) or "no result"
-                faults.append((cell, f"{node.name} {node.rails[rail]}: {value}"))
+                faults.append((cell, f"{parts[row]}: {value}"))
             if grid.numbered and attempt and attempt.value is not None:
                 figure = f"{attempt.value:.0f}" if attempt.value >= 100 else f"{attempt.value:.3g}"
                 drawing.label(f"middle on-{style}", middle + 4 * (style == "bad"), y + 14, figure)
@@ -78,6 +80,17 @@ def _strip(
     for cell, tooltip in faults[:_MOST_TOOLTIPS_IN_A_STRIP]:
         drawing.path("hover", cell, tooltip)
     return drawing
+
+
+def _rows(
+    nodes: Sequence[NodeSummary], values: Collection[Subject]
+) -> tuple[list[str], Callable[[NodeSummary], list[Subject]]]:
+    """Their labels, and a node's part in each."""
+    if any(part.hca for part in values):
+        return _rail_names(nodes), lambda node: [Subject(node.name, hca) for hca in node.rails]
+    gpus = sorted({part.gpu for part in values}, key=lambda gpu: gpu or 0)
+    labels = ["node" if gpu is None else f"GPU {gpu}" for gpu in gpus]
+    return labels, lambda node: [Subject(node.name, gpu=gpu) for gpu in gpus]
 
 
 def _rail_names(nodes: Sequence[NodeSummary]) -> list[str]:

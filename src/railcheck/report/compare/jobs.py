@@ -1,10 +1,9 @@
-"""NCCL and MPI jobs: by node where they ran on one, and otherwise by scale."""
+"""What ran on one node or GPU, by that part; and larger jobs, by their scale."""
 
 from collections import defaultdict
 
-from railcheck.judge.benchmarks import COLLECTIVES
 from railcheck.judge.subject import Subject
-from railcheck.report.compare.shifts import Place, Shift, Speeds, best_first, shift, typical
+from railcheck.report.compare.shifts import Place, Shift, Speeds, best_first, typical
 from railcheck.report.results import Measured, Results
 
 
@@ -17,23 +16,24 @@ def compare_jobs(speeds: Speeds) -> None:
             continue
         if not best_first(now):
             if now or not speeds.new.partial:
-                speeds.missing.append((COLLECTIVES[benchmark].title, place))
+                speeds.missing.append((speeds.sample(benchmark).title, place))
         elif isinstance(place, Subject):
-            single[benchmark].append(shift(benchmark, place, typical(was), typical(now)))
+            single[benchmark].append(speeds.shift(benchmark, place, typical(was), typical(now)))
         else:
             speeds.add_median(benchmark, place, best_first(was), best_first(now))
     for benchmark, shifts in single.items():
         speeds.shifts += [moved for moved in shifts if abs(moved.gain_pct) > speeds.tolerance(benchmark)]
-        speeds.add_median(benchmark, "all single nodes", [s.old for s in shifts], [s.new for s in shifts])
+        place = "all single nodes" if speeds.sample(benchmark).subjects[0].gpu is None else "all GPUs"
+        speeds.add_median(benchmark, place, [s.old for s in shifts], [s.new for s in shifts])
 
 
 def _jobs(results: Results) -> dict[tuple[str, Place], list[Measured]]:
     jobs: defaultdict[tuple[str, Place], list[Measured]] = defaultdict(list)
     for m in results.measurements:
-        if m.benchmark not in COLLECTIVES or m.purpose == "earlier" or m.without_rail is not None:
+        if m.suite == "rdma" or not m.tolerance or m.purpose == "earlier" or m.without_rail is not None:
             continue
         if len(m.subjects) == 1:
-            jobs[m.benchmark, Subject(m.subjects[0].node)].append(m)
+            jobs[m.benchmark, m.subjects[0]].append(m)
         elif m.purpose == "scheduled":  # Retests gather round the faults.
             jobs[m.benchmark, f"jobs on {len(m.subjects):,} nodes"].append(m)
     return jobs

@@ -8,7 +8,7 @@ from statistics import NormalDist, fmean, median
 
 from railcheck.judge.subject import Subject
 from railcheck.report import text
-from railcheck.report.compare.shifts import Place, Shift, Speeds, best_first, shift, typical
+from railcheck.report.compare.shifts import Place, Shift, Speeds, best_first, typical
 from railcheck.report.port_values import PortAttempts, merit, port_values
 from railcheck.report.results import Measured, Results
 
@@ -34,23 +34,23 @@ def compare_ports(speeds: Speeds) -> None:
     listed: set[Place] = set()
     for benchmark, before in port_values(speeds.old).items():
         both = _matched(speeds, benchmark, before, after.get(benchmark, {}))
-        if benchmark == "latency":
-            ports = _latencies(speeds, both)
+        if is_latency := speeds.sample(benchmark).lower_is_better:
+            ports = _latencies(speeds, benchmark, both)
         else:
-            ports = {port: _bandwidth(benchmark, port, *runs) for port, runs in both.items()}
+            ports = {port: _bandwidth(speeds, benchmark, port, *runs) for port, runs in both.items()}
         if not ports:
             continue
         shifts = [port.shift for port in ports.values()]
         speeds.add_median(benchmark, "all ports", [s.old for s in shifts], [s.new for s in shifts])
         outliers = _outliers(speeds, ports, speeds.tolerance(benchmark))
         speeds.shifts += outliers
-        if benchmark != "latency":
+        if not is_latency:
             listed.update(moved.place for moved in outliers)
             for subject, port in ports.items():
                 bandwidths[subject].append(port)
     # The mean of a port's benchmarks has less noise, and so shows drops that no single one can.
     means = {subject: _mean(ports) for subject, ports in bandwidths.items() if len(ports) > 1}
-    outliers = _outliers(speeds, means, speeds.tolerance("write"))
+    outliers = _outliers(speeds, means, speeds.tolerance_of("rdma"))
     speeds.shifts += [moved for moved in outliers if moved.place not in listed]
 
 
@@ -66,7 +66,7 @@ def _matched(
         if now and now.telling.value is not None:
             both[port] = was, now
         elif now or not speeds.new.partial:
-            speeds.missing.append((text.benchmark_title(benchmark), port))
+            speeds.missing.append((speeds.sample(benchmark).title, port))
     return both
 
 
@@ -97,9 +97,9 @@ def _threshold(gains: list[float], tolerance: float) -> float:
     return min(2 * tolerance, max(tolerance, reach))
 
 
-def _bandwidth(benchmark: str, port: Subject, was: PortAttempts, now: PortAttempts) -> _Port:
+def _bandwidth(speeds: Speeds, benchmark: str, port: Subject, was: PortAttempts, now: PortAttempts) -> _Port:
     old, new = (min(map(typical, run.directions)) for run in (was, now))
-    overall = shift(benchmark, port, old, new)
+    overall = speeds.shift(benchmark, port, old, new)
     # The run in which the port was slower tells whether both of its directions were.
     slower = now if new < old else was
     if len(slower.directions) < 2 or old == new:
@@ -121,12 +121,12 @@ def _mean(ports: list[_Port]) -> _Port:
     return _Port(mean, most_moved.partner, median(port.both_ways for port in ports))
 
 
-def _latencies(speeds: Speeds, both: _Both) -> dict[Subject, _Port]:
+def _latencies(speeds: Speeds, benchmark: str, both: _Both) -> dict[Subject, _Port]:
     """Crossing leaves adds more than the tolerance, so only like paths compare."""
     old_leaves, new_leaves, ports = _leaves(speeds.old), _leaves(speeds.new), {}
     for port, (was, now) in both.items():
         old, new = _by_path(port, was, old_leaves), _by_path(port, now, new_leaves)
-        if shifts := [shift("latency", port, old[path], new[path]) for path in old if path in new]:
+        if shifts := [speeds.shift(benchmark, port, old[path], new[path]) for path in old if path in new]:
             # A round trip has no direction, so one unchanged path clears the port.
             ports[port] = _Port(min(shifts, key=lambda moved: abs(moved.gain_pct)))
     if unlike := len(both) - len(ports):

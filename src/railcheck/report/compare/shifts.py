@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 from statistics import median
 
-from railcheck.judge.benchmarks import BENCHMARKS
 from railcheck.judge.subject import Subject
 from railcheck.report.port_values import merit
 from railcheck.report.results import Measured, Results
@@ -36,25 +35,36 @@ class Speeds:
     raised: dict[str, float] = field(default_factory=dict)
     """By what was compared: the threshold for one port, where noise put it above the tolerance."""
     notes: list[str] = field(default_factory=list)
+    _samples: dict[str, Measured] = field(default_factory=dict)
 
     def left_out(self) -> set[str]:
         return {node.name for node in self.old.nodes + self.new.nodes if not node.tested}
 
+    def sample(self, benchmark: str) -> Measured:
+        """One of its attempts, for its title, unit and direction."""
+        if not self._samples:
+            self._samples = {
+                each.benchmark: each for each in (*self.old.measurements, *self.new.measurements)
+            }
+        return self._samples[benchmark]
+
     def tolerance(self, benchmark: str) -> float:
-        tolerance = self.new.baseline_tolerance_pct.get(BENCHMARKS[benchmark].family)
+        return self.tolerance_of(self.sample(benchmark).tolerance or "")
+
+    def tolerance_of(self, key: str) -> float:
+        tolerance = self.new.baseline_tolerance_pct.get(key)
         return math.inf if tolerance is None else tolerance
 
+    def shift(self, benchmark: str, place: Place, old: float, new: float) -> Shift:
+        sample = self.sample(benchmark)
+        gain = (new - old) / old * 100 if old else 100.0 * (new > 0)
+        return Shift(sample.title, place, old, new, sample.unit, -gain if sample.lower_is_better else gain)
+
     def add_median(self, benchmark: str, place: str, old: list[float], new: list[float]) -> None:
-        moved = shift(benchmark, place, median(old), median(new))
+        moved = self.shift(benchmark, place, median(old), median(new))
         self.medians.append(moved)
         if abs(moved.gain_pct) > self.tolerance(benchmark):
             self.shifts.append(moved)
-
-
-def shift(benchmark: str, place: Place, old: float, new: float) -> Shift:
-    kind = BENCHMARKS[benchmark]
-    gain = (new - old) / old * 100 if old else 100.0 * (new > 0)
-    return Shift(kind.title, place, old, new, kind.unit, -gain if kind.lower_is_better else gain)
 
 
 def best_first(attempts: list[Measured]) -> list[float]:

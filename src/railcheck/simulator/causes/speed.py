@@ -127,6 +127,12 @@ CAUSES = {
         "nvidia-smi shows it, but a job's ranks do not",
         lambda fault: fault.model.hidden_gpus.add(fault.gpu),
     ),
+    "host-copy-slow": Cause(
+        "gpu",
+        "Slows only `nvbandwidth`, which no shipped check runs",
+        lambda fault: fault.gpu.copy_impairments.append(_impairment(fault)),
+        _NODE_KEYS,
+    ),
     "nvlink-slow": Cause(
         "node",
         "Slows NCCL between the node's GPUs",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from railcheck.simulator import chance
+from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.pcie import PciDevice
 from railcheck.simulator.model.products import GpuKind
 
@@ -46,6 +47,7 @@ class Gpu:
     fabric_healthy: bool = True
     fails_diagnostic: bool = False
     known_to_dcgm: bool = True
+    copy_impairments: list[Impairment] = field(default_factory=list)
     processes: dict[int, str] = field(default_factory=dict)
     """Other people's, by PID."""
     work: list[tuple[float, float]] = field(default_factory=list)

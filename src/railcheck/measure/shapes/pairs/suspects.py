@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from railcheck.judge.benchmarks import TRANSFERS
-from railcheck.judge.records import Transfer
+from railcheck.judge.benchmark import PortPairs
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.perftest import GPUDIRECT, WRITE
+from railcheck.judge.records import End, Request
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.picture import RECEIVER, SENDER, Picture
-from railcheck.measure.readiness import End, ends_of
+from railcheck.measure.shapes.pairs.outcomes import RECEIVER, SENDER, Picture
 
 WITNESSES_TO_CONFIRM = 2
 _NODES_TO_BLAME_A_LEAF = 4
@@ -34,7 +35,7 @@ class Suspects:
         self.leaves: dict[str, Proof] = {}
         for benchmark, picture in self.pictures.items():
             # A soak's failure may be one bad interval, which proves nothing about a port.
-            if benchmark != "soak":
+            if not BENCHMARKS[benchmark].intervals:
                 self._find_leaves(benchmark, picture)
                 self._find_ports(benchmark, picture)
         self.restless_leaves = self._restless_leaves()
@@ -47,22 +48,22 @@ class Suspects:
     def is_culprit(self, end: End) -> bool:
         return end in self.ports or self.assessor.readiness.leaf(end) in self.leaves
 
-    def explains(self, transfer: Transfer) -> bool:
-        return any(map(self.is_culprit, ends_of(transfer)))
+    def explains(self, transfer: Request) -> bool:
+        return any(map(self.is_culprit, transfer.ends))
 
-    def failures_of(self, end: End, benchmark: str) -> list[Transfer]:
+    def failures_of(self, end: End, benchmark: str) -> list[Request]:
         """With the first two partners, which is as many as a proof takes and an RMA bundle names."""
         failures = self.all_failures_of(end, benchmark)
-        others = dict.fromkeys(other for failure in failures for other in ends_of(failure) if other != end)
+        others = dict.fromkeys(other for failure in failures for other in failure.ends if other != end)
         named = {end, *list(others)[:WITNESSES_TO_CONFIRM]}
-        return [failure for failure in failures if named.issuperset(ends_of(failure))]
+        return [failure for failure in failures if named.issuperset(failure.ends)]
 
-    def all_failures_of(self, end: End, benchmark: str) -> list[Transfer]:
+    def all_failures_of(self, end: End, benchmark: str) -> list[Request]:
         """Those with good partners first."""
         picture = self.pictures[benchmark]
         failures = sorted(picture.failed.get(end, ()), key=lambda f: not picture.is_good(f[1], 1 - f[0]))
         pairs = ((end, other) if role == SENDER else (other, end) for role, other in failures)
-        return [Transfer(benchmark, *sender, *receiver) for sender, receiver in pairs]
+        return [Request.between(benchmark, sender, receiver) for sender, receiver in pairs]
 
     def _find_ports(self, benchmark: str, picture: Picture) -> None:
         good_on_leaf = Counter(picture.leaf(end) for end in {end for end, _ in picture.good})
@@ -71,7 +72,7 @@ class Suspects:
             if self.is_culprit(end) or len(witnesses) < WITNESSES_TO_CONFIRM:
                 continue
             # Congested uplinks fail a healthy port with any partner beyond them, so ask within the leaf.
-            can_congest = benchmark != "latency" and leaf and good_on_leaf[leaf] > 2
+            can_congest = picture.fills_links and leaf and good_on_leaf[leaf] > 2
             if can_congest and leaf not in map(picture.leaf, witnesses):
                 continue
             self.ports[end] = Proof(benchmark, frozenset(witnesses))
@@ -99,8 +100,8 @@ class Suspects:
         crossing = [
             attempt
             for request in self.assessor.records.attempts
-            if isinstance(request, Transfer) and picture.crosses_leaves(request)
-            if leaf in map(picture.leaf, ends_of(request))
+            if request.rails and picture.crosses_leaves(request)
+            if leaf in map(picture.leaf, request.ends)
             for attempt in self.assessor.attempts(request)
         ]
         in_round = Counter(attempt.round for attempt in crossing)
@@ -109,15 +110,15 @@ class Suspects:
     def _restless_leaves(self) -> set[str]:
         assessor = self.assessor
         # A switch cannot tell GPU memory from the host's, so it has no part in what fails only from GPUs.
-        ignored = "gpudirect" if self.pictures["write"].good else None
+        ignored = GPUDIRECT.name if self.pictures[WRITE.name].good else None
         troubled = {end for end, proof in self.ports.items() if proof.benchmark != ignored}
         for request in assessor.records.attempts:
-            if isinstance(request, Transfer) and request.benchmark != ignored and not self.explains(request):
+            if request.rails and request.benchmark != ignored and not self.explains(request):
                 grades = map(assessor.grade, assessor.attempts(request))
-                troubled.update(ends_of(request) if "bad" in grades else ())
+                troubled.update(request.ends if "bad" in grades else ())
         # A node that is slow on every rail says nothing about its leaves.
         counts = Counter(leaf for leaf, _ in {(assessor.readiness.leaf(end), end[0]) for end in troubled})
-        sizes = self._leaf_sizes("write") if counts else Counter()
+        sizes = self._leaf_sizes(WRITE.name) if counts else Counter()
         return {
             leaf
             for leaf, count in counts.items()
@@ -128,18 +129,28 @@ class Suspects:
         """In nodes."""
         readiness, rails = self.assessor.readiness, range(len(self.assessor.inventory.document.fabric.rails))
         ends = ((name, rail) for name in self.assessor.scope.loadable for rail in rails)
-        usable = {(readiness.leaf(end), end[0]) for end in ends if not readiness.port_blocker(end, benchmark)}
+        usable = {
+            (readiness.leaf(end), end[0])
+            for end in ends
+            if not readiness.port_blocker(end, BENCHMARKS[benchmark])
+        }
         return Counter(leaf for leaf, _ in usable)
 
 
 def _pictures(assessor: Assessor) -> dict[str, Picture]:
-    passes: defaultdict[str, list[Transfer]] = defaultdict(list)
-    failures: defaultdict[str, list[Transfer]] = defaultdict(list)
-    for request in assessor.records.attempts:
-        if isinstance(request, Transfer):
-            grade = assessor.latest_grade(request)
-            if grade in ("good", "bad"):
-                (passes if grade == "good" else failures)[request.benchmark].append(request)
-    pictures = {name: Picture(passes[name], failures[name], assessor.readiness.leaf) for name in TRANSFERS}
-    pictures["gpudirect"].crossed |= pictures["write"].crossed  # To a switch, they are the same traffic.
+    passes: defaultdict[str, list[Request]] = defaultdict(list)
+    failures: defaultdict[str, list[Request]] = defaultdict(list)
+    for request in assessor.measured(PortPairs):
+        if (grade := assessor.latest_grade(request)) in ("good", "bad"):
+            (passes if grade == "good" else failures)[request.benchmark].append(request)
+    pictures = {
+        name: Picture(
+            passes[name], failures[name], assessor.readiness.leaf, fills_links=each.shape.fills_link
+        )
+        for name, each in BENCHMARKS.items()
+        if isinstance(each.shape, PortPairs)
+    }
+    pictures[GPUDIRECT.name].crossed |= pictures[
+        WRITE.name
+    ].crossed  # To a switch, they are the same traffic.
     return pictures

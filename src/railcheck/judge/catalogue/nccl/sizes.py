@@ -1,15 +1,13 @@
-"""How much data a benchmark moves and how long it may take, on the declared hardware."""
+"""How much data a collective moves and how long it may take, on the declared hardware."""
 
 import math
 import re
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.benchmarks import is_mpi
+from railcheck.judge.catalogue.nccl.limits import expected_busbw
 from railcheck.judge.facts import Fleet
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.limits import expected_busbw
-from railcheck.judge.records import Collective
-from railcheck.tools import perftest
+from railcheck.judge.records import Request
 
 GIB = 2**30
 
@@ -23,10 +21,10 @@ _LEAST_MEMORY_GIB = {"A100": 40, "A30": 24, "A40": 48, "L4": 24, "L40": 48, "L40
 _SLOWEST_SHARE = 0.25
 """A part that runs at this share of its speed still gets a figure, which tells more than a time-out."""
 _START_UP_S, _START_UP_S_PER_RANK = 120, 0.05
-_SLOW_ROUND_TRIP_S = 200e-6
+_MOST_RANKS_IN_ALLTOALL_LOG = 64
 
 
-def largest_bytes(inventory: Inventory, job: Collective, fleet: Fleet | None = None) -> int:
+def largest_bytes(inventory: Inventory, job: Request, fleet: Fleet | None = None) -> int:
     """Enough to fill the links, unless GPU memory or slow links call for less."""
     if inventory.document.nccl.max_bytes:
         return inventory.document.nccl.max_bytes
@@ -56,32 +54,21 @@ def _gpu_memory_bytes(inventory: Inventory, name: str, fleet: Fleet | None) -> f
     return min(sizes, default=math.inf) * GIB
 
 
-def sweep_seconds(inventory: Inventory, job: Collective, last_bytes: int) -> float:
+def sweep_seconds(inventory: Inventory, job: Request, last_bytes: int) -> float:
     """On healthy hardware."""
     crossings = 2 if job.benchmark.endswith("all_reduce") else 1
     return _SWEEP_PASSES * crossings * last_bytes / 1e9 / expected_busbw(inventory, job)
 
 
-def job_time_limit_s(inventory: Inventory, job: Collective, fleet: Fleet | None = None) -> int:
+def job_time_limit_s(inventory: Inventory, job: Request, fleet: Fleet | None = None) -> int:
     nccl = inventory.document.nccl
-    if "timeout_s" in nccl.model_fields_set or is_mpi(job):
+    if "timeout_s" in nccl.model_fields_set:
         return nccl.timeout_s
     start_up_s = _START_UP_S + _START_UP_S_PER_RANK * inventory.ranks(job.nodes)
     sweep_s = sweep_seconds(inventory, job, largest_bytes(inventory, job, fleet))
     return max(nccl.timeout_s, math.ceil(start_up_s + sweep_s / _SLOWEST_SHARE))
 
 
-def transfer_seconds(options: perftest.Options, rate_gbps: float) -> float:
-    """Of a bandwidth run on healthy hardware."""
-    if not options.all_sizes:
-        return options.duration_s or 0
-    gigabits = 2 * perftest.LARGEST_BYTES * 8 / 1e9 * (options.iterations or 0) * (options.queue_pairs or 1)
-    return gigabits / rate_gbps
-
-
-def transfer_time_limit_s(options: perftest.Options, rate_gbps: float) -> int:
-    if options.latency:
-        return max(60, math.ceil((options.iterations or 0) * _SLOW_ROUND_TRIP_S))
-    if options.all_sizes:
-        return max(600, math.ceil(transfer_seconds(options, rate_gbps) / _SLOWEST_SHARE))
-    return options.duration_s or 60
+def keeps_no_log(inventory: Inventory, request: Request) -> bool:
+    """alltoall logs every pair of ranks, which comes to tens of gigabytes on a large cluster."""
+    return request.benchmark == "alltoall" and inventory.ranks(request.nodes) > _MOST_RANKS_IN_ALLTOALL_LOG

@@ -1,18 +1,18 @@
-"""Read a launched job: first whether it tested the fabric, then its value."""
+"""Read a collective's job: first whether it tested the fabric, then its value."""
 
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
-from railcheck.judge.benchmarks import COLLECTIVES, is_mpi, keeps_no_log
+from railcheck.judge.benchmark import Task
+from railcheck.judge.catalogue.nccl.path import Hosts, fell_back, wrong_path
+from railcheck.judge.catalogue.nccl.sizes import keeps_no_log, largest_bytes
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
-from railcheck.judge.nccl_path import Hosts, fell_back, wrong_path
-from railcheck.judge.records import Attempt, Collective
-from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
-from railcheck.judge.sizes import largest_bytes
+from railcheck.judge.records import Attempt, Request
+from railcheck.judge.result import Problem, Result, why_it_failed
 from railcheck.judge.subject import Subject
-from railcheck.tools import Unreadable, nccl_log, nccl_tests, osu
+from railcheck.tools import Unreadable, nccl_log, nccl_tests
 
 _SMALLEST_SHARE_OF_SIZE = 4
 """GPU memory may cap the size. A quarter of what was asked still fills the links."""
@@ -20,18 +20,12 @@ _ONE_CHANNEL_KEPT = "NCCL_DEBUG_SUBSYS=INIT,NET"
 """Marks a run of the first release, which kept one direct and one staged channel of each host."""
 
 
-def read_collective(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
-    if problem := lost_node(attempt):
-        return Result(problem=problem)
-    if attempt.launch_error:
-        cause, message = attempt.launch_error
-        at = (Subject(attempt.launch_error_at),) if attempt.launch_error_at else ()
-        return Result(problem=Problem(message, cause, at=at))
-    ran = attempt.outputs["job"]
+def read_collective(program: str, task: Task, attempt: Attempt) -> Result:
+    job, fleet, ran = task.request, task.fleet, attempt.outputs["job"]
     try:
-        return _read_osu(attempt, job) if is_mpi(job) else _read_nccl(attempt, job, fleet)
+        return _read_table(program, attempt, job, fleet)
     except Unreadable:
-        problem = why_it_failed(COLLECTIVES[job.benchmark].program, [ran], launched=True)
+        problem = why_it_failed(program, [ran], launched=True)
     if problem.cause == "benchmark-failed" and len(job.nodes) > 1:  # TCP is slow enough to pass for a hang.
         text = ran[1].text
         problem = fell_back(text, _logged(text, _nodes_by_host(attempt, job, fleet))) or problem
@@ -40,7 +34,7 @@ def read_collective(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     return Result(problem=problem)
 
 
-def _short_of_gpus(job: Collective, fleet: Fleet) -> tuple[Subject, ...]:
+def _short_of_gpus(job: Request, fleet: Fleet) -> tuple[Subject, ...]:
     """The nodes on which nvidia-smi lacks a GPU too. Only Kubernetes starts a job on those."""
     short = []
     for name in job.nodes:
@@ -52,18 +46,8 @@ def _short_of_gpus(job: Collective, fleet: Fleet) -> tuple[Subject, ...]:
     return tuple(short)
 
 
-def _read_osu(attempt: Attempt, job: Collective) -> Result:
-    _, output = attempt.outputs["job"]
-    report = osu.parse(output.stdout)
-    if not output.ok:
-        raise Unreadable("osu_bw failed")
-    if report.size_bytes != osu.SIZE_BYTES or report.cuda != (job.benchmark == "mpi_gpu"):
-        return Result(problem=Problem("osu_bw used another size or kind of buffer", "benchmark-invalid"))
-    return Result(report.gbps)
-
-
-def _read_nccl(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
-    _, output = attempt.outputs["job"]
+def _read_table(program: str, attempt: Attempt, job: Request, fleet: Fleet) -> Result:
+    output = attempt.output
     report = nccl_tests.parse(output.stdout)
     if report.ran_alone:
         message = "each process ran alone and printed its own table, as in a build without MPI"
@@ -75,7 +59,7 @@ def _read_nccl(attempt: Attempt, job: Collective, fleet: Fleet) -> Result:
     if not (report.complete and output.ok and report.largest):
         raise Unreadable("nccl-tests did not finish")
     nodes_by_host = _nodes_by_host(attempt, job, fleet)
-    if problem := _wrong_shape(report, job, fleet, nodes_by_host):
+    if problem := _wrong_shape(program, report, job, fleet, nodes_by_host):
         return Result(problem=problem)
     result = Result(report.largest.busbw, curve=tuple((row.size_bytes, row.busbw) for row in report.rows))
     if len(job.nodes) == 1:
@@ -102,7 +86,7 @@ def _short(host: str) -> str:
     return host.partition(".")[0]
 
 
-def _nodes_by_host(attempt: Attempt, job: Collective, fleet: Fleet) -> dict[str, list[str]]:
+def _nodes_by_host(attempt: Attempt, job: Request, fleet: Fleet) -> dict[str, list[str]]:
     """Ranks print the node's own idea of its name, or their pod's."""
     hosts = {node: host for host, node in attempt.hosts.items()}
     nodes: defaultdict[str, list[str]] = defaultdict(list)
@@ -115,7 +99,7 @@ def _nodes_by_host(attempt: Attempt, job: Collective, fleet: Fleet) -> dict[str,
 
 
 def _wrong_shape(
-    report: nccl_tests.Report, job: Collective, fleet: Fleet, nodes_by_host: dict[str, list[str]]
+    program: str, report: nccl_tests.Report, job: Request, fleet: Fleet, nodes_by_host: dict[str, list[str]]
 ) -> Problem | None:
     gpus = fleet.inventory.gpus_per_node(job.nodes)
     expected = Counter({host: gpus * len(nodes) for host, nodes in nodes_by_host.items()})
@@ -128,7 +112,7 @@ def _wrong_shape(
         odd = ", ".join(sorted((seen - expected) + (expected - seen))[:8])
         mistake = f"ran {report.ranks} ranks on {len(seen)} hosts, not {expected.total()} on {len(expected)}"
         mistake += f" (differing: {odd})" if odd else ""
-    elif report.collective and f"{report.collective}_perf" != COLLECTIVES[job.benchmark].program:
+    elif report.collective and f"{report.collective}_perf" != program:
         mistake = f"ran {report.collective} instead"
     elif reached < least:
         mistake = f"ended at {reached} bytes, not {wanted_bytes}; if GPU memory is short, set nccl.max_bytes"

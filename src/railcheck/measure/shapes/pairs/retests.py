@@ -3,31 +3,30 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from railcheck.judge.benchmarks import TRANSFERS
-from railcheck.judge.records import Request, Transfer
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.records import End, Request
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.picture import SENDER, Picture, Role
-from railcheck.measure.readiness import End, ends_of
-from railcheck.measure.suspects import Proof, Suspects
+from railcheck.measure.shapes.pairs.outcomes import SENDER, Picture, Role
+from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
 
 MOST_ROUNDS = 6
 _MOST_TRIES_WITHOUT_GOOD_PARTNER = 3
 
 
-def next_retests(assessor: Assessor, wanted: Collection[Request]) -> list[Transfer]:
+def next_retests(assessor: Assessor, wanted: Collection[Request]) -> list[Request]:
     """Empty when nothing more can be learnt. No port appears twice."""
-    transfers = [request for request in wanted if isinstance(request, Transfer)]
+    transfers = list(wanted)
     if all(assessor.latest_grade(transfer) == "good" for transfer in transfers):
         return []
     return _Round(assessor, transfers).plan()
 
 
 class _Round:
-    def __init__(self, assessor: Assessor, wanted: list[Transfer]) -> None:
+    def __init__(self, assessor: Assessor, wanted: list[Request]) -> None:
         self._assessor = assessor
         self._readiness = assessor.readiness
         self._suspects = Suspects(assessor)
-        self._planned: list[Transfer] = []
+        self._planned: list[Request] = []
         self._taken: set[End] = set()
         self._quiet_leaves: set[str | None] = set()
         self._reserved_leaves: set[str | None] = set()
@@ -36,27 +35,27 @@ class _Round:
         probes = [
             request
             for request, attempts in assessor.records.attempts.items()
-            if isinstance(request, Transfer) and attempts[-1].purpose == "retest"
+            if request.rails and attempts[-1].purpose == "retest"
         ]
         self._open = [
             transfer
             for transfer in dict.fromkeys(wanted + probes)
-            if transfer.benchmark != "soak" and assessor.latest_grade(transfer) != "good"
+            if not BENCHMARKS[transfer.benchmark].intervals and assessor.latest_grade(transfer) != "good"
         ]
 
-    def plan(self) -> list[Transfer]:
-        order = list(TRANSFERS)
+    def plan(self) -> list[Request]:
+        order = list(BENCHMARKS)
         self._open.sort(key=lambda transfer: order.index(transfer.benchmark))
         for leaf, proof in self._suspects.leaves.items():
             if not proof.fails_alone:
                 self._try_alone(leaf, proof)
-        failures = Counter(ends_of(transfer) for transfer in self._open)
-        led: set[tuple[tuple[End, End], str]] = set()
+        failures = Counter(transfer.ends for transfer in self._open)
+        led: set[tuple[tuple[End, ...], str]] = set()
         for transfer in self._open:
-            pair = ends_of(transfer)
+            pair = transfer.ends
             # What one benchmark shows about a pair answers for the others. But a GPU whose transfer never
             # ran has not been seen under load, and a bad port's partner must pass each benchmark itself.
-            unseen = transfer.benchmark == "gpudirect" and not self._assessor.has_value(transfer)
+            unseen = BENCHMARKS[transfer.benchmark].uses_gpus and not self._assessor.has_value(transfer)
             key = (pair, transfer.benchmark if unseen or self._suspects.explains(transfer) else "")
             if key not in led:
                 led.add(key)
@@ -66,7 +65,7 @@ class _Round:
     def _try_alone(self, leaf: str, proof: Proof) -> None:
         """Uplinks that are too few fail every pair under load, as a bad switch would, but carry one."""
         for transfer in self._suspects.pictures[proof.benchmark].failures:
-            pair = ends_of(transfer)
+            pair = transfer.ends
             leaves = set(map(self._readiness.leaf, pair))
             is_free = leaf in leaves and leaves.isdisjoint(self._reserved_leaves)
             is_usable = all(self._is_usable(end, transfer.benchmark) for end in pair)
@@ -74,8 +73,8 @@ class _Round:
                 self._reserved_leaves |= leaves
                 return
 
-    def _follow_up(self, transfer: Transfer, *, alone: bool) -> None:
-        picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
+    def _follow_up(self, transfer: Request, *, alone: bool) -> None:
+        picture, pair = self._suspects.pictures[transfer.benchmark], transfer.ends
         usable = [self._is_usable(end, transfer.benchmark) for end in pair]
         if all(usable) and self._assessor.latest_grade(transfer) != "bad":
             self._repeat(transfer)
@@ -89,26 +88,26 @@ class _Round:
             if usable[role] and not cleared[role] and not self._suspects.is_culprit(end):
                 self._probe(picture, transfer, role)
 
-    def _repeat(self, transfer: Transfer) -> bool:
+    def _repeat(self, transfer: Request) -> bool:
         """The same pair again, once, and alone on its leaves' uplinks."""
         attempts = self._assessor.attempts(transfer)
         if len(attempts) != 1 or attempts[0].purpose != "scheduled":
             return False
-        if not all(self._is_usable(end, transfer.benchmark) for end in ends_of(transfer)):
+        if not all(self._is_usable(end, transfer.benchmark) for end in transfer.ends):
             return False
-        leaves = set(map(self._readiness.leaf, ends_of(transfer)))
+        leaves = set(map(self._readiness.leaf, transfer.ends))
         shares_uplinks = len(leaves) > 1 and self._assessor.grade(attempts[0]) == "bad"
         if not (shares_uplinks and leaves & self._quiet_leaves) and self._add(transfer) and shares_uplinks:
             self._quiet_leaves |= leaves
         return True
 
-    def _probe(self, picture: Picture, failure: Transfer, role: Role) -> None:
-        end, other = ends_of(failure)[role], ends_of(failure)[1 - role]
+    def _probe(self, picture: Picture, failure: Request, role: Role) -> None:
+        end, other = failure.ends[role], failure.ends[1 - role]
         if end in self._taken:
             return
         for partner in self._partners(picture, failure.benchmark, end, role, other[1]):
             sender, receiver = (end, partner) if role == SENDER else (partner, end)
-            probe = Transfer(failure.benchmark, *sender, *receiver)
+            probe = Request.between(failure.benchmark, sender, receiver)
             if partner[0] != end[0] and not self._assessor.attempts(probe) and self._add(probe):
                 return
 
@@ -119,7 +118,7 @@ class _Round:
         witnesses = picture.witnesses(end)
         # A latency within the leaf is lower, and would hide what failed against the fleet across leaves.
         first = (
-            [p for p in everyone if picture.leaf(p) != picture.leaf(end)] if benchmark == "latency" else near
+            [p for p in everyone if picture.leaf(p) != picture.leaf(end)] if not picture.fills_links else near
         )
         for partners in (first, everyone):
             yield from (p for p in partners if picture.is_good(p, 1 - role) and p not in witnesses)
@@ -145,13 +144,13 @@ class _Round:
         return self._candidates[key]
 
     def _is_usable(self, end: End, benchmark: str) -> bool:
-        expect = self._assessor.inventory.nodes[end[0]].expect
-        if end[0] in self._gone or (benchmark == "gpudirect" and not (expect.gpus and expect.gpudirect)):
+        declared = BENCHMARKS[benchmark]
+        if end[0] in self._gone or not self._assessor.schedule.seats.is_equipped(declared, end[0]):
             return False
-        return not self._readiness.port_blocker(end, benchmark)
+        return not self._readiness.port_blocker(end, declared)
 
-    def _add(self, transfer: Transfer) -> bool:
-        pair = ends_of(transfer)
+    def _add(self, transfer: Request) -> bool:
+        pair = transfer.ends
         leaves = set(map(self._readiness.leaf, pair))
         if self._taken.intersection(pair) or (len(leaves) > 1 and leaves & self._reserved_leaves):
             return False

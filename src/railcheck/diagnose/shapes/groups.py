@@ -6,36 +6,34 @@ from functools import cached_property
 from statistics import median
 
 from railcheck.diagnose.leads import Lead, Leads
-from railcheck.diagnose.transfers import TransferBlame
+from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.inventory.ranges import fold
-from railcheck.judge.benchmarks import COLLECTIVES
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.nccl import ALL_REDUCE
+from railcheck.judge.catalogue.nccl.limits import published_range
 from railcheck.judge.checking import NotChecked, quantity
-from railcheck.judge.limits import published_range
-from railcheck.judge.records import Collective
+from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.bisection import Bisection
+from railcheck.measure.shapes.groups.bisection import Bisection
 
-_CAUSE_BY_BENCHMARK = {"mpi_host": "mpi-slow", "mpi_gpu": "mpi-slow", "site_all_reduce": "nccl-site-settings"}
 _ALIKE_SHARE = 0.1
 _NOISE_SHARE = 0.02
 """Groups that all lie this near their limit pass or fail by chance."""
 
 
-class CollectiveBlame:
-    def __init__(
-        self, leads: Leads, assessor: Assessor, bisection: Bisection, transfers: TransferBlame
-    ) -> None:
+class GroupBlame:
+    def __init__(self, leads: Leads, assessor: Assessor, bisection: Bisection, transfers: PairBlame) -> None:
         self._leads = leads
         self._assessor = assessor
         self._bisection = bisection
-        self._by_job: dict[Collective, list[Lead]] = {}
+        self._by_job: dict[Request, list[Lead]] = {}
         for end in bisection.bad_ports:
             self._add_proof(transfers.port_lead(end), end)
         self._known = self._by_node()
         self._second_faults = dict(filter(None, map(self._second_fault, bisection.bad_ports)))
 
-    def leads_for(self, job: Collective) -> list[Lead]:
+    def leads_for(self, job: Request) -> list[Lead]:
         smallest = self._bisection.smallest_failures(job)
         parts = [*smallest, *(pair for part in smallest for pair in self._bisection.failures_behind(part))]
         for part in parts:
@@ -54,7 +52,7 @@ class CollectiveBlame:
             return None
         is_only_port = sum(node == name for node, _ in self._bisection.bad_ports) == 1
         has_good_partner = any(
-            self._bisection.is_good(each, "all_reduce") for each in jobs[1].nodes if each != name
+            self._bisection.is_good(each, ALL_REDUCE.name) for each in jobs[1].nodes if each != name
         )
         if not (is_only_port and has_good_partner) or (control and assessor.latest_grade(control) == "bad"):
             return None
@@ -87,7 +85,7 @@ class CollectiveBlame:
                 known[name].append(lead)
         return known
 
-    def _named(self, job: Collective) -> list[Lead]:
+    def _named(self, job: Request) -> list[Lead]:
         """The output itself singles out nodes."""
         problem = self._assessor.telling_result(job).problem
         if problem is None:
@@ -103,13 +101,13 @@ class CollectiveBlame:
                 found[-1].observe(problem.message, subject.node)
         return found
 
-    def _from_elsewhere(self, job: Collective) -> list[Lead]:
+    def _from_elsewhere(self, job: Request) -> list[Lead]:
         if len(job.nodes) == 1:
             return [lead for lead in self._known[job.nodes[0]] if lead.cause.part in ("node", "gpu")]
         found = [lead for name in self._uncleared(job) for lead in self._known[name]]
         return list(dict.fromkeys(found))
 
-    def _own(self, job: Collective) -> list[Lead]:
+    def _own(self, job: Request) -> list[Lead]:
         problem = self._assessor.telling_result(job).problem
         guessed = bool(problem and problem.from_error_text)
         if len(job.nodes) == 1:
@@ -123,22 +121,22 @@ class CollectiveBlame:
         if not problem and (values := self._alike(job)):
             lead = self._leads.keyed("nccl-all-slow", "nccl-all-slow")
             groups = f"{len(values)} groups of {len(job.nodes)} nodes"
-            title, span = COLLECTIVES[job.benchmark].title, f"{min(values):.4g} to {max(values):.4g} GB/s"
+            title, span = BENCHMARKS[job.benchmark].title, f"{min(values):.4g} to {max(values):.4g} GB/s"
             lead.observe(f"{title} of {groups}: {span}")
             if published:
                 lead.observe(published)
             return [lead]
-        cause = problem.cause if problem else _CAUSE_BY_BENCHMARK.get(job.benchmark)
+        cause = problem.cause if problem else BENCHMARKS[job.benchmark].cause
         found = []
         for name in self._bisection.culprits.keys() & set(job.nodes):
-            found.append(self._leads.about(cause or "nccl-node-slow", Subject(name), confirmed=not guessed))
+            found.append(self._leads.about(cause, Subject(name), confirmed=not guessed))
             found[-1].observe(self._figure(job))
             found[-1].observe(
                 f"It fails with {fold(self._bisection.culprits[name])}, which pass without it", name
             )
         if found:
             return found
-        cause = cause or "nccl-group-slow"
+        cause = "nccl-group-slow" if cause == ALL_REDUCE.cause else cause
         lead = self._leads.keyed(("group", cause), cause, map(Subject, self._uncleared(job)))
         lead.observe(self._figure(job))
         lead.observe("The evidence cannot single out one of these nodes")
@@ -146,9 +144,9 @@ class CollectiveBlame:
             lead.observe(published)
         return [lead]
 
-    def _alike(self, job: Collective) -> list[float]:
+    def _alike(self, job: Request) -> list[float]:
         """The values of the groups of this size, if the typical one falls short and none does much better."""
-        if job.benchmark in _CAUSE_BY_BENCHMARK:
+        if BENCHMARKS[job.benchmark].cause != ALL_REDUCE.cause:
             return []
         values = self._values_by_size[job.benchmark, len(job.nodes)]
         typical = median(values.values()) if values else 0
@@ -158,20 +156,20 @@ class CollectiveBlame:
         if not any(set(job.nodes).isdisjoint(other.nodes) for other in alike):
             return []
         with suppress(NotChecked):
-            limit = max((bound.limit for bound in self._assessor.bounds(job)), default=0)
+            limit = max((each.value for each in self._assessor.limits(job)), default=0)
             if typical < limit or typical * (1 - _NOISE_SHARE) < alike[job] < limit:
                 return list(alike.values())
         return []
 
     @cached_property
-    def _values_by_size(self) -> defaultdict[tuple[str, int], dict[Collective, float]]:
-        values: defaultdict[tuple[str, int], dict[Collective, float]] = defaultdict(dict)
+    def _values_by_size(self) -> defaultdict[tuple[str, int], dict[Request, float]]:
+        values: defaultdict[tuple[str, int], dict[Request, float]] = defaultdict(dict)
         for job in (*self._bisection.passes, *self._bisection.failures):
             if (value := self._assessor.telling_result(job).value) is not None:
                 values[job.benchmark, len(job.nodes)][job] = value
         return values
 
-    def _uncleared(self, job: Collective) -> list[str]:
+    def _uncleared(self, job: Request) -> list[str]:
         """All of them, if each has passed in some other group."""
         return [name for name in job.nodes if not self._bisection.is_good(name, job.benchmark)] or list(
             job.nodes
@@ -188,13 +186,13 @@ class CollectiveBlame:
             text += f"; a healthy pair without that rail reaches {self._value(control)}"
         lead.observe(text)
 
-    def _figure(self, job: Collective) -> str:
-        return f"{COLLECTIVES[job.benchmark].title} on {fold(job.nodes)}: {self._value(job)}"
+    def _figure(self, job: Request) -> str:
+        return f"{BENCHMARKS[job.benchmark].title} on {fold(job.nodes)}: {self._value(job)}"
 
-    def _value(self, job: Collective) -> str:
+    def _value(self, job: Request) -> str:
         result = self._assessor.telling_result(job)
         return (
             result.problem.message
             if result.problem
-            else quantity(result.value, COLLECTIVES[job.benchmark].unit)
+            else quantity(result.value, BENCHMARKS[job.benchmark].unit)
         )

@@ -4,13 +4,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
+from railcheck.judge.benchmark import Groups
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.records import Collective, Request
+from railcheck.judge.records import End, Request
 from railcheck.measure import pairings
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.readiness import End, ends_of
-from railcheck.measure.suspects import WITNESSES_TO_CONFIRM, Suspects
+from railcheck.measure.shapes.pairs.suspects import WITNESSES_TO_CONFIRM, Suspects
 
 _ROUNDS_BEYOND_HALVING = 4
 MOST_PASSES = 4
@@ -25,13 +28,13 @@ class Bisection:
     def __init__(self, assessor: Assessor, suspects: Suspects) -> None:
         self._assessor = assessor
         self._suspects = suspects
-        jobs = [r for r in assessor.records.attempts if isinstance(r, Collective) and r.without_rail is None]
+        jobs = [job for job in assessor.measured(Groups) if job.without_rail is None]
         self.passes = [job for job in jobs if assessor.latest_grade(job) == "good"]
         self.failures = [job for job in jobs if assessor.latest_grade(job) == "bad"]
         self._good = {
             (job.benchmark, name) for job in self.passes if len(job.nodes) > 1 for name in job.nodes
         }
-        self._failures_of: defaultdict[str, list[Collective]] = defaultdict(list)
+        self._failures_of: defaultdict[str, list[Request]] = defaultdict(list)
         for job in self.failures:
             for name in job.nodes:
                 self._failures_of[name].append(job)
@@ -39,7 +42,7 @@ class Bisection:
         links = (
             t for picture in suspects.pictures.values() for t in picture.failures if not suspects.explains(t)
         )
-        self._with_bad_links = {end[0] for end in self.bad_ports} | {e[0] for t in links for e in ends_of(t)}
+        self._with_bad_links = {end[0] for end in self.bad_ports} | {e[0] for t in links for e in t.ends}
         self._with_bad_links |= {name for proof in suspects.leaves.values() for name, _ in proof.ports}
         self.culprits = {name: seen for name in self._failures_of if (seen := self._proof(name))}
         """Each with the good partners that it failed with."""
@@ -55,12 +58,12 @@ class Bisection:
         """The node has passed together with another."""
         return (benchmark, name) in self._good
 
-    def smallest_failures(self, job: Collective) -> list[Collective]:
+    def smallest_failures(self, job: Request) -> list[Request]:
         """The failed jobs within this one that hold no smaller failure themselves."""
         inner = self._failures_within(job)
         return [part for part in inner if not self._failures_within(part)] or [job]
 
-    def failures_behind(self, job: Collective) -> list[Collective]:
+    def failures_behind(self, job: Request) -> list[Request]:
         """Those of its other members with further partners, which a bad member of this job would hide."""
         others = [name for name in job.nodes if not self.is_good(name, job.benchmark)]
         return [
@@ -73,36 +76,38 @@ class Bisection:
             if name in self.culprits or self._known_bad.isdisjoint(pair.nodes)
         ]
 
-    def repeats(self, wanted: Collection[Request]) -> list[list[Collective]]:
+    def repeats(self, wanted: Collection[Request]) -> list[list[Request]]:
         """In rounds: the wanted jobs that failed, without their bad members, so that those hide nothing."""
         assessor = self._assessor
-        repeats: dict[Collective, None] = {}
+        repeats: dict[Request, None] = {}
         for job in self.failures:
             inner = self.smallest_failures(job)
             undecided = (part for part in inner if self._known_bad.isdisjoint(part.nodes))
             bad = self._known_bad.union(*(part.nodes for part in undecided))
-            rest = assessor.schedule.group(job.benchmark, [name for name in job.nodes if name not in bad])
+            rest = assessor.schedule.seats.group(
+                job.benchmark, [name for name in job.nodes if name not in bad]
+            )
             if job in wanted and len(rest.nodes) > 1 and not assessor.attempts(rest):
                 repeats[rest] = None
         return pairings.in_rounds(repeats, lambda job: job.nodes)
 
-    def next_round(self, wanted: Collection[Request]) -> list[Collective]:
+    def next_round(self, wanted: Collection[Request]) -> list[Request]:
         """Empty when nothing more can be learnt. No node appears twice."""
-        planned: list[Collective] = []
+        planned: list[Request] = []
         taken: set[str] = set()
         for choices in self._wishes(wanted):
             for job in choices:
-                if taken.isdisjoint(job.nodes) and not self._assessor.readiness.blocker(job):
+                if taken.isdisjoint(job.nodes) and not self._assessor.blocker(job):
                     planned.append(job)
                     taken.update(job.nodes)
                     break
         return planned
 
-    def without_port(self, end: End) -> tuple[Collective, Collective] | None:
+    def without_port(self, end: End) -> tuple[Request, Request] | None:
         """The pair that failed with this port, and its node with a sound partner, leaving the rail out."""
         name, rail = end
         pairs = [
-            j for j in self._failures_of.get(name, ()) if len(j.nodes) == 2 and j.benchmark == "all_reduce"
+            j for j in self._failures_of.get(name, ()) if len(j.nodes) == 2 and j.benchmark == ALL_REDUCE.name
         ]
         if not pairs or len(self._assessor.inventory.nodes[name].rails) < 2:
             return None
@@ -111,16 +116,16 @@ class Bisection:
             other for other in (*failed.nodes, *self._partners(failed)) if other not in self._known_bad
         ]
         nodes = (name, partners[0]) if partners else failed.nodes
-        return failed, self._assessor.schedule.group("all_reduce", nodes, rail)
+        return failed, self._assessor.schedule.seats.group(ALL_REDUCE.name, nodes, rail)
 
-    def control(self, rail: int) -> Collective | None:
+    def control(self, rail: int) -> Request | None:
         """A healthy pair that leaves the same rail out."""
-        pairs = (job for job in self.passes if len(job.nodes) == 2 and job.benchmark == "all_reduce")
-        return next((Collective("all_reduce", job.nodes, rail) for job in pairs), None)
+        pairs = (job for job in self.passes if len(job.nodes) == 2 and job.benchmark == ALL_REDUCE.name)
+        return next((replace(job, without_rail=rail) for job in pairs), None)
 
-    def _wishes(self, wanted: Collection[Request]) -> Iterator[Iterator[Collective]]:
+    def _wishes(self, wanted: Collection[Request]) -> Iterator[Iterator[Request]]:
         """Each wish is a series of jobs, of which any one would do."""
-        broken = [job for job in wanted if isinstance(job, Collective) and self._broke_off(job)]
+        broken = [job for job in wanted if self._broke_off(job)]
         # A node in several such jobs would only cost the time limit again.
         counts = Counter(name for job in broken for name in job.nodes)
         yield from (iter([job]) for job in broken if all(counts[name] == 1 for name in job.nodes))
@@ -134,13 +139,13 @@ class Bisection:
             if jobs := self.without_port(end):
                 yield from (self._unmeasured([job]) for job in (jobs[1], self.control(end[1])) if job)
 
-    def _broke_off(self, job: Collective) -> bool:
+    def _broke_off(self, job: Request) -> bool:
         """Its one attempt hung or ended, with no error that says why."""
         problems = [self._assessor.result(attempt).problem for attempt in self._assessor.attempts(job)]
         return [problem and problem.cause for problem in problems] == ["benchmark-failed"]
 
-    def _narrow(self, job: Collective) -> Iterator[Iterator[Collective]]:
-        attempts, group = self._assessor.attempts(job), self._assessor.schedule.group
+    def _narrow(self, job: Request) -> Iterator[Iterator[Request]]:
+        attempts, group = self._assessor.attempts(job), self._assessor.schedule.seats.group
         if len(attempts) == 1 and attempts[0].purpose == "scheduled":
             yield iter([job])
         elif len(job.nodes) > 2:
@@ -154,9 +159,9 @@ class Bisection:
                         group(job.benchmark, (name, other)) for other in self._partners(job)
                     )
 
-    def _clear_partner(self, pair: Collective) -> Iterator[Iterator[Collective]]:
+    def _clear_partner(self, pair: Request) -> Iterator[Iterator[Request]]:
         """A bad node's partner has shown nothing of itself yet."""
-        group, benchmark = self._assessor.schedule.group, pair.benchmark
+        group, benchmark = self._assessor.schedule.seats.group, pair.benchmark
         for name in set(pair.nodes) - self._known_bad:
             jobs = [
                 job for job in self._failures_of[name] if len(job.nodes) == 2 and job.benchmark == benchmark
@@ -167,23 +172,19 @@ class Bisection:
                 yield self._unmeasured(group(benchmark, (name, other)) for other in sound)
 
     def _equipped(self, benchmark: str) -> list[str]:
-        nodes = self._assessor.inventory.nodes
-        return [
-            name
-            for name in self._assessor.scope.loadable
-            if benchmark == "mpi_host" or nodes[name].expect.gpus
-        ]
+        seats = self._assessor.schedule.seats
+        return [name for name in seats.scope.loadable if seats.is_equipped(BENCHMARKS[benchmark], name)]
 
-    def _unmeasured(self, jobs: Iterable[Collective]) -> Iterator[Collective]:
+    def _unmeasured(self, jobs: Iterable[Request]) -> Iterator[Request]:
         return (job for job in jobs if not self._assessor.attempts(job))
 
-    def _partners(self, job: Collective) -> list[str]:
+    def _partners(self, job: Request) -> list[str]:
         """Good nodes or, where none has been measured, nodes that have not failed."""
         nodes = self._equipped(job.benchmark)
         good = [name for name in nodes if (job.benchmark, name) in self._good]
         return good + [name for name in nodes if name not in self._failures_of and name not in good]
 
-    def _is_explained(self, job: Collective) -> bool:
+    def _is_explained(self, job: Request) -> bool:
         problem = self._assessor.result(self._assessor.attempts(job)[-1]).problem
         if (problem and problem.at) or self._failures_within(job):
             return True
@@ -191,7 +192,7 @@ class Bisection:
             return False
         return any(name in self._with_bad_links or name in self.culprits for name in job.nodes)
 
-    def _failures_within(self, job: Collective) -> list[Collective]:
+    def _failures_within(self, job: Request) -> list[Request]:
         """all_reduce is the plainest collective, so its failure also answers for the others'."""
         nodes = set(job.nodes)
         inner = (
@@ -201,7 +202,7 @@ class Bisection:
             other
             for other in inner
             if other != job
-            and other.benchmark in (job.benchmark, "all_reduce")
+            and other.benchmark in {job.benchmark, ALL_REDUCE.name}
             and nodes.issuperset(other.nodes)
         ]
 

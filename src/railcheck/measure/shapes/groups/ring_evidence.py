@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from railcheck.inventory.ranges import fold
-from railcheck.judge.records import Attempt, Collective, Records
+from railcheck.judge.catalogue.nccl import ALL_REDUCE
+from railcheck.judge.records import Attempt, Records, Request
 from railcheck.judge.result import Problem, Result
 
 
@@ -13,9 +14,9 @@ def vouch(
 ) -> Result:
     """Only rings of earlier rounds count, so that later retests never change the answer."""
     unproven = set(result.unproven_nodes)
-    failed: list[tuple[Collective, Problem]] = []
+    failed: list[tuple[Request, Problem]] = []
     for job, rings in records.attempts.items():
-        if isinstance(job, Collective) and job.benchmark == "all_reduce" and len(job.nodes) > 1:
+        if job.benchmark == ALL_REDUCE.name and len(job.nodes) > 1:
             for ring in rings if job.without_rail is None else ():
                 if ring.round < attempt.round and (ring.purpose != "earlier" or attempt.purpose == "earlier"):
                     if problem := result_of(ring).problem:

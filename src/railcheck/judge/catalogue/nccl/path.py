@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.ranges import fold
-from railcheck.judge.records import Collective
+from railcheck.judge.records import Request
 from railcheck.judge.result import Problem
 from railcheck.judge.subject import Subject
 from railcheck.tools import nccl_log, signatures
@@ -21,11 +21,11 @@ _STAGED_BY_DESIGN = ("PHB", "NODE", "SYS")
 _SUFFIX = re.compile(r"[^A-Za-z0-9][A-Za-z][^:]*")
 
 
-def hcas_of(node: NodeSpec, job: Collective) -> list[tuple[str, int]]:
+def hcas_of(node: NodeSpec, job: Request) -> list[tuple[str, int]]:
     return [(port.hca, port.number) for port in node.rails if port.rail != job.without_rail]
 
 
-def wrong_path(text: str, job: Collective, inventory: Inventory, hosts: Hosts) -> Problem | None:
+def wrong_path(text: str, job: Request, inventory: Inventory, hosts: Hosts) -> Problem | None:
     if problem := fell_back(text, hosts):
         return problem
     if silent := [name for name in job.nodes if name not in hosts or not hosts[name].via_net]:
@@ -48,7 +48,7 @@ def fell_back(text: str, hosts: Hosts) -> Problem | None:
     return Problem(message, cause, fault=True, at=tuple(map(Subject, without_devices or on_tcp)))
 
 
-def _wrong_hcas(job: Collective, inventory: Inventory, hosts: Hosts) -> Problem | None:
+def _wrong_hcas(job: Request, inventory: Inventory, hosts: Hosts) -> Problem | None:
     for name, host in hosts.items():
         declared = {f"{hca}:{port}" for hca, port in hcas_of(inventory.nodes[name], job)}
         listed = {_declared_name(port, declared) for port in host.hcas}

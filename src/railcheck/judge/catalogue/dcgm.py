@@ -1,16 +1,42 @@
-"""The result of NVIDIA's own diagnostic."""
+"""NVIDIA's own diagnostic, on all GPUs of a node."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
+from railcheck.judge.benchmark import Benchmark, OnNode, Task
 from railcheck.judge.checking import Failure, NotChecked, note
-from railcheck.judge.facts import Node
+from railcheck.judge.facts import Node, keys
+from railcheck.judge.records import Attempt
 from railcheck.judge.subject import Subject
+from railcheck.remote.protocol import Command
 from railcheck.tools import dcgmi
 
+_TIME_LIMIT_S = {1: 300, 2: 900, 3: 3600, 4: 4 * 3600}
+_USUAL_SHARE_OF_LIMIT = 0.25
 
-def expect_dcgm_to_pass(node: Node) -> None:
-    __tracebackhide__ = True
+
+def with_diagnostic(node: Node, attempt: Attempt) -> Node:
+    """The node, with that output as its `nvidia.diagnostic`."""
+    record = node.evidence.record
+    return Node(
+        node.inventory, node.spec, replace(record, outputs=record.outputs | {keys.DCGM: attempt.output})
+    )
+
+
+def _level(task: Task) -> int:
+    return task.inventory.document.dcgm_level or 1
+
+
+def _require_idle_gpus(node: Node) -> None:
+    """Even under --load-busy-nodes, as DCGM itself fails a GPU that is in use."""
+    if node.gpu_processes:
+        raise NotChecked("DCGM was not run, as other processes are using the GPUs", cause="node-busy")
+
+
+def _read(task: Task, attempt: Attempt) -> float:
+    """The level that the node passed."""
+    node = with_diagnostic(task.node, attempt)
     diagnostic = node.nvidia.diagnostic
     unusable = {gpu.index: refusal for gpu in node.gpus if (refusal := gpu.refusal_of_work)}
     # What fails on such a GPU, or on the node as a whole beside it, is left to that GPU's own check.
@@ -25,13 +51,14 @@ def expect_dcgm_to_pass(node: Node) -> None:
         # DCGM skips its memory test without ECC.
         cause = "ecc-off" if _lacks_only_ecc(node, unproven) else "dcgm-skipped"
         raise NotChecked(_describe(unproven), cause=cause, at=_only_gpu(node, unproven))
-    level = node.inventory.document.dcgm_level or 0
+    level = _level(task)
     untested = [str(gpu.index) for gpu in node.gpus if diagnostic.loaded.isdisjoint((gpu.index, None))]
     if level > 1 and untested:
         message = f"DCGM's level {level} ran no test of the hardware on GPU {', '.join(untested)}"
         raise NotChecked(message, cause="dcgm-skipped")
     if usual := dict.fromkeys(each.test for each in diagnostic.unproven):
         note(f"DCGM skipped tests that not every node can run: {', '.join(usual)}")
+    return level
 
 
 def _failure(node: Node, failures: list[dcgmi.Failure], cause: str) -> Failure:
@@ -58,3 +85,21 @@ def _describe(unproven: list[dcgmi.Unproven]) -> str:
     told = "; ".join(f"{status} for {', '.join(names)}" for status, names in tests.items())
     reason = next((each.message for each in unproven if each.message), None)
     return f"DCGM gave {told}" + (f": {reason}" if reason else "")
+
+
+DIAGNOSTIC = Benchmark(
+    "dcgm",
+    "DCGM level passed",
+    "",
+    OnNode(retest=False),
+    command=lambda task: Command(dcgmi.argv(_level(task)), _TIME_LIMIT_S[_level(task)]),
+    read=_read,
+    limit=lambda _: None,
+    cause="dcgm-failed",
+    only=("gpus", "dcgm"),
+    tolerance=None,
+    in_fleet=False,
+    require=_require_idle_gpus,
+    settings=lambda document, _: {"level": document.dcgm_level},
+    seconds=lambda task: _TIME_LIMIT_S[_level(task)] * _USUAL_SHARE_OF_LIMIT,
+)

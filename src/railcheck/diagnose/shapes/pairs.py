@@ -5,26 +5,26 @@ from collections import Counter
 from railcheck.diagnose.causes.cause import Effect
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.inventory.ranges import fold
-from railcheck.judge.benchmarks import TRANSFERS
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.perftest import WRITE
 from railcheck.judge.checking import quantity
-from railcheck.judge.records import Transfer
+from railcheck.judge.records import End, Request
 from railcheck.judge.subject import Subject
-from railcheck.measure.picture import Picture, Role
-from railcheck.measure.readiness import End, ends_of
-from railcheck.measure.suspects import Proof, Suspects
+from railcheck.measure.shapes.pairs.outcomes import Picture, Role
+from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
 
 _FEWEST_FOR_A_PATTERN = 3
 """Ports of a leaf, a rail or a node that must all fail before the whole is blamed."""
 _FEWEST_TO_CONFIRM_A_RAIL = 8
 
 
-class TransferBlame:
+class PairBlame:
     def __init__(self, leads: Leads, suspects: Suspects) -> None:
         self._leads = leads
         self._suspects = suspects
         self._assessor = suspects.assessor
         self._readiness = suspects.assessor.readiness
-        self._by_pair: dict[tuple[End, End], list[Lead]] = {}
+        self._by_pair: dict[tuple[End, ...], list[Lead]] = {}
         self._by_leaf: dict[str, Lead] = {}
         self._links: dict[End, Lead] = {}
         self._undecided: set[Lead] = set()
@@ -35,25 +35,25 @@ class TransferBlame:
         self._retried_leaves = {
             self._readiness.leaf(end)
             for request, attempts in self._assessor.records.attempts.items()
-            if isinstance(request, Transfer) and attempts[-1].purpose == "retest" and len(attempts) > 1
+            if request.rails and attempts[-1].purpose == "retest" and len(attempts) > 1
             if self._assessor.latest_grade(request) == "good"
-            for end in ends_of(request)
+            for end in request.ends
         }
         """Leaves on which a failed pair passed once it had the uplinks to itself."""
         self._failing_within = {
-            picture.leaf(ends_of(failure)[0])
+            picture.leaf(failure.ends[0])
             for picture in suspects.pictures.values()
             for failure in picture.failures
             if not picture.crosses_leaves(failure) and not suspects.explains(failure)
         }
 
-    def leads_for(self, transfer: Transfer) -> list[Lead]:
+    def leads_for(self, transfer: Request) -> list[Lead]:
         """Ask in the order of the benchmarks, since the first one's retests answer for the rest."""
         behind = self._failures_behind(transfer) if self._suspects.explains(transfer) else ()
         return [lead for failure in (transfer, *behind) for lead in self._own_leads(failure)]
 
-    def _own_leads(self, transfer: Transfer) -> list[Lead]:
-        picture, pair = self._suspects.pictures[transfer.benchmark], ends_of(transfer)
+    def _own_leads(self, transfer: Request) -> list[Lead]:
+        picture, pair = self._suspects.pictures[transfer.benchmark], transfer.ends
         found = self._proven(picture, transfer) or self._by_pair.get(pair)
         if not found:
             found = [self._unproven(picture, transfer)]
@@ -61,12 +61,12 @@ class TransferBlame:
         self._by_pair.setdefault(pair, found)
         return found
 
-    def _failures_behind(self, transfer: Transfer) -> list[Transfer]:
+    def _failures_behind(self, transfer: Request) -> list[Request]:
         """A bad port's partner that then failed with others too, though too seldom to be proved bad."""
         picture = self._suspects.pictures[transfer.benchmark]
         return [
             failure
-            for role, end in enumerate(ends_of(transfer))
+            for role, end in enumerate(transfer.ends)
             if not picture.is_good(end, role)
             for failure in self._suspects.all_failures_of(end, transfer.benchmark)
             if not self._suspects.explains(failure)
@@ -75,7 +75,7 @@ class TransferBlame:
     def port_lead(self, end: End) -> Lead:
         """For a port that transfers or its PCIe link have proved faulty."""
         port, proof = self._readiness.port(end), self._suspects.ports.get(end)
-        benchmark = proof.benchmark if proof else "write"
+        benchmark = proof.benchmark if proof else WRITE.name
         lead = next(iter(self._static(end, benchmark)), None) or self._measured(end, benchmark)
         if proof:
             # Failing with good partners shows that the port has a fault, but not whose a shared address is.
@@ -84,11 +84,11 @@ class TransferBlame:
             lead.observe(self._figures(end, benchmark), port.node.name)
         return lead
 
-    def _proven(self, picture: Picture, transfer: Transfer) -> list[Lead]:
+    def _proven(self, picture: Picture, transfer: Request) -> list[Lead]:
         problem = self._assessor.telling_result(transfer).problem
         if problem and problem.at:
             return [self._leads.about(problem.cause, subject, confirmed=True) for subject in problem.at]
-        pair = ends_of(transfer)
+        pair = transfer.ends
         both_cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
         found = []
         for role, end in enumerate(pair):
@@ -105,7 +105,7 @@ class TransferBlame:
     def _static(self, end: End, benchmark: str) -> list[Lead]:
         """What the checks say is wrong with this port, its GPU or its node."""
         port, picture = self._readiness.port(end), self._suspects.pictures[benchmark]
-        name, on_gpu = port.node.name, benchmark == "gpudirect"
+        name, on_gpu = port.node.name, BENCHMARKS[benchmark].uses_gpus
         effect: Effect = "gpudirect" if on_gpu else "rdma"
         subjects = [port.subject, *(Subject(name, gpu=gpu) for gpu in port.spec.gpus[:1])]
         # ACS is found for the node, yet may lie on one GPU's path only.
@@ -125,12 +125,10 @@ class TransferBlame:
         if len(cards) >= _FEWEST_FOR_A_PATTERN and all(each in self._suspects.ports for each in ends):
             return self._leads.about("node-slow", Subject(name), confirmed=True)
         failures = self._suspects.failures_of(end, benchmark)
-        if benchmark == "gpudirect":
-            cause = "gpudirect-slow"
-        elif any(self._assessor.telling_result(failure).value is not None for failure in failures):
-            cause = "hca-slow"
-        else:
-            cause = "port-no-traffic"
+        has_value = any(self._assessor.telling_result(failure).value is not None for failure in failures)
+        # From GPU memory, a transfer can fail outright on a port that carries all other traffic.
+        declared = BENCHMARKS[benchmark]
+        cause = declared.cause if has_value or declared.uses_gpus else "port-no-traffic"
         return self._leads.about(cause, port.subject, confirmed=True)
 
     def _leaf(self, leaf: str) -> Lead:
@@ -155,9 +153,9 @@ class TransferBlame:
         return lead
 
     def _one_leaf(self, leaf: str, proof: Proof, ports: list[End]) -> Lead:
-        picture, title = self._suspects.pictures[proof.benchmark], TRANSFERS[proof.benchmark].title
+        picture, title = self._suspects.pictures[proof.benchmark], BENCHMARKS[proof.benchmark].title
         few = len(ports) < _FEWEST_FOR_A_PATTERN  # Two bad ports would look the same.
-        from_gpus = proof.benchmark == "gpudirect"
+        from_gpus = BENCHMARKS[proof.benchmark].uses_gpus
         lead = self._leads.keyed(
             ("leaf", leaf), "leaf-slow", map(self._subject, ports) if few or from_gpus else ()
         )
@@ -172,39 +170,37 @@ class TransferBlame:
             lead.observe("No pair was tried alone, so the leaf may only have too few uplinks")
         return lead
 
-    def _unproven(self, picture: Picture, transfer: Transfer) -> Lead:
-        pair = ends_of(transfer)
-        failing = self._failing_nodes[transfer.benchmark][transfer.sender_rail]
-        if transfer.sender_rail not in picture.working_rails and failing >= _FEWEST_FOR_A_PATTERN:
+    def _unproven(self, picture: Picture, transfer: Request) -> Lead:
+        pair = transfer.ends
+        failing = self._failing_nodes[transfer.benchmark][transfer.rails[0]]
+        if transfer.rails[0] not in picture.working_rails and failing >= _FEWEST_FOR_A_PATTERN:
             return self._rail(picture, transfer, failing)
         cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
         if self._suspects.restless_leaves.intersection(map(picture.leaf, pair)):
             return self._restless(picture, transfer)
         return self._link(picture, transfer, cleared=cleared)
 
-    def _rail(self, picture: Picture, transfer: Transfer, failing: int) -> Lead:
-        rail, problem = transfer.sender_rail, self._assessor.telling_result(transfer).problem
+    def _rail(self, picture: Picture, transfer: Request, failing: int) -> Lead:
+        rail, problem = transfer.rails[0], self._assessor.telling_result(transfer).problem
         whole = not picture.working_rails and len(self._failing_nodes[transfer.benchmark]) > 1
         cause = problem.cause if problem else "fabric-slow" if whole else "rail-slow"
-        cause = "cross-rail-unreachable" if problem and transfer.benchmark == "cross_rail" else cause
+        cause = "cross-rail-unreachable" if problem and len(set(transfer.rails)) > 1 else cause
         few = failing < _FEWEST_TO_CONFIRM_A_RAIL and not whole  # Each of a few ports may have its own fault.
         lead = self._leads.keyed(
-            (cause, None if whole else rail), cause, map(self._subject, ends_of(transfer) * few)
+            (cause, None if whole else rail), cause, map(self._subject, transfer.ends * few)
         )
         lead.rails[rail] = None
-        lead.switches |= {
-            leaf: None for end in ends_of(transfer) if not whole and (leaf := picture.leaf(end))
-        }
+        lead.switches |= {leaf: None for end in transfer.ends if not whole and (leaf := picture.leaf(end))}
         lead.confirmed = not (whole or few or problem) and bool(picture.working_rails)
-        title = TRANSFERS[transfer.benchmark].title
+        title = BENCHMARKS[transfer.benchmark].title
         lead.observe(f"No pair passes {title}, so there is no good partner to tell the ports apart")
         if len(lead.seen) == 1:
             lead.observe(f"For example, {self._figure(transfer)}")
         return lead
 
-    def _restless(self, picture: Picture, transfer: Transfer) -> Lead:
+    def _restless(self, picture: Picture, transfer: Request) -> Lead:
         """Many ports of a leaf fail, yet the leaf itself was not proved faulty."""
-        pair = ends_of(transfer)
+        pair = transfer.ends
         leaves = [
             leaf for end in pair if (leaf := picture.leaf(end)) in self._suspects.restless_leaves and leaf
         ]
@@ -227,8 +223,8 @@ class TransferBlame:
         """A port that could be the cause instead of its leaf."""
         return pattern == "within" or end in self._suspects.doubtful_ports
 
-    def _link(self, picture: Picture, transfer: Transfer, *, cleared: bool) -> Lead:
-        pair, problem = ends_of(transfer), self._assessor.telling_result(transfer).problem
+    def _link(self, picture: Picture, transfer: Request, *, cleared: bool) -> Lead:
+        pair, problem = transfer.ends, self._assessor.telling_result(transfer).problem
         only_each_other = all(len({partner for _, partner in picture.failed[end]}) == 1 for end in pair)
         cause = "fabric-routing-collision" if cleared and only_each_other else "link-slow"
         cause = problem.cause if problem else cause
@@ -263,10 +259,10 @@ class TransferBlame:
         shown = "; ".join(map(self._figure, self._suspects.failures_of(end, benchmark)))
         return f"{shown}. These partners pass with other ports"
 
-    def _figure(self, transfer: Transfer) -> str:
-        result, benchmark = self._assessor.telling_result(transfer), TRANSFERS[transfer.benchmark]
+    def _figure(self, transfer: Request) -> str:
+        result, benchmark = self._assessor.telling_result(transfer), BENCHMARKS[transfer.benchmark]
         what = result.problem.message if result.problem else quantity(result.value, benchmark.unit)
-        sender, receiver = map(self._subject, ends_of(transfer))
+        sender, receiver = map(self._subject, transfer.ends)
         return f"{benchmark.title} from {sender} to {receiver}: {what}"
 
     def _subject(self, end: End) -> Subject:

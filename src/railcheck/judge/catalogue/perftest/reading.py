@@ -1,22 +1,15 @@
 """Read a perftest run: first whether it measured what was meant, then its value."""
 
-from railcheck.judge.benchmarks import TRANSFERS, sender_is_client
+from railcheck.judge.benchmark import Task
+from railcheck.judge.catalogue.perftest.commands import client_sends
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import Fleet, Port
-from railcheck.judge.records import Attempt, Transfer
-from railcheck.judge.result import Problem, Result, lost_node, why_it_failed
+from railcheck.judge.facts import Port
+from railcheck.judge.records import Attempt
+from railcheck.judge.result import Problem, Result, why_it_failed
 from railcheck.tools import Unreadable, perftest
 
 
-def client_and_server(fleet: Fleet, transfer: Transfer) -> tuple[Port, Port]:
-    sender = fleet.node(transfer.sender).rails[transfer.sender_rail]
-    receiver = fleet.node(transfer.receiver).rails[transfer.receiver_rail]
-    return (sender, receiver) if sender_is_client(transfer) else (receiver, sender)
-
-
-def read_transfer(attempt: Attempt, transfer: Transfer, options: perftest.Options, fleet: Fleet) -> Result:
-    if problem := lost_node(attempt):
-        return Result(problem=problem)
+def read_transfer(options: perftest.Options, task: Task, attempt: Attempt) -> Result:
     outputs = [attempt.outputs[role] for role in ("client", "server") if role in attempt.outputs]
     try:
         client, server = (perftest.parse(output.text) for _, output in outputs if output.ok)
@@ -24,12 +17,13 @@ def read_transfer(attempt: Attempt, transfer: Transfer, options: perftest.Option
         return Result(problem=why_it_failed(options.tool, outputs))
     if not client.complete or client.tables != 1:
         return Result(problem=why_it_failed(options.tool, outputs))
-    ports = client_and_server(fleet, transfer)
+    sender, receiver = task.ports
+    ports = (sender, receiver) if client_sends(options) else (receiver, sender)
     if mistake := _wrong_ends(client, server, ports) or _wrong_load(client, options):
         return Result(problem=Problem(f"{options.tool} {mistake}", "benchmark-invalid"))
     if problem := _small_mtu(client, ports) or _untimed(client, server, options):
         return Result(problem=problem)
-    if TRANSFERS[transfer.benchmark].lower_is_better:
+    if options.latency:
         return Result(client.latency_us)
     directions = 2 if options.bidirectional else 1
     timed = (row for row in client.rows if row.gbps or not client.clock_failed)

@@ -1,19 +1,22 @@
-"""Run one wave of perftest pairs: start the servers, run the clients, collect the servers."""
+"""Run one wave of pairs: start the servers, run the clients, collect the servers."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import cast
 
+from railcheck.judge.benchmark import ServerAndClient
+from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Port
 from railcheck.judge.load import SAMPLES
-from railcheck.judge.records import Attempt, Purpose, Transfer
-from railcheck.judge.transfers import client_and_server
+from railcheck.judge.records import Attempt, Purpose, Request
 from railcheck.measure.assessor import Assessor
-from railcheck.measure.commands import Endpoint, perftest_command
+from railcheck.measure.shapes.pairs.retests import MOST_ROUNDS, next_retests
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output, Reply
-from railcheck.tools import nvidia_smi, perftest
+from railcheck.tools import nvidia_smi
 
 _TCP_PORT_STEP = 100
 _TCP_PORT_TRIES = 4
@@ -24,7 +27,8 @@ _SAMPLER = Command(nvidia_smi.SAMPLE_ARGV, every_s=1)
 @dataclass(slots=True)
 class _Pair:
     key: str
-    transfer: Transfer
+    transfer: Request
+    commands: ServerAndClient
     client: Port
     server: Port
     tcp_port: int
@@ -43,22 +47,45 @@ class _Pair:
         return output
 
 
-class TransferRunner:
+class PairPhase:
+    title = "RDMA"
+
     def __init__(self, cluster: Cluster, assessor: Assessor) -> None:
         self._cluster = cluster
         self._assessor = assessor
-        self._endpoints: dict[tuple[str, str, bool], Endpoint] = {}
         self._known_by_rail: set[str] = set()
         """Nodes that their peers cannot reach at the address that the controller uses."""
 
-    def run(self, transfers: Sequence[Transfer], purpose: Purpose, round_number: int) -> list[Attempt]:
-        first_tcp_port = self._assessor.inventory.document.rdma.first_tcp_port
-        pairs = []
-        for number, transfer in enumerate(transfers):
-            client, server = client_and_server(self._assessor.fleet, transfer)
-            pairs.append(
-                _Pair(str(number), transfer, client, server, first_tcp_port + (server.spec.rail or 0))
-            )
+    def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
+        assessor, found = self._assessor, []
+        orphans = {(transfer.benchmark, end) for transfer in blocked for end in transfer.ends}
+        for benchmark in dict.fromkeys(BENCHMARKS[transfer.benchmark] for transfer in blocked):
+            scheduled = set(assessor.schedule.requests(benchmark))
+            found += [
+                transfer
+                for transfer in assessor.sound_schedule.requests(benchmark)
+                if transfer not in scheduled
+                and any((benchmark.name, end) in orphans for end in transfer.ends)
+            ]
+        return found
+
+    def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
+        for _ in range(MOST_ROUNDS):
+            if not (requests := next_retests(self._assessor, wanted)):
+                return
+            yield requests
+
+    @staticmethod
+    def describe(assessor: Assessor, request: Request) -> list[str]:
+        pair = _pair(assessor, "", request)
+        server, client = pair.server.node, pair.client.node
+        return [
+            f"{server.name}: {shlex.join(pair.commands.server(pair.tcp_port).argv)}",
+            f"{client.name}: {shlex.join(pair.commands.client(pair.tcp_port, server.spec.address).argv)}",
+        ]
+
+    def run(self, requests: Sequence[Request], purpose: Purpose, round_number: int) -> list[Attempt]:
+        pairs = [_pair(self._assessor, str(number), request) for number, request in enumerate(requests)]
         listening = self._start_servers(pairs)
         self._run_clients(listening)
         if retry := [pair for pair in listening if self._has_other_address(pair)]:
@@ -74,7 +101,7 @@ class TransferRunner:
         listening = []
         for _ in range(_TCP_PORT_TRIES):
             commands = _by_node(
-                (pair.server, pair.key, self._command(pair, pair.server, None)) for pair in pairs
+                (pair.server, pair.key, pair.commands.server(pair.tcp_port)) for pair in pairs
             )
             replies = self._cluster.exchange({name: Batch(serve=serve) for name, serve in commands.items()})
             refused = []
@@ -92,9 +119,12 @@ class TransferRunner:
 
     def _run_clients(self, pairs: list[_Pair]) -> None:
         commands = _by_node(
-            (pair.client, pair.key, self._command(pair, pair.client, self._address(pair))) for pair in pairs
+            (pair.client, pair.key, pair.commands.client(pair.tcp_port, self._address(pair)))
+            for pair in pairs
         )
-        sampled = {pair.client.node.name: pair for pair in pairs if pair.transfer.benchmark == "gpudirect"}
+        sampled = {
+            pair.client.node.name: pair for pair in pairs if BENCHMARKS[pair.transfer.benchmark].uses_gpus
+        }
         for name in sampled:
             commands[name][SAMPLES] = _SAMPLER
         replies = self._cluster.exchange({name: Batch(run=run) for name, run in commands.items()})
@@ -105,7 +135,7 @@ class TransferRunner:
                 pair.outputs[SAMPLES] = name, reply.outputs[SAMPLES]
 
     def _address(self, pair: _Pair) -> str:
-        """It carries only perftest's control connection. The data follows the device and GID."""
+        """It carries only the control connection. The data follows the device and GID."""
         node = pair.server.node
         return (node.name in self._known_by_rail and _rail_address(pair.server)) or node.spec.address
 
@@ -113,16 +143,15 @@ class TransferRunner:
         if "client" not in pair.outputs or pair.outputs["client"][1].ok:
             return False
         output, other = pair.outputs["client"][1], _rail_address(pair.server)
-        return other not in (None, output.argv[-1]) and perftest.missed_its_server(output.text)
+        return other not in (None, output.argv[-1]) and pair.commands.missed_server(output.text)
 
-    def _command(self, pair: _Pair, port: Port, server: str | None) -> Command:
-        benchmark = pair.transfer.benchmark
-        key = (port.node.name, port.label, benchmark == "gpudirect")
-        if key not in self._endpoints:
-            self._endpoints[key] = Endpoint.of(port, on_gpu=benchmark == "gpudirect")
-        return perftest_command(
-            self._assessor.options[benchmark], self._endpoints[key], pair.tcp_port, server
-        )
+
+def _pair(assessor: Assessor, key: str, transfer: Request) -> _Pair:
+    task = assessor.task(transfer)
+    commands = cast(ServerAndClient, BENCHMARKS[transfer.benchmark].command(task))
+    client, server = task.ports if commands.client_sends else reversed(task.ports)
+    tcp_port = assessor.inventory.document.rdma.first_tcp_port + (server.spec.rail or 0)
+    return _Pair(key, transfer, commands, client, server, tcp_port)
 
 
 def _rail_address(port: Port) -> str | None:

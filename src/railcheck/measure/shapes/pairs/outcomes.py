@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from railcheck.judge.records import Transfer
-from railcheck.measure.readiness import End, ends_of
+from railcheck.judge.records import End, Request
 
 SENDER, RECEIVER = 0, 1
 Role = int
@@ -13,8 +12,14 @@ Role = int
 
 class Picture:
     def __init__(
-        self, passes: Iterable[Transfer], failures: list[Transfer], leaf: Callable[[End], str | None]
+        self,
+        passes: Iterable[Request],
+        failures: list[Request],
+        leaf: Callable[[End], str | None],
+        *,
+        fills_links: bool,
     ) -> None:
+        self.fills_links = fills_links
         self.leaf = leaf
         self.failures = failures
         self.good: set[tuple[End, Role]] = set()
@@ -22,7 +27,7 @@ class Picture:
         """Leaves whose uplinks have carried a good transfer."""
         for transfer in passes:
             across = self.crosses_leaves(transfer)
-            for role, end in enumerate(ends_of(transfer)):
+            for role, end in enumerate(transfer.ends):
                 self.good.add((end, role))
                 if across:
                     self.crossed.add((leaf(end), role))
@@ -31,12 +36,12 @@ class Picture:
         self.failed: defaultdict[End, list[tuple[Role, End]]] = defaultdict(list)
         """For each port, its role and partner in each failure."""
         for transfer in failures:
-            sender, receiver = ends_of(transfer)
+            sender, receiver = transfer.ends
             self.failed[sender].append((SENDER, receiver))
             self.failed[receiver].append((RECEIVER, sender))
 
-    def crosses_leaves(self, transfer: Transfer) -> bool:
-        sender, receiver = map(self.leaf, ends_of(transfer))
+    def crosses_leaves(self, transfer: Request) -> bool:
+        sender, receiver = map(self.leaf, transfer.ends)
         return bool(sender and receiver and sender != receiver)
 
     def is_good(self, end: End, role: Role) -> bool:

@@ -1,0 +1,1 @@
+"""For each shape of benchmark: whom a failure points to."""

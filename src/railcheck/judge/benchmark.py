@@ -1,0 +1,162 @@
+"""A benchmark, declared once: who takes part, what runs, how its output is read, and what it must reach."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from railcheck.inventory.model import Inventory, PortSpec
+from railcheck.inventory.schema import Document
+from railcheck.judge.facts import Fleet, Gpu, Node, Port
+from railcheck.judge.limits import Limit
+from railcheck.judge.records import Attempt, End, Request
+from railcheck.judge.result import Result
+from railcheck.judge.subject import Subject
+from railcheck.remote.protocol import Command
+
+
+@dataclass(frozen=True, slots=True)
+class OnNode:
+    """One command on each node, or on each of its GPUs. All nodes run at once."""
+
+    per: Literal["node", "gpu"] = "node"
+    together: bool = True
+    """Otherwise a node's GPUs take turns, as they must where they share what is measured."""
+    retest: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class PortPairs:
+    """A server and a client on two nodes' ports. Every port sends and receives."""
+
+    to_next_rail: bool = False
+    fills_link: bool = True
+    """Otherwise its value depends on the hops between the ports, and not on what else they carry."""
+    returns: bool = False
+    """With all pairs, it takes each in the direction that the others leave out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Groups:
+    """One job on each group of nodes, under the inventory's launcher."""
+
+    size: Literal["node", "pair", "ladder", "cluster"]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    nodes: tuple[str, ...]
+    argv: tuple[str, ...]
+    processes_per_node: int = 1
+    env: Mapping[str, str] = field(default_factory=dict)
+    node_env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By node: the values that differ from node to node."""
+    site_mpi: bool = False
+    """Leave MPI's choice of transport alone. Otherwise MPI is kept on TCP."""
+    timeout_s: float = 600
+    thin: str = ""
+    """As `Command.thin`."""
+    program_limit_s: float | None = None
+    """A shorter limit that leaves out the wait for the nodes and for a container's image."""
+    choose_interface: bool = True
+    interface: str | None = None
+    """As chosen for MPI's own traffic. `nccl.interface` comes first."""
+
+
+@dataclass(frozen=True, slots=True)
+class ServerAndClient:
+    client_sends: bool
+    server: Callable[[int], Command]
+    """Given the TCP port to listen on."""
+    client: Callable[[int, str], Command]
+    """Given that port, and the server's address."""
+    missed_server: Callable[[str], bool]
+    """Whether a client's output shows that the address did not answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A request, with all that its benchmark may want to know. In `railcheck plan` no node has facts."""
+
+    request: Request
+    fleet: Fleet
+    soak_s: int | None = None
+    leaf: Callable[[End], str | None] = lambda _: None
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.fleet.inventory
+
+    @property
+    def node(self) -> Node:
+        """The first."""
+        return self.fleet.node(self.request.nodes[0])
+
+    @property
+    def gpu(self) -> Gpu:
+        """Of a benchmark that runs on each GPU."""
+        return self.node.gpus[self.request.gpu or 0]
+
+    @property
+    def ports(self) -> list[Port]:
+        """Of a benchmark between ports, the sender's first."""
+        return [self.fleet.node(name).rails[rail] for name, rail in self.request.ends]
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    name: str
+    """As it is stored, and as results.json has it."""
+    title: str
+    unit: str
+    shape: OnNode | PortPairs | Groups
+    command: Callable[[Task], Command | ServerAndClient | Job]
+    """Whichever of the three its shape runs."""
+    read: Callable[[Task, Attempt], float | Result]
+    """Validity first: it raises NotChecked if the run proves nothing, and Failure if it shows a fault."""
+    limit: Callable[[Task], Limit | None]
+    cause: str
+    """When it alone fails."""
+    only: tuple[str, ...] = ()
+    """The traits that a node needs to take part."""
+    lower_is_better: bool = False
+    tolerance: Literal["rdma", "latency", "nccl", "node"] | None = "node"
+    """Its key under the fleet's and the baseline's tolerances. None if its value is no speed."""
+    in_fleet: bool = True
+    """Like measurements are held to each other."""
+    is_off: Callable[[Document, int | None], str | None] = lambda *_: None
+    """Why this inventory, with this soak, does not ask for it."""
+    require: Callable[[Any], None] = lambda _: None
+    """Raises NotChecked for a port (between ports) or a node on which it cannot run."""
+    settings: Callable[[Document, int | None], Mapping[str, Any]] = lambda *_: {}
+    """All that shapes its result. Results under other settings do not compare."""
+    depends_on: tuple[str, ...] = ("gpus",)
+    """The aspects of a node's state, beside the host and the ports, whose change outdates its result."""
+    intervals: Callable[[int], int] | None = None
+    """Of a soak of so many seconds. Each is an attempt, the worst counts, and none is retested."""
+    seconds: Callable[[Task], float] = lambda _: 0
+    """Roughly, for the estimate."""
+    series: str = ""
+    """What a marker calls it, where one benchmark runs at several sizes."""
+
+    @property
+    def key(self) -> str:
+        return self.series or self.name
+
+    @property
+    def uses_gpus(self) -> bool:
+        return bool({"gpus", "gpudirect"}.intersection(self.only)) or getattr(self.shape, "per", "") == "gpu"
+
+
+def ports_of(inventory: Inventory, request: Request) -> list[PortSpec]:
+    """Those that carry it."""
+    if request.rails or len(request.nodes) == 1:
+        return [inventory.nodes[name].rails[rail] for name, rail in request.ends]
+    rails = (port for name in request.nodes for port in inventory.nodes[name].rails)
+    return [port for port in rails if port.rail != request.without_rail]
+
+
+def subjects_of(inventory: Inventory, request: Request) -> tuple[Subject, ...]:
+    """What its result is about: two ports, a GPU, or nodes."""
+    if request.rails:
+        return tuple(Subject(port.node, port.label) for port in ports_of(inventory, request))
+    return tuple(Subject(name, gpu=request.gpu) for name in request.nodes)

@@ -1,1 +1,0 @@
-"""The logic behind the longer checks of tests_fabric."""

@@ -1,0 +1,1 @@
+"""For each shape of benchmark: its rounds, how it runs, and its retests."""

@@ -1,0 +1,1 @@
+"""Groups of nodes, which a launcher starts."""

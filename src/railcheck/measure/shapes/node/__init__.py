@@ -1,0 +1,1 @@
+"""One node, or each of its GPUs."""
