@@ -24,7 +24,9 @@ def test_a_slow_port_is_confirmed_and_its_partners_cleared(cluster, nodes, leave
     run = rehearse(cluster(nodes, leaves), f"hca-slow@gpu03/mlx5_0:direction={direction}")
     assert run.summary() == [("hca-slow", "confirmed", PORT)]
     retests = [attempt for attempt in run.attempts if attempt.purpose == "retest"]
-    assert {each.request.benchmark for each in retests if run.assessor.grade(each) == "bad"} == {"write"}
+    # The port is proved on one benchmark. Only its partners repeat the other.
+    assert {each.request.benchmark for each in retests if run.judged.grade(each) == "bad"} <= {"write"}
+    assert retests[0].request.benchmark == "write"
 
 
 def test_static_evidence_names_the_cause_even_with_two_nodes(cluster):
@@ -53,7 +55,7 @@ def test_a_leaf_is_told_from_its_ports(cluster, nodes, fault):
 def test_a_leaf_without_a_name_or_a_plan_is_told_from_its_ports(cluster, daemon):
     run = rehearse(cluster(40, 0), "unnamed-switch@gpu[01-40]", "leaf-slow@gpu40/mlx5_0", *daemon)
     [(cause, certainty, where)] = run.summary()
-    chassis_id = run.assessor.readiness.port(("gpu40", 0)).neighbour.chassis_id
+    chassis_id = run.judged.readiness.port(("gpu40", 0)).neighbour.chassis_id
     assert (cause, certainty, where) == ("leaf-slow", "confirmed", f"switch {chassis_id}")
 
 

@@ -8,7 +8,7 @@ from support.static_suite import roce
 
 from railcheck.judge.facts import Node, keys
 from railcheck.judge.records import NodeRecord
-from railcheck.measure.dossier import dossier_batch
+from railcheck.measure.rma_logs import dossier_batch
 
 
 @pytest.mark.parametrize(("exit_code", "returned"), [(0, b"report"), (1, b"")])

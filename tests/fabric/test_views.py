@@ -10,9 +10,9 @@ from railcheck.judge.applicability import skip_reason
 from railcheck.judge.checking import NotChecked, new_trail
 from railcheck.judge.facts import Fleet, Node, keys
 from railcheck.judge.subject import Subject
-from railcheck.measure.dossier import dossier_batch
 from railcheck.measure.facts import after_batch, first_batch, second_batch
 from railcheck.measure.probes import probe_batches
+from railcheck.measure.rma_logs import dossier_batch
 from railcheck.simulator.cluster import SimulatedCluster
 
 

@@ -21,7 +21,7 @@ def inventory(folder, launcher="mpirun", nodes=6, **nccl):
 
 
 def measured(rehearsal):
-    return {each.request.nodes for each in rehearsal.attempts if rehearsal.assessor.grade(each) == "good"}
+    return {each.request.nodes for each in rehearsal.attempts if rehearsal.judged.grade(each) == "good"}
 
 
 @pytest.mark.parametrize(

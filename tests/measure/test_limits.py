@@ -52,9 +52,9 @@ def test_null_turns_a_limit_off(tmp_path):
 
 
 def test_the_leaves_that_were_seen_decide_the_latency_limit(tmp_path):
-    assessor = rehearse(write_inventory(tmp_path, 33, 1, gpus=False), series=()).assessor
+    judged = rehearse(write_inventory(tmp_path, 33, 1, gpus=False), series=()).judged
     beyond = Request.between("latency", ("gpu01", 0), ("gpu33", 0))
-    assert [assessor.absolute_limit(transfer).value for transfer in (LATENCY, beyond)] == [5, 9]
+    assert [judged.absolute_limit(transfer).value for transfer in (LATENCY, beyond)] == [5, 9]
 
 
 def test_a_new_pair_is_held_to_the_baselines_longest_path():

@@ -106,7 +106,9 @@ def test_a_setting_is_one_finding_and_no_hardware(tmp_path, fault, finding):
 
 
 def test_a_gpu_that_nvidia_smi_lacks_too_is_not_called_hidden(tmp_path):
-    job = rehearse(write_inventory(tmp_path / "a", 2), "gpus-hidden-from-jobs@gpu02", series=("pair",)).attempts[-1]
+    job = rehearse(
+        write_inventory(tmp_path / "a", 2), "gpus-hidden-from-jobs@gpu02", series=("pair",)
+    ).attempts[-1]
     short = rehearse(write_inventory(tmp_path / "b", 2), "gpu-missing@gpu02", series=())
     problem = short.read(job).problem
     assert (problem.cause, [subject.node for subject in problem.at]) == ("gpu-missing", ["gpu02"])
@@ -136,7 +138,7 @@ def test_rings_take_turns_on_thin_uplinks(tmp_path, leaves):
 def test_rings_would_fail_if_they_ran_together(tmp_path, monkeypatch):
     monkeypatch.setattr("railcheck.measure.waves.Waves.split", lambda _, jobs: [jobs])
     done = rehearse(write_inventory(tmp_path, 8, leaves=2, fabric=THIN_UPLINKS), series=("pair",))
-    assert "bad" in map(done.assessor.grade, done.attempts)
+    assert "bad" in map(done.judged.grade, done.attempts)
 
 
 def test_retests_take_turns_too(tmp_path):
@@ -174,7 +176,7 @@ def test_size_and_time_follow_from_the_hardware(tmp_path, benchmark, nodes, keys
 
 def test_the_memory_that_was_read_outranks_the_models_least(tmp_path):
     done = rehearse(write_inventory(tmp_path, 8, 8, profile="hgx-a100"), series=("cluster",))
-    assert done.assessor.result(done.attempts[0]).curve[-1][0] == 16 * GIB
+    assert done.judged.result(done.attempts[0]).curve[-1][0] == 16 * GIB
 
 
 def test_a_long_sweep_gets_the_time_that_it_needs():

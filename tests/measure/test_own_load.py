@@ -28,7 +28,7 @@ def test_ports_of_one_card_would_fail_if_they_ran_together(tmp_path, monkeypatch
 
 
 def test_the_nodes_tell_which_ports_share_a_link(tmp_path):
-    readiness: Readiness = rehearse(write_inventory(tmp_path, fabric={"rails": DUAL_PORT})).assessor.readiness
+    readiness: Readiness = rehearse(write_inventory(tmp_path, fabric={"rails": DUAL_PORT})).judged.readiness
     first, second, third, _ = (readiness.pcie_link(("gpu01", rail)) for rail in range(4))
     assert first == second != third
     assert first.startswith("0000:")
@@ -53,5 +53,5 @@ def test_a_soak_is_judged_on_its_worst_interval(tmp_path):
         inventory, "hca-slow@gpu01/mlx5_0:direction=send,attempts=1", series=("soak",), soak_s=600
     )
     assert [check.id for check in done.failed] == ["soak-expect_within_limits[gpu01-gpu02-mlx5_0]"]
-    assert len(done.assessor.attempts(done.failed[0].requests[0])) == 5
+    assert len(done.judged.attempts(done.failed[0].requests[0])) == 5
     assert " -D 60 -f 1 " in done.attempts[0].outputs["client"][1].command_line

@@ -14,7 +14,7 @@ def run(tmp_path_factory):
 
 def edited(run, benchmark, role, stream, pattern, replacement):
     attempt = next(each for each in run.attempts if each.request.benchmark == benchmark)
-    assert run.assessor.result(attempt).value
+    assert run.judged.result(attempt).value
     node, output = attempt.outputs[role]
     text, count = re.subn(pattern, replacement, getattr(output, stream))
     assert count

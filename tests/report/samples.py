@@ -9,8 +9,8 @@ from railcheck.diagnose.results import Attachment, Check, Finding, Part
 from railcheck.inventory.ranges import fold
 from railcheck.judge.subject import Subject
 from railcheck.report.results import (
+    BundleContents,
     Coverage,
-    Dossier,
     LimitUsed,
     Measured,
     NodeSummary,
@@ -219,7 +219,7 @@ def with_dead_node(results, name="gpu05"):
 def dossier(results):
     finding = results.findings[0]
     port = Subject(finding.parts[0].node, finding.parts[0].hca)
-    return Dossier(
+    return BundleContents(
         finding=finding,
         parts=finding.parts,
         measurements=[attempt for attempt in results.measurements if port in attempt.subjects],

@@ -3,7 +3,7 @@ from report import samples
 from report.samples import BAD_PORT
 
 from railcheck.judge.subject import Subject
-from railcheck.report.comparison import UnlikeRuns, compare
+from railcheck.report.compare import UnlikeRuns, compare
 
 
 def places(shifts):

@@ -11,7 +11,7 @@ A, B, C, D = (Subject(f"gpu0{index}", "mlx5_0") for index in range(1, 5))
 def values(*attempts):
     results = samples.run(4, rails=1)
     results.measurements = [samples.transfer("write", *attempt) for attempt in attempts]
-    return {port: found.telling.value for port, found in port_values(results)["write"].items()}
+    return {port: found.worst_direction.value for port, found in port_values(results)["write"].items()}
 
 
 def test_a_retest_clears_the_partner_of_a_port_that_is_slow_one_way():
@@ -31,13 +31,13 @@ def test_the_lowest_latency_is_the_best():
     results = samples.run(4, rails=1)
     attempts = [(A, B, 9.0), (A, C, 2.0), (D, A, 3.0)]
     results.measurements = [samples.transfer("latency", *attempt) for attempt in attempts]
-    assert port_values(results)["latency"][A].telling.value == 3.0
+    assert port_values(results)["latency"][A].worst_direction.value == 3.0
 
 
 def test_a_finding_clears_partners_in_benchmarks_that_were_not_retested():
     results = samples.downtrained()
     everyone = [Part(type="node", node=node.name) for node in results.nodes]
     results.findings.append(results.findings[0].model_copy(update={"parts": everyone}))
-    assert [port for port, found in port_values(results)["read"].items() if not found.telling.ok] == [
+    assert [port for port, found in port_values(results)["read"].items() if not found.worst_direction.ok] == [
         BAD_PORT
     ]

@@ -4,7 +4,7 @@ import pytest
 from support.lean_run import lean_run
 from support.rehearsal import write_inventory
 
-from railcheck.report.dossiers import deserves_bundle
+from railcheck.report.bundle_contents import deserves_bundle
 
 SLOW_CARD = "--fault=hca-slow@gpu01/mlx5_1"
 WAIVER = {"check": "*", "nodes": "gpu01", "reason": "on order", "owner": "ops", "expires": "2999-01-01"}

@@ -6,7 +6,7 @@ import pytest
 from support.runs import command
 from support.sequences import Week
 
-from railcheck.report.dossiers import deserves_bundle
+from railcheck.report.bundle_contents import deserves_bundle
 from railcheck.report.run_folder import read_results
 
 SLICE = range(10)

@@ -4,8 +4,8 @@ import gzip
 import pytest
 
 from railcheck.judge.facts import Fleet
-from railcheck.measure.dossier import dossier_batch
 from railcheck.measure.gathering import read_facts
+from railcheck.measure.rma_logs import dossier_batch
 from railcheck.remote.protocol import CONTROLLER, Batch, Lost
 from railcheck.tools import dcgmi, ibnetdiscover, kernel_log, ping
 

@@ -16,9 +16,9 @@ from railcheck.diagnose.waivers import covering_waivers, split_waived
 from railcheck.judge.checking import NotApplicable, new_trail
 from railcheck.measure.store import sums_sha256
 from railcheck.plugin import fixtures
+from railcheck.plugin.cluster_run import ClusterRun
 from railcheck.plugin.collection import Collector
 from railcheck.plugin.earlier_run import EVIDENCE
-from railcheck.plugin.measuring import Measuring
 from railcheck.plugin.options import OPTIONS
 from railcheck.plugin.outcomes import Outcomes
 from railcheck.plugin.run_header import header_for, this_run
@@ -86,26 +86,26 @@ def lean_run(inventory, folder, arguments):
         raise pytest.UsageError("the selection holds no test")
     plan = collector.plan(items)
     header = header_for(settings, option, plan, (), this_run(settings, plan, folder.name, started))
-    measuring = Measuring(settings, lambda progress: None)
+    cluster_run = ClusterRun(settings, lambda progress: None)
     try:
-        measuring.begin(folder, header, plan.needs)
-        measuring.run(plan.needs)
+        cluster_run.begin(folder, header, plan.needs)
+        cluster_run.run(plan.needs)
     finally:
-        measuring.close()
-    assessor = evidence.assessor = measuring.assessor
+        cluster_run.close()
+    judged = evidence.judged = cluster_run.judged
     outcomes = Outcomes(settings)
     checks = [_judge(item, outcomes) for item in items]
 
-    findings = diagnose(checks, assessor)
+    findings = diagnose(checks, judged)
     waivers = covering_waivers(checks, findings, settings.inventory)
     for check in checks:
         if check.id in waivers:
             check.outcome, check.notes = "waived", [*check.notes, "Waived"]
     findings, waived = split_waived(findings, checks)
     mark_carried_over(findings, checks, settings.history)
-    changes, sums = measuring.changes_on_nodes, sums_sha256(folder / EVIDENCE)
+    changes, sums = cluster_run.changes_on_nodes, sums_sha256(folder / EVIDENCE)
     run = RunFacts(started, header, plan.defined, None, changes, sums, waivers, waived)
-    results = assemble(run, checks, findings, assessor)
+    results = assemble(run, checks, findings, judged)
     (folder / "results.json").write_bytes(to_json(results))
     return results
 

@@ -15,10 +15,10 @@ from railcheck.judge.facts import Fleet
 from railcheck.judge.reading import read_attempt
 from railcheck.judge.records import NodeRecord
 from railcheck.judge.subject import Subject
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.campaign import Campaign
 from railcheck.measure.connect import open_cluster
 from railcheck.measure.gathering import read_facts, run_probes
+from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.load_phases import LoadPhases
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.needs import Needs
 from railcheck.measure.scope import Scope
@@ -78,7 +78,7 @@ def unmeasured(inventory, request):
 class Rehearsal:
     checks: list
     findings: list
-    assessor: Assessor
+    judged: JudgedRun
 
     @property
     def failed(self):
@@ -86,16 +86,16 @@ class Rehearsal:
 
     @property
     def attempts(self):
-        return [attempt for attempts in self.assessor.records.attempts.values() for attempt in attempts]
+        return [attempt for attempts in self.judged.records.attempts.values() for attempt in attempts]
 
     def retest_rounds(self, shape):
-        requests = set(self.assessor.measured(shape))
+        requests = set(self.judged.measured(shape))
         return len({a.round for a in self.attempts if a.purpose == "retest" and a.request in requests})
 
     def read(self, attempt):
         """Any attempt, on this run's facts."""
         request = attempt.request
-        return read_attempt(BENCHMARKS[request.benchmark], self.assessor.task(request), attempt)
+        return read_attempt(BENCHMARKS[request.benchmark], self.judged.task(request), attempt)
 
     def summary(self):
         return [(finding.cause, finding.certainty, finding.where) for finding in self.findings]
@@ -110,23 +110,23 @@ def rehearse(path, *faults, series=("write", "read"), seed=0, **scope):
     cluster = open_cluster(inventory, simulated=True, seed=seed, faults=faults)
     store.add_records("before", read_facts(cluster, inventory, dict.fromkeys(scope.loadable, "rehearsal")))
     run_probes(cluster, inventory, Needs(probes={"ping": set(map(Subject, scope.loadable))}), store)
-    assessor = Assessor(inventory, scope, store.records, None)
-    cases = [(name, case) for name in series for case in assessor.schedule.cases(SERIES[name])]
+    judged = JudgedRun(inventory, scope, store.records, None)
+    cases = [(name, case) for name in series for case in judged.schedule.cases(SERIES[name])]
     requests = {request: None for _, case in cases for request in case.requests}
-    Campaign(cluster, assessor, store, lambda _: None).run(Needs(requests=requests, compared=requests))
+    LoadPhases(cluster, judged, store, lambda _: None).run(Needs(requests=requests, compared=requests))
     checks = [
-        _check(f"{name}-{expect.__name__}[{case.id}]", case, expect, assessor)
+        _check(f"{name}-{expect.__name__}[{case.id}]", case, expect, judged)
         for name, case in cases
         for expect in (Measurement.expect_within_limits, Measurement.expect_near_fleet)
     ]
-    return Rehearsal(checks, diagnose(checks, assessor), assessor)
+    return Rehearsal(checks, diagnose(checks, judged), judged)
 
 
-def _check(test_id, case, expect, assessor):
+def _check(test_id, case, expect, judged):
     check = Check(id=test_id, suite="rdma", name=test_id, outcome="passed", subjects=list(case.subjects))
     with new_trail() as trail:
         try:
-            expect(Measurement(assessor, case.requests))
+            expect(Measurement(judged, case.requests))
         except NotApplicable:
             check.outcome = "not_applicable"
         except (Failure, NotChecked) as error:

@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 
-from railcheck.report import standing
+from railcheck.report import qualifiers
 from railcheck.report.results import Results
 
 RAILCHECK = str(Path(sys.executable).with_name("railcheck"))
@@ -64,7 +64,7 @@ class Run:
     @property
     def signature(self):
         """As it would stand if the run were not simulated."""
-        return standing.signature(Results.model_validate(self.results | {"simulated": False}))
+        return qualifiers.signature(Results.model_validate(self.results | {"simulated": False}))
 
     def checks(self, fragment="", outcome=None):
         named = (check for check in self.results["checks"] if fragment in check["id"])

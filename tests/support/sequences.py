@@ -13,7 +13,7 @@ import yaml
 
 from railcheck.inventory.load import load
 from railcheck.measure.connect import open_cluster
-from railcheck.report.dossiers import deserves_bundle
+from railcheck.report.bundle_contents import deserves_bundle
 from support import planted
 from support.lean_run import lean_run
 from support.planted import Planted

@@ -18,8 +18,8 @@ from railcheck.judge.checking import Trail, new_trail
 from railcheck.judge.facts import Fleet
 from railcheck.judge.records import NodeRecord, Records
 from railcheck.measure import gathering
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.campaign import Campaign
+from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.load_phases import LoadPhases
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header, Store
 from railcheck.plugin import fixtures, outputs
@@ -174,7 +174,7 @@ def run_on(cluster, inventory, records=None, attempts=None):
             gathering.run_probes(cluster, inventory, needs, store)
             if records:
                 records(store.records.nodes["before"])
-            Campaign(cluster, Assessor(inventory, scope, store.records, None), store, lambda _: None).run(
+            LoadPhases(cluster, JudgedRun(inventory, scope, store.records, None), store, lambda _: None).run(
                 needs
             )
         if attempts:
@@ -225,8 +225,8 @@ class _Session:
         settings = self._settings
         records = self._measure(self._collector.plan(session.items).needs)
         evidence = session.config.stash[fixtures.EVIDENCE] = fixtures.Evidence(settings)
-        evidence.assessor = Assessor(settings.inventory, settings.scope, records, None)
-        self._run.fleet = evidence.assessor.fleet
+        evidence.judged = JudgedRun(settings.inventory, settings.scope, records, None)
+        self._run.fleet = evidence.judged.fleet
         self._run.functions = {item.originalname: item.function for item in session.items}
 
     @pytest.hookimpl(wrapper=True, trylast=True)

@@ -24,7 +24,8 @@ def compare(
     # Imported late, so that --help starts fast.
     from rich.console import Console
 
-    from railcheck.report import comparison, text
+    from railcheck.report import compare as comparison
+    from railcheck.report import text
     from railcheck.report.compare import show
     from railcheck.report.run_folder import RunError, read_results
 

@@ -9,7 +9,7 @@ from railcheck.judge.benchmark import subjects_of
 from railcheck.judge.facts import Fleet, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 
 _LOSSES = ("roce-flow-control-off", "packets-lost")
 _SYMPTOMS = ("rail-unreachable", "mtu-path-too-small", "lldp-no-neighbour", "gid-index-wrong", *_LOSSES)
@@ -61,13 +61,13 @@ def join_symptoms(leads: Leads) -> None:
             _join(leads, lead, {each: [each, Subject(each.node)] for each in lead.subjects}, keep=True)
 
 
-def join_losses(leads: Leads, assessor: Assessor) -> None:
+def join_losses(leads: Leads, judged: JudgedRun) -> None:
     """A port loses packets when its partner is faulty, and is then no finding of its own."""
     for lead in leads:
         if lead.cause_id in _LOSSES and not lead.confirmed:
             partners: dict[Subject, list[Subject]] = {subject: [] for subject in lead.subjects}
-            for request in assessor.records.attempts:
-                pair = subjects_of(assessor.inventory, request) if request.rails else ()
+            for request in judged.records.attempts:
+                pair = subjects_of(judged.inventory, request) if request.rails else ()
                 for subject in partners.keys() & pair:
                     partners[subject] += pair
             _join(leads, lead, partners, keep=False)

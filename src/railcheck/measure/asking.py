@@ -17,7 +17,7 @@ from railcheck.judge.checking import Failure, NotApplicable, NotChecked, new_tra
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import Measurement
 from railcheck.suite_files import SUITES, suites_root
 
@@ -47,15 +47,15 @@ def static_answers(fleet: Fleet, name: str) -> list[Answer]:
     return fleet.once(_static_answers, name)
 
 
-def load_answers(assessor: Assessor, name: str) -> list[Answer]:
+def load_answers(judged: JudgedRun, name: str) -> list[Answer]:
     """Of the checks of what the load did to the node, as far as that load ran."""
     answers: list[Answer] = []
     for check in shipped_checks().values():
         for mark in check.marked("loads"):
-            requests = assessor.schedule.requests_of(mark.args[0], name)
-            ran = any(map(assessor.attempts, requests))
-            if ran and (not mark.kwargs.get("gpus_working") or _gpus_worked(assessor, requests, name)):
-                answers += _ask(check, assessor.fleet, name, {"load": assessor.load})
+            requests = judged.schedule.requests_of(mark.args[0], name)
+            ran = any(map(judged.attempts, requests))
+            if ran and (not mark.kwargs.get("gpus_working") or _gpus_worked(judged, requests, name)):
+                answers += _ask(check, judged.fleet, name, {"load": judged.load})
     return answers
 
 
@@ -75,10 +75,10 @@ def shipped_checks() -> dict[str, _Check]:
     return checks
 
 
-def _gpus_worked(assessor: Assessor, requests: list[Request], name: str) -> bool:
+def _gpus_worked(judged: JudgedRun, requests: list[Request], name: str) -> bool:
     with new_trail():
         try:
-            Measurement(assessor, requests).require_working_gpus(name)
+            Measurement(judged, requests).require_working_gpus(name)
         except NotChecked:
             return False
     return True

@@ -4,23 +4,23 @@ from collections import defaultdict
 
 from railcheck.inventory.ranges import fold
 from railcheck.judge.facts import Node, keys, reads
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.campaign import missing_requests
+from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.load_phases import missing_requests
 from railcheck.measure.needs import Needs
 
 
-def lacking(assessor: Assessor, needs: Needs) -> list[str]:
+def lacking(judged: JudgedRun, needs: Needs) -> list[str]:
     """Each as in "write on gpu[02,04]"."""
     nodes: defaultdict[str, set[str]] = defaultdict(set)
-    for name in needs.facts - assessor.records.nodes["before"].keys():
+    for name in needs.facts - judged.records.nodes["before"].keys():
         nodes["the facts"].add(name)
-    for node in assessor.fleet.nodes:
+    for node in judged.fleet.nodes:
         outputs = node.evidence.record.outputs
         for what in _unread_parts(node) if node.name in needs.facts else ():
             nodes[f"the facts of {what}"].add(node.name)
         if needs.commands_on(node).keys() - outputs.keys():
             nodes["a site check's command"].add(node.name)
-    for request in missing_requests(assessor, needs, needs.requests):
+    for request in missing_requests(judged, needs, needs.requests):
         nodes[request.benchmark].update(request.nodes)
     return [f"{what} on {fold(names)}" for what, names in sorted(nodes.items())]
 

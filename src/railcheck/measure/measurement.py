@@ -24,7 +24,7 @@ from railcheck.judge.checking import (
 from railcheck.judge.limits import Limit
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, Request
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.suspects import Suspects
 
 _MOST_CITED = 4
@@ -36,8 +36,8 @@ suspects_of = lru_cache(maxsize=1)(Suspects)
 
 
 class Measurement:
-    def __init__(self, assessor: Assessor, requests: Sequence[Request]) -> None:
-        self._assessor = assessor
+    def __init__(self, judged: JudgedRun, requests: Sequence[Request]) -> None:
+        self._judged = judged
         self._requests = requests
 
     @property
@@ -45,28 +45,28 @@ class Measurement:
         """The valid result, in the benchmark's unit, whatever its limits. Of several, the worst."""
         __tracebackhide__ = True
         self._expect(lambda _: [])
-        assessor, benchmark = self._assessor, BENCHMARKS[self._requests[0].benchmark]
+        judged, benchmark = self._judged, BENCHMARKS[self._requests[0].benchmark]
         worst = max if benchmark.lower_is_better else min
         values = []
         for request in self._requests:
-            own = [v for each in assessor.attempts(request) if (v := assessor.result(each).value) is not None]
+            own = [v for each in judged.attempts(request) if (v := judged.result(each).value) is not None]
             values.append(worst(own) if benchmark.intervals else own[-1])
-            self._cite(assessor.attempts(request)[-1])
+            self._cite(judged.attempts(request)[-1])
         return worst(values)
 
     def expect_within_limits(self) -> None:
         """The benchmark measured what was meant, and met its absolute limit and the baseline's."""
         __tracebackhide__ = True
-        self._expect(self._assessor.limits)
+        self._expect(self._judged.limits)
 
     def expect_near_fleet(self) -> None:
         __tracebackhide__ = True
-        self._expect(lambda request: [self._assessor.fleet_limit(request)])
+        self._expect(lambda request: [self._judged.fleet_limit(request)])
 
     def require_load(self) -> None:
         """Not checked unless one of the measurements really ran."""
         for request in self._requests:
-            if self._assessor.latest_grade(request) in ("good", "bad"):
+            if self._judged.latest_grade(request) in ("good", "bad"):
                 return
         self._expect(lambda _: [])
 
@@ -77,9 +77,9 @@ class Measurement:
             if request.rails:
                 if request.nodes[0] != node:
                     continue
-                partners = self._assessor.scope.loadable if not self._assessor.has_value(request) else ()
+                partners = self._judged.scope.loadable if not self._judged.has_value(request) else ()
                 stand_ins += [replace(request, nodes=(node, partner)) for partner in partners]
-            if not any(map(self._assessor.has_value, stand_ins)):
+            if not any(map(self._judged.has_value, stand_ins)):
                 cite_request(request)
                 error = self._judge(request, lambda _: [])[1]
                 raise NotChecked(f"the GPUs were not all loaded: {error}", at=error.at if error else None)
@@ -91,7 +91,7 @@ class Measurement:
         judged = [(request, *self._judge(request, limits_of)) for request in self._requests]
         wrong = [(request, reading, error) for request, reading, error in judged if error]
         for request, _, _ in wrong or judged:
-            cite_runs(attempt.run for attempt in self._assessor.attempts(request))
+            cite_runs(attempt.run for attempt in self._judged.attempts(request))
         if not wrong:
             if readings := [reading for _, reading, _ in judged if reading]:
                 record(self._worst(readings))
@@ -101,7 +101,7 @@ class Measurement:
         for request, _, _ in wrong:
             cite_request(request)
         for request, _, _ in wrong[:_MOST_CITED]:
-            for attempt in self._assessor.attempts(request)[-_MOST_CITED:]:
+            for attempt in self._judged.attempts(request)[-_MOST_CITED:]:
                 self._cite(attempt)
         request, reading, error = wrong[0]
         if reading:
@@ -113,20 +113,20 @@ class Measurement:
 
     def _tell_of_the_rest(self, job: Request, error: Failure | NotChecked) -> None:
         """What the job's sound nodes reach without the others. It never makes the whole job pass."""
-        assessor = self._assessor
-        rest = assessor.largest_part_measured(job) if len(job.nodes) > 2 else None
+        judged = self._judged
+        rest = judged.largest_part_measured(job) if len(job.nodes) > 2 else None
         if rest is None:
             return
-        benchmark, value = BENCHMARKS[job.benchmark], assessor.telling_result(rest).value
+        benchmark, value = BENCHMARKS[job.benchmark], judged.first_failure(rest).value
         figure = (
             f"on {len(rest.nodes)} of its {len(job.nodes)} nodes it reaches {quantity(value, benchmark.unit)}"
         )
         error.args = (f"{error}; {figure}",)
-        if isinstance(error, NotChecked) and assessor.latest_grade(rest) == "bad":
+        if isinstance(error, NotChecked) and judged.latest_grade(rest) == "bad":
             cite_request(rest)
 
     def _judge(self, request: Request, limits_of: Callable[[Request], list[Limit]]) -> _Verdict:
-        attempts = self._assessor.attempts(request)
+        attempts = self._judged.attempts(request)
         if not attempts or attempts[-1].lost:
             return None, self._why_unmeasured(request, attempts)
         verdicts = [self._judge_attempt(attempt, limits_of) for attempt in attempts]
@@ -147,12 +147,12 @@ class Measurement:
         wrong = [verdict for verdict in verdicts if verdict[1]]
         if wrong:
             return min(wrong, key=lambda v: (not isinstance(v[1], Failure), _number(v[0]) if v[0] else 0))
-        if len(verdicts) < self._assessor.schedule.attempts_due(benchmark):
+        if len(verdicts) < self._judged.schedule.attempts_due(benchmark):
             return None, NotChecked("the run ended during the soak", cause="not-run")
         return self._worst([reading for reading, _ in verdicts if reading]), None
 
     def _judge_attempt(self, attempt: Attempt, limits_of: Callable[[Request], list[Limit]]) -> _Verdict:
-        result, benchmark = self._assessor.result(attempt), BENCHMARKS[attempt.request.benchmark]
+        result, benchmark = self._judged.result(attempt), BENCHMARKS[attempt.request.benchmark]
         if result.problem:
             return None, result.problem.error()
         if result.note:
@@ -172,14 +172,14 @@ class Measurement:
             return trail.reading, None
 
     def _why_unmeasured(self, request: Request, attempts: list[Attempt]) -> Failure | NotChecked:
-        problem = self._assessor.result(attempts[-1]).problem if attempts else None
-        blocker = problem.error() if problem else self._assessor.blocker(request)
+        problem = self._judged.result(attempts[-1]).problem if attempts else None
+        blocker = problem.error() if problem else self._judged.blocker(request)
         if blocker is None:
             return NotChecked("the run ended before this was measured", cause="not-run")
         for end in request.ends:
-            proof = suspects_of(self._assessor).ports.get(end)
+            proof = suspects_of(self._judged).ports.get(end)
             if proof and proof.benchmark == request.benchmark:
-                subject = self._assessor.readiness.port(end).subject
+                subject = self._judged.readiness.port(end).subject
                 return Failure(
                     f"{subject} fails with the partners that stood in for {blocker.at}", at=subject
                 )
@@ -187,16 +187,16 @@ class Measurement:
         return NotChecked(f"{where}{blocker}", cause=blocker.cause, at=blocker.at)
 
     def _errors_may_have_risen(self, request: Request) -> bool:
-        assessor = self._assessor
-        are_read = request.rails or assessor.inventory.document.nccl.ranks_run_on_hosts
-        specs = ports_of(assessor.inventory, request) if are_read else ()
-        ports = [assessor.fleet.node(spec.node).port(spec.label) for spec in specs]
+        judged = self._judged
+        are_read = request.rails or judged.inventory.document.nccl.ranks_run_on_hosts
+        specs = ports_of(judged.inventory, request) if are_read else ()
+        ports = [judged.fleet.node(spec.node).port(spec.label) for spec in specs]
         with suppress(NotChecked, Failure), new_trail():
-            return any(assessor.load.has_risen_counter(port) for port in ports)
+            return any(judged.load.has_risen_counter(port) for port in ports)
         return True
 
     def _describe(self, attempt: Attempt) -> str:
-        result = self._assessor.result(attempt)
+        result = self._judged.result(attempt)
         if result.problem:
             return result.problem.message
         return quantity(result.value, BENCHMARKS[attempt.request.benchmark].unit)

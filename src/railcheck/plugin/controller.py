@@ -10,9 +10,10 @@ import pytest
 from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.results import Check
 from railcheck.diagnose.waivers import covering_waivers, split_waived
-from railcheck.measure.campaign import Progress
+from railcheck.measure.load_phases import Progress
 from railcheck.measure.store import EvidenceError, Header, sums_sha256
 from railcheck.plugin.allure_files import AllureFilter, AllureFolder
+from railcheck.plugin.cluster_run import ClusterRun
 from railcheck.plugin.collection import Collector, Plan
 from railcheck.plugin.display import Display
 from railcheck.plugin.earlier_run import EVIDENCE as EVIDENCE_FOLDER
@@ -20,7 +21,6 @@ from railcheck.plugin.fixtures import EVIDENCE
 from railcheck.plugin.folder import claim_folder, discard_reports
 from railcheck.plugin.held_failures import HeldFailures
 from railcheck.plugin.interruptions import Interruptions
-from railcheck.plugin.measuring import Measuring
 from railcheck.plugin.not_run import report_interruption, report_not_run
 from railcheck.plugin.outcomes import check_in
 from railcheck.plugin.release_memory import ReleaseMemory
@@ -47,10 +47,10 @@ class Controller:
         self._started = datetime.now(timezone.utc)
         self._display = Display(config)
         try:
-            self._measuring = Measuring(settings, self._display.progress)
+            self._cluster_run = ClusterRun(settings, self._display.progress)
         except (ValueError, EvidenceError) as error:
             raise pytest.UsageError(str(error)) from None
-        config.add_cleanup(self._measuring.close)
+        config.add_cleanup(self._cluster_run.close)
         self.folder = claim_folder(
             config.option.report_dir, settings.inventory.document.cluster, self._started
         )
@@ -84,14 +84,14 @@ class Controller:
         run = this_run(self._settings, plan, self.folder.name, self._started)
         self._header = header_for(self._settings, self._config.option, plan, self._collector.wanted_ids, run)
         try:
-            self._measuring.begin(self.folder, self._header, plan.needs)
+            self._cluster_run.begin(self.folder, self._header, plan.needs)
             self._plan = plan
             self._measure_until_stopped(plan)
         except OSError as error:
-            self._measuring.close()
+            self._cluster_run.close()
             self._write_error = error
             pytest.exit("the evidence cannot be stored", pytest.ExitCode.INTERNAL_ERROR)
-        self._config.stash[EVIDENCE].assessor = self._measuring.assessor
+        self._config.stash[EVIDENCE].judged = self._cluster_run.judged
         self._display.progress(Progress(f"Judging {len(plan.selected):,} checks"))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -149,10 +149,10 @@ class Controller:
 
     def _measure_until_stopped(self, plan: Plan) -> None:
         try:
-            self._measuring.run(plan.needs)
+            self._cluster_run.run(plan.needs)
         except KeyboardInterrupt:
             self._interruptions.note()
-            self._measuring.close()
+            self._cluster_run.close()
             self._display.line("Stopped. Judging what was measured; Ctrl-C skips that.")
 
     def _wrong_checks(self) -> int:
@@ -167,9 +167,9 @@ class Controller:
         return f"Cannot write to {where}: {error.strerror}. There is no verdict. Mend that, then {advice}"
 
     def _conclude(self, plan: Plan) -> Results:
-        settings, assessor = self._settings, self._measuring.assessor
+        settings, judged = self._settings, self._cluster_run.judged
         checks = [self._checks[test_id] for test_id in plan.selected]
-        findings = diagnose(checks, assessor)
+        findings = diagnose(checks, judged)
         waivers = covering_waivers(checks, findings, settings.inventory)
         self._held.release(waivers)
         findings, waived_findings = split_waived(findings, checks)
@@ -177,10 +177,10 @@ class Controller:
         try:
             if not self._interruptions.reason:
                 with self._interruptions.allowed():
-                    self._measuring.read_dossiers(findings)
+                    self._cluster_run.read_rma_logs(findings)
         except KeyboardInterrupt:
             self._display.line("Stopped. The bundles will lack those logs.")
-        self._measuring.close()
+        self._cluster_run.close()
         # The reports need the room of pytest's items. Earlier, the pause would have starved the heartbeats.
         gc.collect()
         run = RunFacts(
@@ -188,11 +188,11 @@ class Controller:
             header=self._header,
             defined=plan.defined,
             interrupted=self._interruptions.reason,
-            changes_on_nodes=self._measuring.changes_on_nodes,
+            changes_on_nodes=self._cluster_run.changes_on_nodes,
             evidence_sha256=sums_sha256(self.folder / EVIDENCE_FOLDER),
             waivers=waivers,
             waived_findings=waived_findings,
         )
-        results = assemble(run, checks, findings, assessor)
-        write_reports(results, assessor, self.folder)
+        results = assemble(run, checks, findings, judged)
+        write_reports(results, judged, self.folder)
         return results

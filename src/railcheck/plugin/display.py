@@ -9,8 +9,8 @@ from typing import Any, TextIO, cast
 import pytest
 from rich.console import Console
 
-from railcheck.measure.campaign import Progress
-from railcheck.report.durations import spoken
+from railcheck.measure.load_phases import Progress
+from railcheck.report.text import format_duration
 
 _STATUS = {
     "passed": ("passed", "PASSED"),
@@ -43,7 +43,9 @@ class Display:
             reporter.write_line(text)
 
     def progress(self, progress: Progress) -> None:
-        left = "" if progress.seconds_left is None else f" (about {spoken(progress.seconds_left)} left)"
+        left = (
+            "" if progress.seconds_left is None else f" (about {format_duration(progress.seconds_left)} left)"
+        )
         self.line(f"{progress.activity}{left}")
         self._updated = time.monotonic()
 

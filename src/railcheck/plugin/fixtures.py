@@ -11,7 +11,7 @@ from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.load import Load
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.store import read_records
 from railcheck.plugin import earlier_run
@@ -20,39 +20,39 @@ from railcheck.plugin.cases import case_of
 
 
 class Evidence:
-    """The main process is handed the assessor. A worker reads the evidence from the run's folder."""
+    """The main process is handed the judged run. A worker reads the evidence from the run's folder."""
 
     def __init__(self, settings: run_settings.Settings, folder: Path | None = None) -> None:
         self.settings = settings
         self._folder = folder
-        self._assessor: Assessor | None = None
+        self._judged: JudgedRun | None = None
 
     @property
-    def assessor(self) -> Assessor:
-        if self._assessor is None:
+    def judged(self) -> JudgedRun:
+        if self._judged is None:
             if self._folder is None:
                 raise NotChecked("nothing was measured", cause="not-run")
             settings, records = self.settings, read_records(self._folder / earlier_run.EVIDENCE)
-            self._assessor = Assessor(settings.inventory, settings.scope, records, settings.baseline)
-        return self._assessor
+            self._judged = JudgedRun(settings.inventory, settings.scope, records, settings.baseline)
+        return self._judged
 
-    @assessor.setter
-    def assessor(self, assessor: Assessor) -> None:
-        self._assessor = assessor
+    @judged.setter
+    def judged(self, judged: JudgedRun) -> None:
+        self._judged = judged
 
 
 EVIDENCE = pytest.StashKey[Evidence]()
 
 
-def _assessor(request: pytest.FixtureRequest) -> Assessor:
-    return request.config.stash[EVIDENCE].assessor
+def _judged(request: pytest.FixtureRequest) -> JudgedRun:
+    return request.config.stash[EVIDENCE].judged
 
 
 def _answering_node(request: pytest.FixtureRequest) -> Node:
-    assessor, name = _assessor(request), case_of(request.node).subjects[0].node
-    if name not in assessor.records.nodes["before"]:
+    judged, name = _judged(request), case_of(request.node).subjects[0].node
+    if name not in judged.records.nodes["before"]:
         raise NotChecked("the run ended before this node was read", cause="not-run")
-    found = assessor.fleet.node(name)
+    found = judged.fleet.node(name)
     if found.lost:
         raise NotChecked(found.lost.message, cause=found.lost.cause, at=Subject(name))
     return found
@@ -63,7 +63,7 @@ def node(request: pytest.FixtureRequest) -> Node:
     """One node's facts. The test runs once for each node."""
     found = _answering_node(request)
     wants_dcgm = any(mark.args == (DIAGNOSTIC.name,) for mark in request.node.iter_markers("probe"))
-    attempts = _assessor(request).attempts(Request(DIAGNOSTIC.name, (found.name,))) if wants_dcgm else []
+    attempts = _judged(request).attempts(Request(DIAGNOSTIC.name, (found.name,))) if wants_dcgm else []
     return with_diagnostic(found, attempts[-1]) if attempts and attempts[-1].outputs else found
 
 
@@ -76,7 +76,7 @@ def port(request: pytest.FixtureRequest) -> Port:
 @pytest.fixture
 def measurement(request: pytest.FixtureRequest) -> Measurement:
     """One pair's or group's results in the benchmark that `@pytest.mark.measures` names."""
-    return Measurement(_assessor(request), case_of(request.node).requests)
+    return Measurement(_judged(request), case_of(request.node).requests)
 
 
 @pytest.fixture
@@ -84,18 +84,18 @@ def load(request: pytest.FixtureRequest) -> Load:
     """What changed on the node or port under the benchmark that `@pytest.mark.loads` names."""
     name, measured = (
         _answering_node(request).name,
-        Measurement(_assessor(request), case_of(request.node).requests),
+        Measurement(_judged(request), case_of(request.node).requests),
     )
     measured.require_load()
     if request.node.get_closest_marker("loads").kwargs.get("gpus_working"):
         measured.require_working_gpus(name)
-    return _assessor(request).load
+    return _judged(request).load
 
 
 @pytest.fixture(scope="session")
 def fleet(request: pytest.FixtureRequest) -> Fleet:
     """The facts of all nodes."""
-    return _assessor(request).fleet
+    return _judged(request).fleet
 
 
 @pytest.fixture(scope="session")

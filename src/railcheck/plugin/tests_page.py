@@ -10,7 +10,7 @@ import pytest
 
 from railcheck.judge.checking import quantity
 from railcheck.plugin.outcomes import check_in
-from railcheck.report import standing
+from railcheck.report import qualifiers
 from railcheck.report.results import Results
 from railcheck.report.text import printable
 
@@ -59,12 +59,12 @@ class TestsPage:
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if results := self.results:
             built_on = {"RESUMED": results.resumed_from, "REJUDGED": results.rejudged_from}
-            marks = [*standing.all_marks(results), *(mark for mark, run in built_on.items() if run)]
+            marks = [*qualifiers.all_marks(results), *(mark for mark, run in built_on.items() if run)]
             headline = " ".join([results.verdict.upper(), *marks])
             prefix.append(
                 f'<h2>{escape(results.cluster)}: {headline}</h2><p><a href="index.html">Sign-off page</a></p>'
             )
-            told = [*standing.notices(results), *(term.text for term in results.loose_terms)]
+            told = [*qualifiers.notices(results), *(term.text for term in results.loose_terms)]
             prefix += [f"<p>{escape(printable(sentence))}</p>" for sentence in told]
             prefix += [
                 f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}</p>"

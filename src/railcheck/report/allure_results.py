@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, get_args
 
 from railcheck.diagnose.results import Attachment, Check, Finding, Kind
-from railcheck.report import standing, text
+from railcheck.report import qualifiers, text
 from railcheck.report.check_groups import finding_numbers
 from railcheck.report.results import Results
 
@@ -29,7 +29,7 @@ _FINDINGS_ON_OVERVIEW = 20
 def complete(results: Results, folder: Path) -> None:
     numbers = finding_numbers(results.findings)
     explanations = [_explanation(number, finding) for number, finding in enumerate(results.findings, 1)]
-    tags = [{"name": "tag", "value": mark} for mark in standing.all_marks(results)]
+    tags = [{"name": "tag", "value": mark} for mark in qualifiers.all_marks(results)]
     for check, path, result in _written(results, folder):
         # A rehearsal must not enter the real cluster's history.
         history = text.digest(f"{results.cluster}\n{results.simulated}\n{check.id}")[:32]
@@ -126,7 +126,9 @@ def _categories() -> list[dict[str, object]]:
 
 
 def _environment(results: Results) -> str:
-    marks = standing.marks(results) | {m: " ".join(each) for m, each in standing.loose_marks(results).items()}
+    marks = qualifiers.marks(results) | {
+        m: " ".join(each) for m, each in qualifiers.loose_marks(results).items()
+    }
     values = {"Verdict": " ".join((results.verdict, *marks)), **marks}
     for number, finding in enumerate(results.findings[:_FINDINGS_ON_OVERVIEW], 1):
         values[f"Finding.{number}"] = _headline(finding)
@@ -136,7 +138,7 @@ def _environment(results: Results) -> str:
         "Usable.nodes": results.usable_nodes or "none",
         "Started": text.utc(results.started),
         "Ended": text.utc(results.ended),
-        "Notices": " ".join(standing.notices(results)),
+        "Notices": " ".join(qualifiers.notices(results)),
         "Inventory.SHA-256": results.inventory_sha256,
         "railcheck": results.railcheck,
     }

@@ -19,7 +19,7 @@ from railcheck.judge.benchmark import Groups
 from railcheck.judge.catalogue import SERIES, dcgm, perftest
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.schedule import Schedule
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header
@@ -68,10 +68,10 @@ def verdict_of(checks: Sequence[Check], *, interrupted: bool) -> Verdict:
     )
 
 
-def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assessor: Assessor) -> Results:
-    inventory, scope = assessor.inventory, assessor.scope
-    attempts = sorted(chain(*assessor.records.attempts.values()), key=lambda attempt: attempt.round)
-    measurements = [measured(attempt, assessor) for attempt in attempts]
+def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged: JudgedRun) -> Results:
+    inventory, scope = judged.inventory, judged.scope
+    attempts = sorted(chain(*judged.records.attempts.values()), key=lambda attempt: attempt.round)
+    measurements = [measured(attempt, judged) for attempt in attempts]
     in_rounds = {
         (each.suite, each.purpose, attempt.round)
         for each, attempt in zip(measurements, attempts, strict=True)
@@ -85,8 +85,8 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
     assert this
     before = header.history[-1].name if header.history else None
     excluded = _excluded(inventory, header)
-    nodes = [_summary(assessor.fleet.node(name), tested=name in tested) for name in inventory.nodes]
-    partial_reasons = list(_partial_reasons(run, len(checks), nodes, assessor))
+    nodes = [_summary(judged.fleet.node(name), tested=name in tested) for name in inventory.nodes]
+    partial_reasons = list(_partial_reasons(run, len(checks), nodes, judged))
     results = Results(
         railcheck=version("railcheck"),
         cluster=inventory.document.cluster,
@@ -99,7 +99,7 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
         inventory_sha256=inventory.sha256,
         resumed_from=before if this.kind == "resume" else None,
         rejudged_from=before if this.kind == "rejudge" else None,
-        baseline=assessor.baseline.name if assessor.baseline else None,
+        baseline=judged.baseline.name if judged.baseline else None,
         baseline_tolerance_pct=baseline_tolerance_pct(inventory),
         evidence_sha256=run.evidence_sha256,
         rounds=Rounds(
@@ -108,8 +108,8 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
             retest=rounds["rdma", "retest"],
             nccl_retest=rounds["nccl", "retest"],
         ),
-        coverage=_coverage(run, checks, measurements, assessor, len(excluded)),
-        usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], assessor) & tested),
+        coverage=_coverage(run, checks, measurements, judged, len(excluded)),
+        usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], judged) & tested),
         findings=findings,
         settings={name: each for name, each in benchmark_settings(inventory, scope).items() if name in ran},
         limits=_limits(inventory),
@@ -121,7 +121,7 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], assess
         partial_reasons=partial_reasons,
         excluded=excluded,
         waived_findings=run.waived_findings,
-        reduced_jobs=list(_reduced_jobs(assessor)),
+        reduced_jobs=list(_reduced_jobs(judged)),
         newer_checks=header.newer_checks,
     )
     this = this.model_copy(update={"changes": [*this.changes, *run.changes_on_nodes]})
@@ -136,13 +136,13 @@ def _excluded(inventory: Inventory, header: Header) -> list[Exclusion]:
 
 
 def _partial_reasons(
-    run: RunFacts, selected: int, nodes: Sequence[NodeSummary], assessor: Assessor
+    run: RunFacts, selected: int, nodes: Sequence[NodeSummary], judged: JudgedRun
 ) -> Iterator[str]:
-    header, inventory = run.header, assessor.inventory
+    header, inventory = run.header, judged.inventory
     selection = f" ({header.selection})" if header.selection else ""
     if header.left_out:
         yield f"{selected:,} of the inventory's {run.defined:,} checks were selected{selection}."
-    elif len(assessor.scope.nodes) < len(inventory.nodes):  # The other nodes' checks are never made up.
+    elif len(judged.scope.nodes) < len(inventory.nodes):  # The other nodes' checks are never made up.
         tested = sum(node.tested for node in nodes)
         yield f"{tested:,} of the inventory's {len(nodes):,} nodes were tested{selection}."
     if header.uncollected:
@@ -151,9 +151,7 @@ def _partial_reasons(
     if with_gpus := [node.name for node in nodes if node.undeclared_gpus]:
         yield f"There are GPUs in {fold(with_gpus)}, but the inventory declares none, so none was tested."
     if not inventory.document.fabric.rails:
-        linked = [
-            node.name for node in assessor.fleet.nodes if node.undeclared_active_ports or _has_link(node)
-        ]
+        linked = [node.name for node in judged.fleet.nodes if node.undeclared_active_ports or _has_link(node)]
         if linked:
             yield f"There are active RDMA ports in {fold(linked)}, but the inventory declares no rails."
 
@@ -162,12 +160,12 @@ def _has_link(node: Node) -> bool:
     return any(if_known(partial(getattr, port, "is_active")) for port in node.ports)
 
 
-def _reduced_jobs(assessor: Assessor) -> Iterator[Measured]:
+def _reduced_jobs(judged: JudgedRun) -> Iterator[Measured]:
     cluster_wide = (each for each in SERIES.values() if each.shape == Groups("cluster"))
-    jobs = (job for each in cluster_wide for job in assessor.schedule.requests(each))
-    short = (job for job in jobs if assessor.latest_grade(job) != "good")
-    for rest in filter(None, map(assessor.largest_part_measured, short)):
-        yield measured(assessor.attempts(rest)[-1], assessor)
+    jobs = (job for each in cluster_wide for job in judged.schedule.requests(each))
+    short = (job for job in jobs if judged.latest_grade(job) != "good")
+    for rest in filter(None, map(judged.largest_part_measured, short)):
+        yield measured(judged.attempts(rest)[-1], judged)
 
 
 def _waiver_uses(covering: Mapping[str, Sequence[Waiver]], inventory: Inventory) -> list[WaiverUse]:
@@ -191,22 +189,20 @@ def _ended(measurements: Sequence[Measured], *, simulated: bool) -> datetime:
     return max([datetime.now(timezone.utc), *starts])
 
 
-def _usable(checks: Sequence[Check], findings: Sequence[Finding], assessor: Assessor) -> set[str]:
+def _usable(checks: Sequence[Check], findings: Sequence[Finding], judged: JudgedRun) -> set[str]:
     """Nodes that passed something, that no finding names, and that have no unmade check of their own."""
     parts = [part for finding in findings for part in finding.parts]
     if any(part.type == "rail" for part in parts):
         return set()
     switches = {part.switch for part in parts if part.type == "switch"}
-    rails = range(len(assessor.inventory.document.fabric.rails) if switches else 0)
+    rails = range(len(judged.inventory.document.fabric.rails) if switches else 0)
     passed = {subject.node for check in checks if check.outcome == "passed" for subject in check.subjects}
     unmade = (check for check in checks if check.outcome == "not_checked")
     blamed = {part.node for part in parts} | {
         s.node for check in unmade if not check.at or check.cause == "not-run" for s in check.subjects
     }
     return {
-        n
-        for n in passed - blamed
-        if not any(assessor.readiness.leaf((n, rail)) in switches for rail in rails)
+        n for n in passed - blamed if not any(judged.readiness.leaf((n, rail)) in switches for rail in rails)
     }
 
 
@@ -214,16 +210,16 @@ def _coverage(
     run: RunFacts,
     checks: Sequence[Check],
     measurements: Sequence[Measured],
-    assessor: Assessor,
+    judged: JudgedRun,
     excluded: int,
 ) -> Coverage:
-    inventory, scope = assessor.inventory, assessor.scope
+    inventory, scope = judged.inventory, judged.scope
     made = [check for check in checks if check.outcome in ("passed", "failed", "waived")]
     valid = [each for each in measurements if each.value is not None and each.purpose != "earlier"]
     transfers = [each for each in valid if each.suite == "rdma"]
     is_whole = len(scope.nodes) == len(inventory.nodes)
     whole = (
-        assessor.schedule
+        judged.schedule
         if is_whole
         else Schedule(inventory, Scope(tuple(inventory.nodes), pairing=scope.pairing))
     )
@@ -239,8 +235,8 @@ def _coverage(
         pairs &= declared
     ran = {
         request.benchmark
-        for request in assessor.records.attempts
-        if assessor.latest_grade(request) in ("good", "bad")
+        for request in judged.records.attempts
+        if judged.latest_grade(request) in ("good", "bad")
     }
     return Coverage(
         nodes=Tally(

@@ -8,22 +8,22 @@ from railcheck.judge.benchmark import Groups, OnNode, PortPairs, subjects_of
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import Attempt
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.report.results import Measured
 
 _SUITES: dict[type, Literal["rdma", "nccl", "node"]] = {PortPairs: "rdma", Groups: "nccl", OnNode: "node"}
 
 
-def measured(attempt: Attempt, assessor: Assessor) -> Measured:
-    request, result = attempt.request, assessor.result(attempt)
+def measured(attempt: Attempt, judged: JudgedRun) -> Measured:
+    request, result = attempt.request, judged.result(attempt)
     benchmark, limit = BENCHMARKS[request.benchmark], None
     with suppress(NotChecked):
-        limit = assessor.absolute_limit(request)
+        limit = judged.absolute_limit(request)
     started = min((output.started for _, output in attempt.outputs.values() if output.started), default=None)
     return Measured(
         suite=_SUITES[type(benchmark.shape)],
         benchmark=request.benchmark,
-        subjects=list(subjects_of(assessor.inventory, request)),
+        subjects=list(subjects_of(judged.inventory, request)),
         rail=request.rails[0] if request.rails else None,
         without_rail=request.without_rail,
         purpose=attempt.purpose,
@@ -36,6 +36,6 @@ def measured(attempt: Attempt, assessor: Assessor) -> Measured:
         lower_is_better=benchmark.lower_is_better,
         limit=limit.value if limit else None,
         ceiling=limit.ceiling if limit else None,
-        ok=assessor.grade(attempt) == "good",
+        ok=judged.grade(attempt) == "good",
         curve=list(result.curve),
     )

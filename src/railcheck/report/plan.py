@@ -9,13 +9,13 @@ from railcheck.judge.benchmark import Groups, OnNode, PortPairs
 from railcheck.judge.catalogue import BENCHMARKS, SERIES
 from railcheck.judge.checking import NotChecked, quantity
 from railcheck.judge.records import Records, Request
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.campaign import PHASES
 from railcheck.measure.estimate import Step, steps_for
+from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.load_phases import PHASES
 from railcheck.measure.redaction import Redactor
 from railcheck.measure.scope import Scope
 from railcheck.measure.waves import Waves
-from railcheck.report.durations import spoken
+from railcheck.report.text import format_duration
 
 _NOTES = """
 GID, PKEY and GPU_PCI stand for values that are read from each node, as is the need for --use_cuda_dmabuf.
@@ -23,36 +23,39 @@ Ports that turn out to share a PCIe link split a round into further parts. Retes
 
 
 def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
-    assessor = Assessor(inventory, scope, Records(), None)
-    schedule, redactor = assessor.schedule, Redactor(inventory.document.nccl.env)
+    judged = JudgedRun(inventory, scope, Records(), None)
+    schedule, redactor = judged.schedule, Redactor(inventory.document.nccl.env)
     reasons = {benchmark: schedule.skip_reason(benchmark) for benchmark in SERIES.values()}
     wanted = {
         request for each, reason in reasons.items() if not reason for request in schedule.requests(each)
     }
-    steps = steps_for(schedule, assessor.fleet, Waves(inventory, assessor.readiness), wanted)
+    steps = steps_for(schedule, judged.fleet, Waves(inventory, judged.readiness), wanted)
     rounds = Counter(type(step.benchmark.shape) for step in steps)
 
     yield f"{inventory.document.cluster}: {fold(scope.nodes)}, {len(inventory.document.fabric.rails)} rails"
-    first, duration = "DCGM, then " * bool(rounds[OnNode]), spoken(sum(step.seconds for step in steps))
+    first, duration = (
+        "DCGM, then " * bool(rounds[OnNode]),
+        format_duration(sum(step.seconds for step in steps)),
+    )
     yield f"{first}{rounds[PortPairs]} RDMA rounds and {rounds[Groups]} NCCL rounds: about {duration} of load"
     yield "\nLimits"
-    yield from dict.fromkeys(_limit(assessor, r) for step in steps for wave in step.waves for r in wave)
+    yield from dict.fromkeys(_limit(judged, r) for step in steps for wave in step.waves for r in wave)
     for key in ("fleet_tolerance_pct", "baseline_tolerance_pct"):
         tolerance = getattr(inventory.document.limits, key)
         yield f"  {key}: {tolerance or 'off'} ({inventory.limit_sources[key]})"
     yield "\nNot measured"
     yield from (f"  {each.key}: {reason}" for each, reason in reasons.items() if reason)
     for number, step in enumerate(steps, 1):
-        yield f"\nRound {number}: {step.benchmark.key}, about {spoken(step.seconds)}"
-        yield from map(redactor.text, _commands(assessor, step))
+        yield f"\nRound {number}: {step.benchmark.key}, about {format_duration(step.seconds)}"
+        yield from map(redactor.text, _commands(judged, step))
     yield _NOTES
 
 
-def _limit(assessor: Assessor, request: Request) -> str:
+def _limit(judged: JudgedRun, request: Request) -> str:
     benchmark = BENCHMARKS[request.benchmark]
     scale = "" if request.rails else ", one node" if len(request.nodes) == 1 else ", across nodes"
     try:
-        limit = assessor.absolute_limit(request)
+        limit = judged.absolute_limit(request)
     except NotChecked as missing:
         return f"  {benchmark.title}{scale}: not checked, as {missing}"
     if limit is None:
@@ -61,11 +64,11 @@ def _limit(assessor: Assessor, request: Request) -> str:
     return f"  {benchmark.title}{scale}: {side} {quantity(limit.value, benchmark.unit)} ({limit.source})"
 
 
-def _commands(assessor: Assessor, step: Step) -> Iterator[str]:
+def _commands(judged: JudgedRun, step: Step) -> Iterator[str]:
     waves, phase = list({id(wave): wave for wave in step.waves}.values()), PHASES[type(step.benchmark.shape)]
     if len(waves) < len(step.waves):
         yield f"  each part {len(step.waves) // len(waves)} times"
     for part, wave in enumerate(waves, 1):
         if len(waves) > 1:
             yield f"  part {part}"
-        yield from (f"  {line}" for request in wave for line in phase.describe(assessor, request))
+        yield from (f"  {line}" for request in wave for line in phase.describe(judged, request))

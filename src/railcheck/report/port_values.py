@@ -21,12 +21,12 @@ class PortAttempts:
         return [attempts for attempts in (self.sent, self.received) if attempts]
 
     @property
-    def telling(self) -> Measured:
+    def worst_direction(self) -> Measured:
         """The best attempt as sender or the best as receiver, whichever is worse."""
-        return min((max(attempts, key=merit) for attempts in self.directions), key=merit)
+        return min((max(attempts, key=score) for attempts in self.directions), key=score)
 
 
-def merit(attempt: Measured) -> float:
+def score(attempt: Measured) -> float:
     """Higher is better, and no result is worst."""
     if attempt.value is None:
         return float("-inf")
@@ -65,11 +65,11 @@ def port_values(results: Results) -> dict[str, dict[Subject, PortAttempts]]:
 def part_values(results: Results) -> dict[str, dict[Subject, Measured]]:
     """By benchmark, each port's, GPU's or node's one value."""
     found = {
-        name: {port: own.telling for port, own in ports.items()}
+        name: {port: own.worst_direction for port, own in ports.items()}
         for name, ports in port_values(results).items()
     }
     for attempt in results.measurements:
         if attempt.suite == "node" and attempt.tolerance and attempt.purpose != "earlier":
             parts, [part] = found.setdefault(attempt.benchmark, {}), attempt.subjects
-            parts[part] = max(attempt, parts.get(part, attempt), key=merit)
+            parts[part] = max(attempt, parts.get(part, attempt), key=score)
     return found

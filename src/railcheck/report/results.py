@@ -176,7 +176,7 @@ class Results(BaseModel):
     """The runs that this one builds on, oldest first, and then this one."""
 
 
-class Dossier(BaseModel):
+class BundleContents(BaseModel):
     """All that goes into one RMA bundle. It is not part of results.json."""
 
     finding: Finding

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from railcheck.diagnose.results import Attachment
 from railcheck.report import pages, text
-from railcheck.report.results import Dossier, Results
+from railcheck.report.results import BundleContents, Results
 
 _MEASUREMENTS_ON_SUMMARY = 8
 
@@ -24,7 +24,7 @@ class _Run:
     simulated: bool
 
 
-def bundle_name(dossier: Dossier) -> str:
+def bundle_name(dossier: BundleContents) -> str:
     """The bundle's path, relative to the run's folder."""
     part = dossier.parts[0]
     gpu = None if part.gpu is None else f"gpu{part.gpu}"
@@ -37,7 +37,7 @@ def bundle_name(dossier: Dossier) -> str:
     return f"rma/{text.file_name('-'.join(filter(None, words)))}.zip"
 
 
-def write_bundle(dossier: Dossier, results: Results, folder: Path) -> Path:
+def write_bundle(dossier: BundleContents, results: Results, folder: Path) -> Path:
     """Write the bundle under the run's `folder`, and return its path."""
     started, ended = text.utc(results.started), text.utc(results.ended)
     run = _Run(results.cluster, results.railcheck, started, ended, results.simulated)
@@ -53,7 +53,7 @@ def write_bundle(dossier: Dossier, results: Results, folder: Path) -> Path:
     return path
 
 
-def _contents(dossier: Dossier, run: _Run) -> dict[str, bytes]:
+def _contents(dossier: BundleContents, run: _Run) -> dict[str, bytes]:
     outputs = _beside(dossier.faulty, dossier.healthy)
     name = ", ".join(map(text.part_name, dossier.parts))
     shown = {"dossier": dossier, "run": run, "name": name}
@@ -92,7 +92,7 @@ def _numbered(index: int, title: str) -> str:
     return "-".join([f"{index:02}", *re.findall(r"[A-Za-z0-9_]+", title)])[:60]
 
 
-def _identity(dossier: Dossier) -> list[tuple[str, str]]:
+def _identity(dossier: BundleContents) -> list[tuple[str, str]]:
     rows = []
     for field, label in text.PART_FIELDS.items():
         values = [str(value) for part in dossier.parts if (value := getattr(part, field)) is not None]
@@ -101,7 +101,7 @@ def _identity(dossier: Dossier) -> list[tuple[str, str]]:
     return rows
 
 
-def _reproduction(dossier: Dossier, run: _Run, name: str) -> str:
+def _reproduction(dossier: BundleContents, run: _Run, name: str) -> str:
     header = [
         text.one_line(f"# {'SIMULATED. ' * run.simulated}{dossier.finding.title}: {name}, in {run.cluster}"),
         "# Run these lines by hand, each where its comment says. They do not need railcheck.",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from railcheck.judge.subject import Subject
-from railcheck.report import equipment, pages, standing
+from railcheck.report import equipment, pages, qualifiers
 from railcheck.report.charts.gallery import gallery
 from railcheck.report.check_groups import fold_checks, fold_flagged, fold_unmade
 from railcheck.report.results import Measured, Results
@@ -16,13 +16,13 @@ def write(results: Results, path: Path) -> None:
     page = pages.render(
         "signoff.html",
         results=results,
-        counts=standing.outcomes(results),
-        outcome_words=standing.OUTCOME_WORDS,
-        marks=standing.marks(results),
-        loose_marks=standing.loose_marks(results),
-        all_marks=standing.all_marks(results),
-        notices=standing.notices(results),
-        signature=standing.signature(results),
+        counts=qualifiers.outcomes(results),
+        outcome_words=qualifiers.OUTCOME_WORDS,
+        marks=qualifiers.marks(results),
+        loose_marks=qualifiers.loose_marks(results),
+        all_marks=qualifiers.all_marks(results),
+        notices=qualifiers.notices(results),
+        signature=qualifiers.signature(results),
         work_list=work_list(results),
         gallery=gallery(results),
         unmade=fold_unmade(checks),

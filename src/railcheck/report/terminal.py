@@ -7,7 +7,7 @@ from rich.console import Console
 
 from railcheck.diagnose.results import Check, Finding, Part
 from railcheck.judge.subject import Subject
-from railcheck.report import standing, text
+from railcheck.report import qualifiers, text
 from railcheck.report.check_groups import CheckGroup, finding_numbers, fold_checks, fold_flagged
 from railcheck.report.console_lines import Lines
 from railcheck.report.results import Results, WaiverUse
@@ -107,7 +107,7 @@ def _check_lines(results: Results) -> Iterator[tuple[str, str]]:
             else:
                 unexplained.append(check)
     for group in fold_checks(unexplained):
-        yield standing.OUTCOME_WORDS[group.outcome].upper(), f"{_subject(group)}: {group.message}"
+        yield qualifiers.OUTCOME_WORDS[group.outcome].upper(), f"{_subject(group)}: {group.message}"
     for number, checks in sorted(explained.items()):
         failed = fold_checks(check for check in checks if check.outcome == "failed")
         for group in failed[:4]:
@@ -133,19 +133,19 @@ def _waiver(waiver: WaiverUse) -> str:
 
 def _verdict(results: Results, folder: Path, lines: Lines) -> None:
     lines.heading("Verdict")
-    for notice in standing.notices(results):
+    for notice in qualifiers.notices(results):
         lines.say(notice)
-    if set(standing.outcomes(results)) == {"not_applicable"}:
+    if set(qualifiers.outcomes(results)) == {"not_applicable"}:
         lines.say("None of the selected checks applies to this inventory, so nothing was tested.")
-    for mark, meaning in standing.marks(results).items():
+    for mark, meaning in qualifiers.marks(results).items():
         lines.say(meaning, lead=mark, style="bold magenta")
-    terms = [(mark, each) for mark, texts in standing.loose_marks(results).items() for each in texts]
+    terms = [(mark, each) for mark, texts in qualifiers.loose_marks(results).items() for each in texts]
     lines.some(terms, _MOST_LINES, lambda term: lines.say(term[1], lead=term[0], style="bold magenta"), 0)
     share = (
         f", {len(results.nodes):,} of {results.coverage.nodes.declared:,} nodes" if results.excluded else ""
     )
     lines.say(
-        f"{results.cluster}{share}: {standing.counts_in_words(results)}",
+        f"{results.cluster}{share}: {qualifiers.counts_in_words(results)}",
         lead=results.verdict.upper(),
         style=_VERDICT_STYLES[results.verdict],
     )

@@ -128,3 +128,10 @@ def part_identity(part: Part) -> list[tuple[str, str]]:
     """What a technician needs to find the part, and to be sure that it is the right one."""
     fields = ("rack", "chassis_serial", "slot", "pci", "serial", "switch", "switch_port", "cable_serial")
     return [(PART_FIELDS[field], value) for field in fields if (value := getattr(part, field))]
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

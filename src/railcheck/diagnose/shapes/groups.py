@@ -14,7 +14,7 @@ from railcheck.judge.catalogue.nccl.limits import published_range
 from railcheck.judge.checking import NotChecked, quantity
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.groups.bisection import Bisection
 
 _ALIKE_SHARE = 0.1
@@ -23,9 +23,9 @@ _NOISE_SHARE = 0.02
 
 
 class GroupBlame:
-    def __init__(self, leads: Leads, assessor: Assessor, bisection: Bisection, transfers: PairBlame) -> None:
+    def __init__(self, leads: Leads, judged: JudgedRun, bisection: Bisection, transfers: PairBlame) -> None:
         self._leads = leads
-        self._assessor = assessor
+        self._judged = judged
         self._bisection = bisection
         self._by_job: dict[Request, list[Lead]] = {}
         for end in bisection.bad_ports:
@@ -46,37 +46,37 @@ class GroupBlame:
 
     def _second_fault(self, end: tuple[str, int]) -> tuple[str, Lead] | None:
         """Leaving the bad port out did not help, though the partner is good and so is a pair without it."""
-        name, assessor = end[0], self._assessor
+        name, judged = end[0], self._judged
         jobs, control = self._bisection.without_port(end), self._bisection.control(end[1])
-        if not jobs or assessor.latest_grade(jobs[1]) != "bad" or len(self._known[name]) > 1:
+        if not jobs or judged.latest_grade(jobs[1]) != "bad" or len(self._known[name]) > 1:
             return None
         is_only_port = sum(node == name for node, _ in self._bisection.bad_ports) == 1
         has_good_partner = any(
             self._bisection.is_good(each, ALL_REDUCE.name) for each in jobs[1].nodes if each != name
         )
-        if not (is_only_port and has_good_partner) or (control and assessor.latest_grade(control) == "bad"):
+        if not (is_only_port and has_good_partner) or (control and judged.latest_grade(control) == "bad"):
             return None
         if any(lead.cause.part in ("node", "gpu") for lead in self._known[name]):
             return None
-        problem = assessor.telling_result(jobs[1]).problem
+        problem = judged.first_failure(jobs[1]).problem
         lead = self._leads.about(
             problem.cause if problem else "nccl-node-slow", Subject(name), confirmed=False
         )
-        label = assessor.readiness.port(end).label
+        label = judged.readiness.port(end).label
         lead.observe(f"{self._figure(jobs[1])}, even without its faulty port {label}", name)
         return name, lead
 
     def _by_node(self) -> dict[str, list[Lead]]:
         """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
-        known: dict[str, list[Lead]] = {name: [] for name in self._assessor.inventory.nodes}
+        known: dict[str, list[Lead]] = {name: [] for name in self._judged.inventory.nodes}
         for lead in self._leads:
             if "nccl" not in lead.cause.breaks or not (lead.checks or lead.confirmed):
                 continue
             names = {subject.node for subject in lead.subjects}
             if lead.switches or lead.rails:
                 rails, leaf = (
-                    range(len(self._assessor.inventory.document.fabric.rails)),
-                    self._assessor.readiness.leaf,
+                    range(len(self._judged.inventory.document.fabric.rails)),
+                    self._judged.readiness.leaf,
                 )
                 names = {
                     n for n in known if lead.rails or any(leaf((n, rail)) in lead.switches for rail in rails)
@@ -87,7 +87,7 @@ class GroupBlame:
 
     def _named(self, job: Request) -> list[Lead]:
         """The output itself singles out nodes."""
-        problem = self._assessor.telling_result(job).problem
+        problem = self._judged.first_failure(job).problem
         if problem is None:
             return []
         found = []
@@ -108,16 +108,16 @@ class GroupBlame:
         return list(dict.fromkeys(found))
 
     def _own(self, job: Request) -> list[Lead]:
-        problem = self._assessor.telling_result(job).problem
+        problem = self._judged.first_failure(job).problem
         guessed = bool(problem and problem.from_error_text)
         if len(job.nodes) == 1:
-            sure = not guessed and len(self._assessor.attempts(job)) > 1
+            sure = not guessed and len(self._judged.attempts(job)) > 1
             lead = self._leads.about(
                 problem.cause if problem else "nvlink-slow", Subject(job.nodes[0]), confirmed=sure
             )
             lead.observe(self._figure(job))
             return [lead]
-        published = None if problem else published_range(self._assessor.inventory, job)
+        published = None if problem else published_range(self._judged.inventory, job)
         if not problem and (values := self._alike(job)):
             lead = self._leads.keyed("nccl-all-slow", "nccl-all-slow")
             groups = f"{len(values)} groups of {len(job.nodes)} nodes"
@@ -156,7 +156,7 @@ class GroupBlame:
         if not any(set(job.nodes).isdisjoint(other.nodes) for other in alike):
             return []
         with suppress(NotChecked):
-            limit = max((each.value for each in self._assessor.limits(job)), default=0)
+            limit = max((each.value for each in self._judged.limits(job)), default=0)
             if typical < limit or typical * (1 - _NOISE_SHARE) < alike[job] < limit:
                 return list(alike.values())
         return []
@@ -165,7 +165,7 @@ class GroupBlame:
     def _values_by_size(self) -> defaultdict[tuple[str, int], dict[Request, float]]:
         values: defaultdict[tuple[str, int], dict[Request, float]] = defaultdict(dict)
         for job in (*self._bisection.passes, *self._bisection.failures):
-            if (value := self._assessor.telling_result(job).value) is not None:
+            if (value := self._judged.first_failure(job).value) is not None:
                 values[job.benchmark, len(job.nodes)][job] = value
         return values
 
@@ -176,13 +176,13 @@ class GroupBlame:
         )
 
     def _add_proof(self, lead: Lead, end: tuple[str, int]) -> None:
-        if not (jobs := self._bisection.without_port(end)) or not self._assessor.attempts(jobs[1]):
+        if not (jobs := self._bisection.without_port(end)) or not self._judged.attempts(jobs[1]):
             return
-        label, control = self._assessor.readiness.port(end).label, self._bisection.control(end[1])
+        label, control = self._judged.readiness.port(end).label, self._bisection.control(end[1])
         text = f"NCCL all_reduce on {fold(jobs[0].nodes)}: {self._value(jobs[0])} with {label}, "
         partner = "" if jobs[1].nodes == jobs[0].nodes else f", on {fold(jobs[1].nodes)}"
         text += f"{self._value(jobs[1])} without it{partner}"
-        if control and self._assessor.attempts(control):
+        if control and self._judged.attempts(control):
             text += f"; a healthy pair without that rail reaches {self._value(control)}"
         lead.observe(text)
 
@@ -190,7 +190,7 @@ class GroupBlame:
         return f"{BENCHMARKS[job.benchmark].title} on {fold(job.nodes)}: {self._value(job)}"
 
     def _value(self, job: Request) -> str:
-        result = self._assessor.telling_result(job)
+        result = self._judged.first_failure(job)
         return (
             result.problem.message
             if result.problem

@@ -6,17 +6,17 @@ from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import quantity
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 
 
 class NodeBlame:
-    def __init__(self, leads: Leads, assessor: Assessor) -> None:
+    def __init__(self, leads: Leads, judged: JudgedRun) -> None:
         self._leads = leads
-        self._assessor = assessor
+        self._judged = judged
 
     def leads_for(self, request: Request) -> list[Lead]:
-        assessor, benchmark = self._assessor, BENCHMARKS[request.benchmark]
-        [subject], result = subjects_of(assessor.inventory, request), assessor.telling_result(request)
+        judged, benchmark = self._judged, BENCHMARKS[request.benchmark]
+        [subject], result = subjects_of(judged.inventory, request), judged.first_failure(request)
         if problem := result.problem:
             at = problem.at[0] if problem.at else subject
             lead = self._leads.about(problem.cause, at, confirmed=not problem.from_error_text)
@@ -25,10 +25,10 @@ class NodeBlame:
         places = (subject, Subject(subject.node)) if benchmark.uses_gpus else ()
         if known := [lead for place in places for lead in self._leads.breaking("gpudirect", place)]:
             return known[:1]
-        attempts = assessor.attempts(request)
-        failed_again = len(attempts) > 1 and assessor.latest_grade(request) == "bad"
+        attempts = judged.attempts(request)
+        failed_again = len(attempts) > 1 and judged.latest_grade(request) == "bad"
         lead = self._leads.about(benchmark.cause, subject, confirmed=failed_again)
-        values = (assessor.result(attempt).value for attempt in attempts)
+        values = (judged.result(attempt).value for attempt in attempts)
         shown = ", then ".join(quantity(value, benchmark.unit) for value in values if value is not None)
         lead.observe(f"{benchmark.title} on {subject}: {shown}")
         return [lead]

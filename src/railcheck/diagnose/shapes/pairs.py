@@ -10,7 +10,7 @@ from railcheck.judge.catalogue.perftest import WRITE
 from railcheck.judge.checking import quantity
 from railcheck.judge.records import End, Request
 from railcheck.judge.subject import Subject
-from railcheck.measure.shapes.pairs.outcomes import Picture, Role
+from railcheck.measure.shapes.pairs.outcomes import PairOutcomes, Role
 from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
 
 _FEWEST_FOR_A_PATTERN = 3
@@ -22,29 +22,30 @@ class PairBlame:
     def __init__(self, leads: Leads, suspects: Suspects) -> None:
         self._leads = leads
         self._suspects = suspects
-        self._assessor = suspects.assessor
-        self._readiness = suspects.assessor.readiness
+        self._judged = suspects.judged
+        self._readiness = suspects.judged.readiness
         self._by_pair: dict[tuple[End, ...], list[Lead]] = {}
         self._by_leaf: dict[str, Lead] = {}
         self._links: dict[End, Lead] = {}
         self._undecided: set[Lead] = set()
         """Leads that only list candidates, and so explain nothing else."""
         self._failing_nodes = {
-            name: Counter(rail for _, rail in picture.failed) for name, picture in suspects.pictures.items()
+            name: Counter(rail for _, rail in outcomes.failed)
+            for name, outcomes in suspects.by_benchmark.items()
         }
         self._retried_leaves = {
             self._readiness.leaf(end)
-            for request, attempts in self._assessor.records.attempts.items()
+            for request, attempts in self._judged.records.attempts.items()
             if request.rails and attempts[-1].purpose == "retest" and len(attempts) > 1
-            if self._assessor.latest_grade(request) == "good"
+            if self._judged.latest_grade(request) == "good"
             for end in request.ends
         }
         """Leaves on which a failed pair passed once it had the uplinks to itself."""
         self._failing_within = {
-            picture.leaf(failure.ends[0])
-            for picture in suspects.pictures.values()
-            for failure in picture.failures
-            if not picture.crosses_leaves(failure) and not suspects.explains(failure)
+            outcomes.leaf(failure.ends[0])
+            for outcomes in suspects.by_benchmark.values()
+            for failure in outcomes.failures
+            if not outcomes.crosses_leaves(failure) and not suspects.explains(failure)
         }
 
     def leads_for(self, transfer: Request) -> list[Lead]:
@@ -53,21 +54,21 @@ class PairBlame:
         return [lead for failure in (transfer, *behind) for lead in self._own_leads(failure)]
 
     def _own_leads(self, transfer: Request) -> list[Lead]:
-        picture, pair = self._suspects.pictures[transfer.benchmark], transfer.ends
-        found = self._proven(picture, transfer) or self._by_pair.get(pair)
+        outcomes, pair = self._suspects.by_benchmark[transfer.benchmark], transfer.ends
+        found = self._proven(outcomes, transfer) or self._by_pair.get(pair)
         if not found:
-            found = [self._unproven(picture, transfer)]
+            found = [self._unproven(outcomes, transfer)]
             self._undecided.update(found)
         self._by_pair.setdefault(pair, found)
         return found
 
     def _failures_behind(self, transfer: Request) -> list[Request]:
         """A bad port's partner that then failed with others too, though too seldom to be proved bad."""
-        picture = self._suspects.pictures[transfer.benchmark]
+        outcomes = self._suspects.by_benchmark[transfer.benchmark]
         return [
             failure
             for role, end in enumerate(transfer.ends)
-            if not picture.is_good(end, role)
+            if not outcomes.is_good(end, role)
             for failure in self._suspects.all_failures_of(end, transfer.benchmark)
             if not self._suspects.explains(failure)
         ]
@@ -84,18 +85,18 @@ class PairBlame:
             lead.observe(self._figures(end, benchmark), port.node.name)
         return lead
 
-    def _proven(self, picture: Picture, transfer: Request) -> list[Lead]:
-        problem = self._assessor.telling_result(transfer).problem
+    def _proven(self, outcomes: PairOutcomes, transfer: Request) -> list[Lead]:
+        problem = self._judged.first_failure(transfer).problem
         if problem and problem.at:
             return [self._leads.about(problem.cause, subject, confirmed=True) for subject in problem.at]
         pair = transfer.ends
-        both_cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
+        both_cleared = all(outcomes.is_good(end, role) for role, end in enumerate(pair))
         found = []
         for role, end in enumerate(pair):
             own = []
             if end in self._suspects.ports:
                 own = [self.port_lead(end)]
-            elif both_cleared or not picture.is_good(end, role):
+            elif both_cleared or not outcomes.is_good(end, role):
                 own = self._static(end, transfer.benchmark)
             if not own and (leaf := self._readiness.leaf(end)) in self._suspects.leaves:
                 own = [self._leaf(leaf or "")]
@@ -104,7 +105,7 @@ class PairBlame:
 
     def _static(self, end: End, benchmark: str) -> list[Lead]:
         """What the checks say is wrong with this port, its GPU or its node."""
-        port, picture = self._readiness.port(end), self._suspects.pictures[benchmark]
+        port, outcomes = self._readiness.port(end), self._suspects.by_benchmark[benchmark]
         name, on_gpu = port.node.name, BENCHMARKS[benchmark].uses_gpus
         effect: Effect = "gpudirect" if on_gpu else "rdma"
         subjects = [port.subject, *(Subject(name, gpu=gpu) for gpu in port.spec.gpus[:1])]
@@ -113,7 +114,7 @@ class PairBlame:
         known = [lead for subject in subjects for lead in self._leads.breaking(effect, subject)]
         # Any other fault of the whole node would fail its other ports too.
         others = ((name, rail) for rail in range(len(port.node.rails)) if rail != end[1])
-        if not any(picture.is_good(other, role) for other in others for role in (0, 1)):
+        if not any(outcomes.is_good(other, role) for other in others for role in (0, 1)):
             on_node = self._leads.on_node(name)
             known += [lead for lead in on_node if lead.cause.part == "node" and effect in lead.cause.breaks]
         return [lead for lead in known if lead not in self._undecided][:1]
@@ -125,7 +126,7 @@ class PairBlame:
         if len(cards) >= _FEWEST_FOR_A_PATTERN and all(each in self._suspects.ports for each in ends):
             return self._leads.about("node-slow", Subject(name), confirmed=True)
         failures = self._suspects.failures_of(end, benchmark)
-        has_value = any(self._assessor.telling_result(failure).value is not None for failure in failures)
+        has_value = any(self._judged.first_failure(failure).value is not None for failure in failures)
         # From GPU memory, a transfer can fail outright on a port that carries all other traffic.
         declared = BENCHMARKS[benchmark]
         cause = declared.cause if has_value or declared.uses_gpus else "port-no-traffic"
@@ -143,7 +144,7 @@ class PairBlame:
         """Several switches hardly fail at once, whereas a rack's nodes share their BIOS and image."""
         names, rails = (
             dict.fromkeys(name for name, _ in ports),
-            self._assessor.inventory.document.fabric.rails,
+            self._judged.inventory.document.fabric.rails,
         )
         leaves = {self._readiness.leaf((name, rail)) for name in names for rail in range(len(rails))}
         if len(leaves) < 2 or not leaves <= self._suspects.leaves.keys():
@@ -153,7 +154,10 @@ class PairBlame:
         return lead
 
     def _one_leaf(self, leaf: str, proof: Proof, ports: list[End]) -> Lead:
-        picture, title = self._suspects.pictures[proof.benchmark], BENCHMARKS[proof.benchmark].title
+        outcomes, title = (
+            self._suspects.by_benchmark[proof.benchmark],
+            BENCHMARKS[proof.benchmark].title,
+        )
         few = len(ports) < _FEWEST_FOR_A_PATTERN  # Two bad ports would look the same.
         from_gpus = BENCHMARKS[proof.benchmark].uses_gpus
         lead = self._leads.keyed(
@@ -162,7 +166,7 @@ class PairBlame:
         lead.switches[leaf] = None
         lead.confirmed = proof.fails_alone and not few and not from_gpus
         lead.also_read |= dict.fromkeys(map(self._subject, (*ports, *sorted(proof.witnesses))))
-        within = "pass among themselves, but fail" if leaf in picture.working_leaves else "fail"
+        within = "pass among themselves, but fail" if leaf in outcomes.working_leaves else "fail"
         lead.observe(f"{len(ports)} ports on this leaf {within} {title} with good partners on other leaves")
         if from_gpus:
             lead.observe("Only test_write could show that the switch is at fault, and not the GPUs' paths")
@@ -170,19 +174,19 @@ class PairBlame:
             lead.observe("No pair was tried alone, so the leaf may only have too few uplinks")
         return lead
 
-    def _unproven(self, picture: Picture, transfer: Request) -> Lead:
+    def _unproven(self, outcomes: PairOutcomes, transfer: Request) -> Lead:
         pair = transfer.ends
         failing = self._failing_nodes[transfer.benchmark][transfer.rails[0]]
-        if transfer.rails[0] not in picture.working_rails and failing >= _FEWEST_FOR_A_PATTERN:
-            return self._rail(picture, transfer, failing)
-        cleared = all(picture.is_good(end, role) for role, end in enumerate(pair))
-        if self._suspects.restless_leaves.intersection(map(picture.leaf, pair)):
-            return self._restless(picture, transfer)
-        return self._link(picture, transfer, cleared=cleared)
+        if transfer.rails[0] not in outcomes.working_rails and failing >= _FEWEST_FOR_A_PATTERN:
+            return self._rail(outcomes, transfer, failing)
+        cleared = all(outcomes.is_good(end, role) for role, end in enumerate(pair))
+        if self._suspects.unsteady_leaves.intersection(map(outcomes.leaf, pair)):
+            return self._unsteady(outcomes, transfer)
+        return self._link(outcomes, transfer, cleared=cleared)
 
-    def _rail(self, picture: Picture, transfer: Request, failing: int) -> Lead:
-        rail, problem = transfer.rails[0], self._assessor.telling_result(transfer).problem
-        whole = not picture.working_rails and len(self._failing_nodes[transfer.benchmark]) > 1
+    def _rail(self, outcomes: PairOutcomes, transfer: Request, failing: int) -> Lead:
+        rail, problem = transfer.rails[0], self._judged.first_failure(transfer).problem
+        whole = not outcomes.working_rails and len(self._failing_nodes[transfer.benchmark]) > 1
         cause = problem.cause if problem else "fabric-slow" if whole else "rail-slow"
         cause = "cross-rail-unreachable" if problem and len(set(transfer.rails)) > 1 else cause
         few = failing < _FEWEST_TO_CONFIRM_A_RAIL and not whole  # Each of a few ports may have its own fault.
@@ -190,19 +194,19 @@ class PairBlame:
             (cause, None if whole else rail), cause, map(self._subject, transfer.ends * few)
         )
         lead.rails[rail] = None
-        lead.switches |= {leaf: None for end in transfer.ends if not whole and (leaf := picture.leaf(end))}
-        lead.confirmed = not (whole or few or problem) and bool(picture.working_rails)
+        lead.switches |= {leaf: None for end in transfer.ends if not whole and (leaf := outcomes.leaf(end))}
+        lead.confirmed = not (whole or few or problem) and bool(outcomes.working_rails)
         title = BENCHMARKS[transfer.benchmark].title
         lead.observe(f"No pair passes {title}, so there is no good partner to tell the ports apart")
         if len(lead.seen) == 1:
             lead.observe(f"For example, {self._figure(transfer)}")
         return lead
 
-    def _restless(self, picture: Picture, transfer: Request) -> Lead:
+    def _unsteady(self, outcomes: PairOutcomes, transfer: Request) -> Lead:
         """Many ports of a leaf fail, yet the leaf itself was not proved faulty."""
         pair = transfer.ends
         leaves = [
-            leaf for end in pair if (leaf := picture.leaf(end)) in self._suspects.restless_leaves and leaf
+            leaf for end in pair if (leaf := outcomes.leaf(end)) in self._suspects.unsteady_leaves and leaf
         ]
         if within := [leaf for leaf in leaves if leaf in self._failing_within]:
             key, cause, leaves = "within", "leaf-slow", within
@@ -213,8 +217,8 @@ class PairBlame:
         else:
             key, cause = "between", "leaf-slow"
             seen = "Transfers between these leaves fail, and no third leaf tells which is at fault"
-        doubtful = (end for end in pair if picture.leaf(end) in leaves and self._stands_out(end, key))
-        lead = self._leads.keyed(("restless", key), cause, map(self._subject, doubtful))
+        doubtful = (end for end in pair if outcomes.leaf(end) in leaves and self._stands_out(end, key))
+        lead = self._leads.keyed(("unsteady", key), cause, map(self._subject, doubtful))
         lead.switches |= dict.fromkeys(leaves)
         lead.observe(seen)
         return lead
@@ -223,9 +227,9 @@ class PairBlame:
         """A port that could be the cause instead of its leaf."""
         return pattern == "within" or end in self._suspects.doubtful_ports
 
-    def _link(self, picture: Picture, transfer: Request, *, cleared: bool) -> Lead:
-        pair, problem = transfer.ends, self._assessor.telling_result(transfer).problem
-        only_each_other = all(len({partner for _, partner in picture.failed[end]}) == 1 for end in pair)
+    def _link(self, outcomes: PairOutcomes, transfer: Request, *, cleared: bool) -> Lead:
+        pair, problem = transfer.ends, self._judged.first_failure(transfer).problem
+        only_each_other = all(len({partner for _, partner in outcomes.failed[end]}) == 1 for end in pair)
         cause = "fabric-routing-collision" if cleared and only_each_other else "link-slow"
         cause = problem.cause if problem else cause
         # Failures that share a port may share their cause, so they stay together.
@@ -237,21 +241,21 @@ class PairBlame:
             self._by_pair = {key: [lead] if each == [other] else each for key, each in self._by_pair.items()}
         for role, end in enumerate(pair):
             self._links[end] = lead
-            if cleared or not self._is_sound(picture, end, role):
+            if cleared or not self._is_sound(outcomes, end, role):
                 self._leads.add_subject(lead, self._subject(end))
         lead.observe(self._figure(transfer))
         lead.observe(self._why_undecided(cleared=cleared))
         return lead
 
-    def _is_sound(self, picture: Picture, end: End, role: Role) -> bool:
+    def _is_sound(self, outcomes: PairOutcomes, end: End, role: Role) -> bool:
         """It has passed, and has failed with no partner but one that never passed and failed again."""
-        partners = {partner for _, partner in picture.failed[end]}
-        return picture.is_good(end, role) and len(partners) == 1 and len(picture.failed[partners.pop()]) > 2
+        partners = {partner for _, partner in outcomes.failed[end]}
+        return outcomes.is_good(end, role) and len(partners) == 1 and len(outcomes.failed[partners.pop()]) > 2
 
     def _why_undecided(self, *, cleared: bool) -> str:
         if cleared:
             return "Both ends pass with other partners, so it is the path between them, or it comes and goes"
-        if len(self._assessor.scope.loadable) <= 2:
+        if len(self._judged.scope.loadable) <= 2:
             return "With two nodes there is no third to test either end against"
         return "No two good partners could be tried, so the evidence cannot tell the ends apart"
 
@@ -260,7 +264,7 @@ class PairBlame:
         return f"{shown}. These partners pass with other ports"
 
     def _figure(self, transfer: Request) -> str:
-        result, benchmark = self._assessor.telling_result(transfer), BENCHMARKS[transfer.benchmark]
+        result, benchmark = self._judged.first_failure(transfer), BENCHMARKS[transfer.benchmark]
         what = result.problem.message if result.problem else quantity(result.value, benchmark.unit)
         sender, receiver = map(self._subject, transfer.ends)
         return f"{benchmark.title} from {sender} to {receiver}: {what}"

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
 from railcheck.judge.records import Attempt, Purpose, Request
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.remote.protocol import Cluster
 
 
 class Phase(Protocol):
     title: str
 
-    def __init__(self, cluster: Cluster, assessor: Assessor) -> None: ...
+    def __init__(self, cluster: Cluster, judged: JudgedRun) -> None: ...
 
     def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
         """What is measured in place of the requests of nodes that sit out. It is just what excluding those
@@ -24,5 +24,5 @@ class Phase(Protocol):
         """Round by round, each planned once the one before it is measured."""
 
     @staticmethod
-    def describe(assessor: Assessor, request: Request) -> list[str]:
+    def describe(judged: JudgedRun, request: Request) -> list[str]:
         """Each command, behind the node that would run it."""

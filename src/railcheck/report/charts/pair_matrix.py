@@ -6,7 +6,7 @@ from itertools import groupby
 
 from railcheck.report.charts.cells import WIDTH, paint, shade, short_names
 from railcheck.report.charts.drawing import Drawing, box, cross
-from railcheck.report.port_values import merit
+from railcheck.report.port_values import score
 from railcheck.report.results import Measured
 
 _SMALLEST_MARKED_CELL = 9
@@ -48,5 +48,5 @@ def _worst_rail(attempts: Iterable[Measured]) -> dict[tuple[str, str], Measured]
     rails: defaultdict[tuple[str, str], dict[int | None, Measured]] = defaultdict(dict)
     for attempt in attempts:
         best = rails[attempt.subjects[0].node, attempt.subjects[1].node]
-        best[attempt.rail] = max(attempt, best.get(attempt.rail, attempt), key=merit)
-    return {pair: min(best.values(), key=lambda m: (m.ok, merit(m))) for pair, best in rails.items()}
+        best[attempt.rail] = max(attempt, best.get(attempt.rail, attempt), key=score)
+    return {pair: min(best.values(), key=lambda m: (m.ok, score(m))) for pair, best in rails.items()}

@@ -9,7 +9,7 @@ from statistics import NormalDist, fmean, median
 from railcheck.judge.subject import Subject
 from railcheck.report import text
 from railcheck.report.compare.shifts import Place, Shift, Speeds, best_first, typical
-from railcheck.report.port_values import PortAttempts, merit, port_values
+from railcheck.report.port_values import PortAttempts, port_values, score
 from railcheck.report.results import Measured, Results
 
 _FEWEST_TO_ESTIMATE_NOISE = 8
@@ -60,10 +60,10 @@ def _matched(
     """The ports with a result in both runs. Those that lost theirs are missing."""
     both, left_out = {}, speeds.left_out()
     for port, was in before.items():
-        if port.node in left_out or was.telling.value is None:
+        if port.node in left_out or was.worst_direction.value is None:
             continue
         now = after.get(port)
-        if now and now.telling.value is not None:
+        if now and now.worst_direction.value is not None:
             both[port] = was, now
         elif now or not speeds.new.partial:
             speeds.missing.append((speeds.sample(benchmark).title, port))
@@ -105,7 +105,7 @@ def _bandwidth(speeds: Speeds, benchmark: str, port: Subject, was: PortAttempts,
     if len(slower.directions) < 2 or old == new:
         return _Port(overall)
     worse, better = sorted(slower.directions, key=typical)
-    sender, receiver = max(worse, key=merit).subjects
+    sender, receiver = max(worse, key=score).subjects
     return _Port(
         overall, receiver if sender == port else sender, (max(old, new) - typical(better)) / abs(new - old)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from railcheck.judge.subject import Subject
-from railcheck.report.port_values import merit
+from railcheck.report.port_values import score
 from railcheck.report.results import Measured, Results
 
 Place = Subject | str
@@ -68,7 +68,7 @@ class Speeds:
 
 
 def best_first(attempts: list[Measured]) -> list[float]:
-    return [m.value for m in sorted(attempts, key=merit, reverse=True) if m.value is not None]
+    return [m.value for m in sorted(attempts, key=score, reverse=True) if m.value is not None]
 
 
 def typical(attempts: list[Measured]) -> float:

@@ -7,9 +7,9 @@ from rich.console import Console
 from railcheck.judge.subject import Subject
 from railcheck.report import pages, text
 from railcheck.report.check_groups import CheckGroup
+from railcheck.report.compare import Comparison
 from railcheck.report.compare.changes import Change
 from railcheck.report.compare.shifts import Shift
-from railcheck.report.comparison import Comparison
 from railcheck.report.console_lines import Lines
 
 _MOST_LINES = 12

@@ -12,7 +12,7 @@ from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import End, Request
 from railcheck.measure import pairings
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.suspects import WITNESSES_TO_CONFIRM, Suspects
 
 _ROUNDS_BEYOND_HALVING = 4
@@ -25,12 +25,12 @@ def most_rounds(node_count: int) -> int:
 
 
 class Bisection:
-    def __init__(self, assessor: Assessor, suspects: Suspects) -> None:
-        self._assessor = assessor
+    def __init__(self, judged: JudgedRun, suspects: Suspects) -> None:
+        self._judged = judged
         self._suspects = suspects
-        jobs = [job for job in assessor.measured(Groups) if job.without_rail is None]
-        self.passes = [job for job in jobs if assessor.latest_grade(job) == "good"]
-        self.failures = [job for job in jobs if assessor.latest_grade(job) == "bad"]
+        jobs = [job for job in judged.measured(Groups) if job.without_rail is None]
+        self.passes = [job for job in jobs if judged.latest_grade(job) == "good"]
+        self.failures = [job for job in jobs if judged.latest_grade(job) == "bad"]
         self._good = {
             (job.benchmark, name) for job in self.passes if len(job.nodes) > 1 for name in job.nodes
         }
@@ -40,13 +40,16 @@ class Bisection:
                 self._failures_of[name].append(job)
         self.bad_ports = self._bad_ports()
         links = (
-            t for picture in suspects.pictures.values() for t in picture.failures if not suspects.explains(t)
+            t
+            for outcomes in suspects.by_benchmark.values()
+            for t in outcomes.failures
+            if not suspects.explains(t)
         )
         self._with_bad_links = {end[0] for end in self.bad_ports} | {e[0] for t in links for e in t.ends}
         self._with_bad_links |= {name for proof in suspects.leaves.values() for name, _ in proof.ports}
         self.culprits = {name: seen for name in self._failures_of if (seen := self._proof(name))}
         """Each with the good partners that it failed with."""
-        problems = (assessor.telling_result(job).problem for job in self.failures)
+        problems = (judged.first_failure(job).problem for job in self.failures)
         self._known_bad = {
             *self._with_bad_links,
             *self.culprits,
@@ -78,16 +81,14 @@ class Bisection:
 
     def repeats(self, wanted: Collection[Request]) -> list[list[Request]]:
         """In rounds: the wanted jobs that failed, without their bad members, so that those hide nothing."""
-        assessor = self._assessor
+        judged = self._judged
         repeats: dict[Request, None] = {}
         for job in self.failures:
             inner = self.smallest_failures(job)
             undecided = (part for part in inner if self._known_bad.isdisjoint(part.nodes))
             bad = self._known_bad.union(*(part.nodes for part in undecided))
-            rest = assessor.schedule.seats.group(
-                job.benchmark, [name for name in job.nodes if name not in bad]
-            )
-            if job in wanted and len(rest.nodes) > 1 and not assessor.attempts(rest):
+            rest = judged.schedule.seats.group(job.benchmark, [name for name in job.nodes if name not in bad])
+            if job in wanted and len(rest.nodes) > 1 and not judged.attempts(rest):
                 repeats[rest] = None
         return pairings.in_rounds(repeats, lambda job: job.nodes)
 
@@ -95,9 +96,9 @@ class Bisection:
         """Empty when nothing more can be learnt. No node appears twice."""
         planned: list[Request] = []
         taken: set[str] = set()
-        for choices in self._wishes(wanted):
+        for choices in self._candidate_jobs(wanted):
             for job in choices:
-                if taken.isdisjoint(job.nodes) and not self._assessor.blocker(job):
+                if taken.isdisjoint(job.nodes) and not self._judged.blocker(job):
                     planned.append(job)
                     taken.update(job.nodes)
                     break
@@ -109,28 +110,28 @@ class Bisection:
         pairs = [
             j for j in self._failures_of.get(name, ()) if len(j.nodes) == 2 and j.benchmark == ALL_REDUCE.name
         ]
-        if not pairs or len(self._assessor.inventory.nodes[name].rails) < 2:
+        if not pairs or len(self._judged.inventory.nodes[name].rails) < 2:
             return None
         failed = min(pairs, key=lambda pair: len(self._known_bad.intersection(pair.nodes)))
         partners = [
             other for other in (*failed.nodes, *self._partners(failed)) if other not in self._known_bad
         ]
         nodes = (name, partners[0]) if partners else failed.nodes
-        return failed, self._assessor.schedule.seats.group(ALL_REDUCE.name, nodes, rail)
+        return failed, self._judged.schedule.seats.group(ALL_REDUCE.name, nodes, rail)
 
     def control(self, rail: int) -> Request | None:
         """A healthy pair that leaves the same rail out."""
         pairs = (job for job in self.passes if len(job.nodes) == 2 and job.benchmark == ALL_REDUCE.name)
         return next((replace(job, without_rail=rail) for job in pairs), None)
 
-    def _wishes(self, wanted: Collection[Request]) -> Iterator[Iterator[Request]]:
+    def _candidate_jobs(self, wanted: Collection[Request]) -> Iterator[Iterator[Request]]:
         """Each wish is a series of jobs, of which any one would do."""
         broken = [job for job in wanted if self._broke_off(job)]
         # A node in several such jobs would only cost the time limit again.
         counts = Counter(name for job in broken for name in job.nodes)
         yield from (iter([job]) for job in broken if all(counts[name] == 1 for name in job.nodes))
         for job in self.failures:
-            attempts = self._assessor.attempts(job)
+            attempts = self._judged.attempts(job)
             if (job in wanted or attempts[0].purpose == "retest") and not self._is_explained(job):
                 yield from self._narrow(job)
             elif job in wanted and len(job.nodes) == 2:
@@ -141,11 +142,11 @@ class Bisection:
 
     def _broke_off(self, job: Request) -> bool:
         """Its one attempt hung or ended, with no error that says why."""
-        problems = [self._assessor.result(attempt).problem for attempt in self._assessor.attempts(job)]
+        problems = [self._judged.result(attempt).problem for attempt in self._judged.attempts(job)]
         return [problem and problem.cause for problem in problems] == ["benchmark-failed"]
 
     def _narrow(self, job: Request) -> Iterator[Iterator[Request]]:
-        attempts, group = self._assessor.attempts(job), self._assessor.schedule.seats.group
+        attempts, group = self._judged.attempts(job), self._judged.schedule.seats.group
         if len(attempts) == 1 and attempts[0].purpose == "scheduled":
             yield iter([job])
         elif len(job.nodes) > 2:
@@ -161,7 +162,7 @@ class Bisection:
 
     def _clear_partner(self, pair: Request) -> Iterator[Iterator[Request]]:
         """A bad node's partner has shown nothing of itself yet."""
-        group, benchmark = self._assessor.schedule.seats.group, pair.benchmark
+        group, benchmark = self._judged.schedule.seats.group, pair.benchmark
         for name in set(pair.nodes) - self._known_bad:
             jobs = [
                 job for job in self._failures_of[name] if len(job.nodes) == 2 and job.benchmark == benchmark
@@ -172,11 +173,11 @@ class Bisection:
                 yield self._unmeasured(group(benchmark, (name, other)) for other in sound)
 
     def _equipped(self, benchmark: str) -> list[str]:
-        seats = self._assessor.schedule.seats
+        seats = self._judged.schedule.seats
         return [name for name in seats.scope.loadable if seats.is_equipped(BENCHMARKS[benchmark], name)]
 
     def _unmeasured(self, jobs: Iterable[Request]) -> Iterator[Request]:
-        return (job for job in jobs if not self._assessor.attempts(job))
+        return (job for job in jobs if not self._judged.attempts(job))
 
     def _partners(self, job: Request) -> list[str]:
         """Good nodes or, where none has been measured, nodes that have not failed."""
@@ -185,7 +186,7 @@ class Bisection:
         return good + [name for name in nodes if name not in self._failures_of and name not in good]
 
     def _is_explained(self, job: Request) -> bool:
-        problem = self._assessor.result(self._assessor.attempts(job)[-1]).problem
+        problem = self._judged.result(self._judged.attempts(job)[-1]).problem
         if (problem and problem.at) or self._failures_within(job):
             return True
         if len(job.nodes) == 1:
@@ -219,8 +220,8 @@ class Bisection:
     def _bad_ports(self) -> list[End]:
         """Of the nodes in failed jobs: the ports that transfers have proved slow, or whose PCIe link is."""
         ports = dict.fromkeys(self._suspects.ports)
-        for name in self._failures_of.keys() & self._assessor.records.nodes["before"].keys():
-            for rail, port in enumerate(self._assessor.fleet.node(name).rails):
+        for name in self._failures_of.keys() & self._judged.records.nodes["before"].keys():
+            for rail, port in enumerate(self._judged.fleet.node(name).rails):
                 with suppress(NotChecked):
                     if port.narrow_hops:
                         ports[name, rail] = None

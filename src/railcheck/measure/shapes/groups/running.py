@@ -8,7 +8,7 @@ from railcheck.judge.benchmark import Job
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, Purpose, Request
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.launchers import describe, launcher_for
 from railcheck.measure.launchers.trial import TriedFirst
 from railcheck.measure.shapes.groups import bisection
@@ -22,39 +22,39 @@ _SAMPLE_EVERY_MS = 500
 class GroupPhase:
     title = "NCCL"
 
-    def __init__(self, cluster: Cluster, assessor: Assessor) -> None:
+    def __init__(self, cluster: Cluster, judged: JudgedRun) -> None:
         self._cluster = cluster
-        self._assessor = assessor
-        self._launcher = TriedFirst(launcher_for(assessor.inventory, cluster), assessor.inventory)
+        self._judged = judged
+        self._launcher = TriedFirst(launcher_for(judged.inventory, cluster), judged.inventory)
 
     def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
-        seats, jobs = self._assessor.sound_schedule.seats, (job for job in blocked if len(job.nodes) > 1)
+        seats, jobs = self._judged.sound_schedule.seats, (job for job in blocked if len(job.nodes) > 1)
         return list(
             filter(None, (seats.without_absent(BENCHMARKS[job.benchmark], job.nodes) for job in jobs))
         )
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
         """Find the bad members of the jobs that failed, repeat the jobs without them, and so on again."""
-        assessor = self._assessor
-        if all(assessor.latest_grade(job) in ("good", None) for job in wanted):
+        judged = self._judged
+        if all(judged.latest_grade(job) in ("good", None) for job in wanted):
             return
-        suspects = Suspects(assessor)
+        suspects = Suspects(judged)
         for _ in range(bisection.MOST_PASSES):
-            for _ in range(bisection.most_rounds(len(assessor.scope.loadable))):
-                if not (jobs := bisection.Bisection(assessor, suspects).next_round(wanted)):
+            for _ in range(bisection.most_rounds(len(judged.scope.loadable))):
+                if not (jobs := bisection.Bisection(judged, suspects).next_round(wanted)):
                     break
                 yield jobs
-            yield from (repeats := bisection.Bisection(assessor, suspects).repeats(wanted))
-            if all(assessor.latest_grade(job) != "bad" for jobs in repeats for job in jobs):
+            yield from (repeats := bisection.Bisection(judged, suspects).repeats(wanted))
+            if all(judged.latest_grade(job) != "bad" for jobs in repeats for job in jobs):
                 return
 
     @staticmethod
-    def describe(assessor: Assessor, request: Request) -> list[str]:
-        return [f"{fold(request.nodes)}: {describe(assessor.inventory, _job(assessor, request))}"]
+    def describe(judged: JudgedRun, request: Request) -> list[str]:
+        return [f"{fold(request.nodes)}: {describe(judged.inventory, _job(judged, request))}"]
 
     def run(self, requests: Sequence[Request], purpose: Purpose, round_number: int) -> list[Attempt]:
-        nccl = self._assessor.inventory.document.nccl
-        jobs = [_job(self._assessor, request) for request in requests]
+        nccl = self._judged.inventory.document.nccl
+        jobs = [_job(self._judged, request) for request in requests]
         alone = [job for job in jobs if len(job.nodes) == 1 and nccl.ranks_run_on_hosts]
         # The launcher may run elsewhere, so the sampler cannot ride along in its batch.
         samplers = {job.nodes[0]: _sampler(job.timeout_s + nccl.slurm.wait_s) for job in alone}
@@ -71,8 +71,8 @@ class GroupPhase:
         return attempts
 
 
-def _job(assessor: Assessor, request: Request) -> Job:
-    return cast(Job, BENCHMARKS[request.benchmark].command(assessor.task(request)))
+def _job(judged: JudgedRun, request: Request) -> Job:
+    return cast(Job, BENCHMARKS[request.benchmark].command(judged.task(request)))
 
 
 def _sampler(job_s: float) -> Command:

@@ -11,16 +11,16 @@ from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import Attempt, Purpose, Request
 from railcheck.measure import pairings
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost
 
 
 class NodePhase:
     title = "Node"
 
-    def __init__(self, cluster: Cluster, assessor: Assessor) -> None:
+    def __init__(self, cluster: Cluster, judged: JudgedRun) -> None:
         self._cluster = cluster
-        self._assessor = assessor
+        self._judged = judged
 
     def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
         return []
@@ -30,7 +30,7 @@ class NodePhase:
         refusals = {}
         for request in requests:
             try:
-                commands[request.nodes[0]][str(request.gpu)] = command_for(self._assessor, request)
+                commands[request.nodes[0]][str(request.gpu)] = command_for(self._judged, request)
             except NotChecked as refusal:
                 refusals[request] = refusal.cause, str(refusal)
         replies = self._cluster.exchange({name: Batch(run=run) for name, run in commands.items()})
@@ -49,24 +49,24 @@ class NodePhase:
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
         """Each alone on its node, so that its neighbours' load is not held against it."""
-        assessor = self._assessor
+        judged = self._judged
         failed = [
             request
             for request in wanted
-            if cast(OnNode, BENCHMARKS[request.benchmark].shape).retest and not assessor.blocker(request)
-            if assessor.latest_grade(request) == "bad" and len(assessor.attempts(request)) == 1
+            if cast(OnNode, BENCHMARKS[request.benchmark].shape).retest and not judged.blocker(request)
+            if judged.latest_grade(request) == "bad" and len(judged.attempts(request)) == 1
         ]
         yield from pairings.in_rounds(failed, lambda request: request.nodes)
 
     @staticmethod
-    def describe(assessor: Assessor, request: Request) -> list[str]:
-        return [f"{request.nodes[0]}: {shlex.join(command_for(assessor, request).argv)}"]
+    def describe(judged: JudgedRun, request: Request) -> list[str]:
+        return [f"{request.nodes[0]}: {shlex.join(command_for(judged, request).argv)}"]
 
 
-def command_for(assessor: Assessor, request: Request) -> Command:
+def command_for(judged: JudgedRun, request: Request) -> Command:
     """Raises NotChecked where a fact that it needs is missing, or a site's function breaks."""
     try:
-        command = BENCHMARKS[request.benchmark].command(assessor.task(request))
+        command = BENCHMARKS[request.benchmark].command(judged.task(request))
         if not isinstance(command, Command) or isinstance(command.argv, str):
             raise TypeError("it must return a Command with a tuple of arguments")
         return replace(command, argv=tuple(map(str, command.argv)))

@@ -10,7 +10,7 @@ Role = int
 """An index into `ends_of`. A port can be good in one role and bad in the other."""
 
 
-class Picture:
+class PairOutcomes:
     def __init__(
         self,
         passes: Iterable[Request],

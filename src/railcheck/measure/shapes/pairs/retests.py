@@ -5,42 +5,42 @@ from collections.abc import Collection, Iterator
 
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import End, Request
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.shapes.pairs.outcomes import SENDER, Picture, Role
+from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.shapes.pairs.outcomes import SENDER, PairOutcomes, Role
 from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
 
 MOST_ROUNDS = 6
 _MOST_TRIES_WITHOUT_GOOD_PARTNER = 3
 
 
-def next_retests(assessor: Assessor, wanted: Collection[Request]) -> list[Request]:
+def next_retests(judged: JudgedRun, wanted: Collection[Request]) -> list[Request]:
     """Empty when nothing more can be learnt. No port appears twice."""
     transfers = list(wanted)
-    if all(assessor.latest_grade(transfer) == "good" for transfer in transfers):
+    if all(judged.latest_grade(transfer) == "good" for transfer in transfers):
         return []
-    return _Round(assessor, transfers).plan()
+    return _Round(judged, transfers).plan()
 
 
 class _Round:
-    def __init__(self, assessor: Assessor, wanted: list[Request]) -> None:
-        self._assessor = assessor
-        self._readiness = assessor.readiness
-        self._suspects = Suspects(assessor)
+    def __init__(self, judged: JudgedRun, wanted: list[Request]) -> None:
+        self._judged = judged
+        self._readiness = judged.readiness
+        self._suspects = Suspects(judged)
         self._planned: list[Request] = []
         self._taken: set[End] = set()
         self._quiet_leaves: set[str | None] = set()
         self._reserved_leaves: set[str | None] = set()
         self._candidates: dict[tuple[str, int, Role], tuple[list[End], dict[str | None, list[End]]]] = {}
-        self._gone = {name for tries in assessor.records.attempts.values() for name in tries[-1].lost}
+        self._gone = {name for tries in judged.records.attempts.values() for name in tries[-1].lost}
         probes = [
             request
-            for request, attempts in assessor.records.attempts.items()
+            for request, attempts in judged.records.attempts.items()
             if request.rails and attempts[-1].purpose == "retest"
         ]
         self._open = [
             transfer
             for transfer in dict.fromkeys(wanted + probes)
-            if not BENCHMARKS[transfer.benchmark].intervals and assessor.latest_grade(transfer) != "good"
+            if not BENCHMARKS[transfer.benchmark].intervals and judged.latest_grade(transfer) != "good"
         ]
 
     def plan(self) -> list[Request]:
@@ -55,7 +55,7 @@ class _Round:
             pair = transfer.ends
             # What one benchmark shows about a pair answers for the others. But a GPU whose transfer never
             # ran has not been seen under load, and a bad port's partner must pass each benchmark itself.
-            unseen = BENCHMARKS[transfer.benchmark].uses_gpus and not self._assessor.has_value(transfer)
+            unseen = BENCHMARKS[transfer.benchmark].uses_gpus and not self._judged.has_value(transfer)
             key = (pair, transfer.benchmark if unseen or self._suspects.explains(transfer) else "")
             if key not in led:
                 led.add(key)
@@ -64,7 +64,7 @@ class _Round:
 
     def _try_alone(self, leaf: str, proof: Proof) -> None:
         """Uplinks that are too few fail every pair under load, as a bad switch would, but carry one."""
-        for transfer in self._suspects.pictures[proof.benchmark].failures:
+        for transfer in self._suspects.by_benchmark[proof.benchmark].failures:
             pair = transfer.ends
             leaves = set(map(self._readiness.leaf, pair))
             is_free = leaf in leaves and leaves.isdisjoint(self._reserved_leaves)
@@ -74,78 +74,82 @@ class _Round:
                 return
 
     def _follow_up(self, transfer: Request, *, alone: bool) -> None:
-        picture, pair = self._suspects.pictures[transfer.benchmark], transfer.ends
+        outcomes, pair = self._suspects.by_benchmark[transfer.benchmark], transfer.ends
         usable = [self._is_usable(end, transfer.benchmark) for end in pair]
-        if all(usable) and self._assessor.latest_grade(transfer) != "bad":
+        if all(usable) and self._judged.latest_grade(transfer) != "bad":
             self._repeat(transfer)
             return
-        cleared = [picture.is_good(end, role) for role, end in enumerate(pair)]
-        isolated = alone and all(len(picture.failed.get(end, ())) == 1 for end in pair)
+        cleared = [outcomes.is_good(end, role) for role, end in enumerate(pair)]
+        isolated = alone and all(len(outcomes.failed.get(end, ())) == 1 for end in pair)
         worth_repeating = all(usable) and (isolated or all(cleared)) and not self._suspects.explains(transfer)
         if worth_repeating and self._repeat(transfer):
             return
         for role, end in enumerate(pair):
             if usable[role] and not cleared[role] and not self._suspects.is_culprit(end):
-                self._probe(picture, transfer, role)
+                self._probe(outcomes, transfer, role)
 
     def _repeat(self, transfer: Request) -> bool:
         """The same pair again, once, and alone on its leaves' uplinks."""
-        attempts = self._assessor.attempts(transfer)
+        attempts = self._judged.attempts(transfer)
         if len(attempts) != 1 or attempts[0].purpose != "scheduled":
             return False
         if not all(self._is_usable(end, transfer.benchmark) for end in transfer.ends):
             return False
         leaves = set(map(self._readiness.leaf, transfer.ends))
-        shares_uplinks = len(leaves) > 1 and self._assessor.grade(attempts[0]) == "bad"
+        shares_uplinks = len(leaves) > 1 and self._judged.grade(attempts[0]) == "bad"
         if not (shares_uplinks and leaves & self._quiet_leaves) and self._add(transfer) and shares_uplinks:
             self._quiet_leaves |= leaves
         return True
 
-    def _probe(self, picture: Picture, failure: Request, role: Role) -> None:
+    def _probe(self, outcomes: PairOutcomes, failure: Request, role: Role) -> None:
         end, other = failure.ends[role], failure.ends[1 - role]
         if end in self._taken:
             return
-        for partner in self._partners(picture, failure.benchmark, end, role, other[1]):
+        for partner in self._partners(outcomes, failure.benchmark, end, role, other[1]):
             sender, receiver = (end, partner) if role == SENDER else (partner, end)
             probe = Request.between(failure.benchmark, sender, receiver)
-            if partner[0] != end[0] and not self._assessor.attempts(probe) and self._add(probe):
+            if partner[0] != end[0] and not self._judged.attempts(probe) and self._add(probe):
                 return
 
-    def _partners(self, picture: Picture, benchmark: str, end: End, role: Role, rail: int) -> Iterator[End]:
+    def _partners(
+        self, outcomes: PairOutcomes, benchmark: str, end: End, role: Role, rail: int
+    ) -> Iterator[End]:
         """Good ones first, and those on the same leaf before others, as they leave the uplinks out of it."""
-        everyone, by_leaf = self._candidates_on(picture, benchmark, rail, 1 - role)
-        near = by_leaf.get(picture.leaf(end), [])
-        witnesses = picture.witnesses(end)
+        everyone, by_leaf = self._candidates_on(outcomes, benchmark, rail, 1 - role)
+        near = by_leaf.get(outcomes.leaf(end), [])
+        witnesses = outcomes.witnesses(end)
         # A latency within the leaf is lower, and would hide what failed against the fleet across leaves.
         first = (
-            [p for p in everyone if picture.leaf(p) != picture.leaf(end)] if not picture.fills_links else near
+            [p for p in everyone if outcomes.leaf(p) != outcomes.leaf(end)]
+            if not outcomes.fills_links
+            else near
         )
         for partners in (first, everyone):
-            yield from (p for p in partners if picture.is_good(p, 1 - role) and p not in witnesses)
-        blind = sum(not picture.is_good(partner, 1 - r) for r, partner in picture.failed.get(end, ()))
+            yield from (p for p in partners if outcomes.is_good(p, 1 - role) and p not in witnesses)
+        blind = sum(not outcomes.is_good(partner, 1 - r) for r, partner in outcomes.failed.get(end, ()))
         if blind <= _MOST_TRIES_WITHOUT_GOOD_PARTNER:
             yield from near
             yield from everyone
 
     def _candidates_on(
-        self, picture: Picture, benchmark: str, rail: int, role: Role
+        self, outcomes: PairOutcomes, benchmark: str, rail: int, role: Role
     ) -> tuple[list[End], dict[str | None, list[End]]]:
         key = (benchmark, rail, role)
         if key not in self._candidates:
-            ends = [(name, rail) for name in self._assessor.scope.loadable]
+            ends = [(name, rail) for name in self._judged.scope.loadable]
             ends = [e for e in ends if self._is_usable(e, benchmark) and not self._suspects.is_culprit(e)]
             ends.sort(
-                key=lambda end: (end in picture.failed, (picture.leaf(end), role) not in picture.crossed)
+                key=lambda end: (end in outcomes.failed, (outcomes.leaf(end), role) not in outcomes.crossed)
             )
             by_leaf = defaultdict(list)
             for end in ends:
-                by_leaf[picture.leaf(end)].append(end)
+                by_leaf[outcomes.leaf(end)].append(end)
             self._candidates[key] = ends, by_leaf
         return self._candidates[key]
 
     def _is_usable(self, end: End, benchmark: str) -> bool:
         declared = BENCHMARKS[benchmark]
-        if end[0] in self._gone or not self._assessor.schedule.seats.is_equipped(declared, end[0]):
+        if end[0] in self._gone or not self._judged.schedule.seats.is_equipped(declared, end[0]):
             return False
         return not self._readiness.port_blocker(end, declared)
 

@@ -13,7 +13,7 @@ from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Port
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, Purpose, Request
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.retests import MOST_ROUNDS, next_retests
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output, Reply
 from railcheck.tools import nvidia_smi
@@ -50,20 +50,20 @@ class _Pair:
 class PairPhase:
     title = "RDMA"
 
-    def __init__(self, cluster: Cluster, assessor: Assessor) -> None:
+    def __init__(self, cluster: Cluster, judged: JudgedRun) -> None:
         self._cluster = cluster
-        self._assessor = assessor
+        self._judged = judged
         self._known_by_rail: set[str] = set()
         """Nodes that their peers cannot reach at the address that the controller uses."""
 
     def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
-        assessor, found = self._assessor, []
+        judged, found = self._judged, []
         orphans = {(transfer.benchmark, end) for transfer in blocked for end in transfer.ends}
         for benchmark in dict.fromkeys(BENCHMARKS[transfer.benchmark] for transfer in blocked):
-            scheduled = set(assessor.schedule.requests(benchmark))
+            scheduled = set(judged.schedule.requests(benchmark))
             found += [
                 transfer
-                for transfer in assessor.sound_schedule.requests(benchmark)
+                for transfer in judged.sound_schedule.requests(benchmark)
                 if transfer not in scheduled
                 and any((benchmark.name, end) in orphans for end in transfer.ends)
             ]
@@ -71,13 +71,13 @@ class PairPhase:
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
         for _ in range(MOST_ROUNDS):
-            if not (requests := next_retests(self._assessor, wanted)):
+            if not (requests := next_retests(self._judged, wanted)):
                 return
             yield requests
 
     @staticmethod
-    def describe(assessor: Assessor, request: Request) -> list[str]:
-        pair = _pair(assessor, "", request)
+    def describe(judged: JudgedRun, request: Request) -> list[str]:
+        pair = _pair(judged, "", request)
         server, client = pair.server.node, pair.client.node
         return [
             f"{server.name}: {shlex.join(pair.commands.server(pair.tcp_port).argv)}",
@@ -85,7 +85,7 @@ class PairPhase:
         ]
 
     def run(self, requests: Sequence[Request], purpose: Purpose, round_number: int) -> list[Attempt]:
-        pairs = [_pair(self._assessor, str(number), request) for number, request in enumerate(requests)]
+        pairs = [_pair(self._judged, str(number), request) for number, request in enumerate(requests)]
         listening = self._start_servers(pairs)
         self._run_clients(listening)
         if retry := [pair for pair in listening if self._has_other_address(pair)]:
@@ -146,11 +146,11 @@ class PairPhase:
         return other not in (None, output.argv[-1]) and pair.commands.missed_server(output.text)
 
 
-def _pair(assessor: Assessor, key: str, transfer: Request) -> _Pair:
-    task = assessor.task(transfer)
+def _pair(judged: JudgedRun, key: str, transfer: Request) -> _Pair:
+    task = judged.task(transfer)
     commands = cast(ServerAndClient, BENCHMARKS[transfer.benchmark].command(task))
     client, server = task.ports if commands.client_sends else reversed(task.ports)
-    tcp_port = assessor.inventory.document.rdma.first_tcp_port + (server.spec.rail or 0)
+    tcp_port = judged.inventory.document.rdma.first_tcp_port + (server.spec.rail or 0)
     return _Pair(key, transfer, commands, client, server, tcp_port)
 
 

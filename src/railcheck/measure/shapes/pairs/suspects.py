@@ -7,8 +7,8 @@ from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.catalogue.perftest import GPUDIRECT, WRITE
 from railcheck.judge.records import End, Request
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.shapes.pairs.outcomes import RECEIVER, SENDER, Picture
+from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.shapes.pairs.outcomes import RECEIVER, SENDER, PairOutcomes
 
 WITNESSES_TO_CONFIRM = 2
 _NODES_TO_BLAME_A_LEAF = 4
@@ -28,25 +28,25 @@ class Proof:
 
 
 class Suspects:
-    def __init__(self, assessor: Assessor) -> None:
-        self.assessor = assessor
-        self.pictures = _pictures(assessor)
+    def __init__(self, judged: JudgedRun) -> None:
+        self.judged = judged
+        self.by_benchmark = _by_benchmark(judged)
         self.ports: dict[End, Proof] = {}
         self.leaves: dict[str, Proof] = {}
-        for benchmark, picture in self.pictures.items():
+        for benchmark, outcomes in self.by_benchmark.items():
             # A soak's failure may be one bad interval, which proves nothing about a port.
             if not BENCHMARKS[benchmark].intervals:
-                self._find_leaves(benchmark, picture)
-                self._find_ports(benchmark, picture)
-        self.restless_leaves = self._restless_leaves()
+                self._find_leaves(benchmark, outcomes)
+                self._find_ports(benchmark, outcomes)
+        self.unsteady_leaves = self._unsteady_leaves()
         """So many of their ports fail that the leaf may be behind it, and none of them counts as proved."""
         self.doubtful_ports = {
-            end for end in self.ports if assessor.readiness.leaf(end) in self.restless_leaves
+            end for end in self.ports if judged.readiness.leaf(end) in self.unsteady_leaves
         }
         self.ports = {end: proof for end, proof in self.ports.items() if end not in self.doubtful_ports}
 
     def is_culprit(self, end: End) -> bool:
-        return end in self.ports or self.assessor.readiness.leaf(end) in self.leaves
+        return end in self.ports or self.judged.readiness.leaf(end) in self.leaves
 
     def explains(self, transfer: Request) -> bool:
         return any(map(self.is_culprit, transfer.ends))
@@ -60,64 +60,64 @@ class Suspects:
 
     def all_failures_of(self, end: End, benchmark: str) -> list[Request]:
         """Those with good partners first."""
-        picture = self.pictures[benchmark]
-        failures = sorted(picture.failed.get(end, ()), key=lambda f: not picture.is_good(f[1], 1 - f[0]))
+        outcomes = self.by_benchmark[benchmark]
+        failures = sorted(outcomes.failed.get(end, ()), key=lambda f: not outcomes.is_good(f[1], 1 - f[0]))
         pairs = ((end, other) if role == SENDER else (other, end) for role, other in failures)
         return [Request.between(benchmark, sender, receiver) for sender, receiver in pairs]
 
-    def _find_ports(self, benchmark: str, picture: Picture) -> None:
-        good_on_leaf = Counter(picture.leaf(end) for end in {end for end, _ in picture.good})
-        for end in picture.failed:
-            witnesses, leaf = picture.witnesses(end), picture.leaf(end)
+    def _find_ports(self, benchmark: str, outcomes: PairOutcomes) -> None:
+        good_on_leaf = Counter(outcomes.leaf(end) for end in {end for end, _ in outcomes.good})
+        for end in outcomes.failed:
+            witnesses, leaf = outcomes.witnesses(end), outcomes.leaf(end)
             if self.is_culprit(end) or len(witnesses) < WITNESSES_TO_CONFIRM:
                 continue
             # Congested uplinks fail a healthy port with any partner beyond them, so ask within the leaf.
-            can_congest = picture.fills_links and leaf and good_on_leaf[leaf] > 2
-            if can_congest and leaf not in map(picture.leaf, witnesses):
+            can_congest = outcomes.fills_links and leaf and good_on_leaf[leaf] > 2
+            if can_congest and leaf not in map(outcomes.leaf, witnesses):
                 continue
             self.ports[end] = Proof(benchmark, frozenset(witnesses))
 
-    def _find_leaves(self, benchmark: str, picture: Picture) -> None:
+    def _find_leaves(self, benchmark: str, outcomes: PairOutcomes) -> None:
         failing: defaultdict[str, list[End]] = defaultdict(list)
-        for end in picture.failed:
-            leaf = picture.leaf(end)
-            if leaf and (leaf, SENDER) not in picture.crossed and (leaf, RECEIVER) not in picture.crossed:
+        for end in outcomes.failed:
+            leaf = outcomes.leaf(end)
+            if leaf and (leaf, SENDER) not in outcomes.crossed and (leaf, RECEIVER) not in outcomes.crossed:
                 failing[leaf].append(end)
         sizes = self._leaf_sizes(benchmark) if failing else Counter()
         for leaf, ends in failing.items():
-            partners = (partner for end in ends for _, partner in picture.failed[end])
-            fails_within = leaf not in picture.working_leaves and leaf in map(picture.leaf, partners)
-            witnessed = {end: seen for end in ends if (seen := picture.leaf_witnesses(end, fails_within))}
+            partners = (partner for end in ends for _, partner in outcomes.failed[end])
+            fails_within = leaf not in outcomes.working_leaves and leaf in map(outcomes.leaf, partners)
+            witnessed = {end: seen for end in ends if (seen := outcomes.leaf_witnesses(end, fails_within))}
             witnesses = frozenset().union(*witnessed.values())
             enough = max(2, min(sizes[leaf], _NODES_TO_BLAME_A_LEAF))
             proven_ports = sum(end in self.ports for end in witnessed)
             nodes = {name for name, _ in witnessed}
             if len(nodes) >= enough and len(witnesses) >= WITNESSES_TO_CONFIRM and not proven_ports:
-                alone = fails_within or self._fails_alone(leaf, picture)
+                alone = fails_within or self._fails_alone(leaf, outcomes)
                 self.leaves.setdefault(leaf, Proof(benchmark, witnesses, tuple(ends), alone))
 
-    def _fails_alone(self, leaf: str, picture: Picture) -> bool:
+    def _fails_alone(self, leaf: str, outcomes: PairOutcomes) -> bool:
         crossing = [
             attempt
-            for request in self.assessor.records.attempts
-            if request.rails and picture.crosses_leaves(request)
-            if leaf in map(picture.leaf, request.ends)
-            for attempt in self.assessor.attempts(request)
+            for request in self.judged.records.attempts
+            if request.rails and outcomes.crosses_leaves(request)
+            if leaf in map(outcomes.leaf, request.ends)
+            for attempt in self.judged.attempts(request)
         ]
         in_round = Counter(attempt.round for attempt in crossing)
-        return any(in_round[each.round] == 1 and self.assessor.grade(each) == "bad" for each in crossing)
+        return any(in_round[each.round] == 1 and self.judged.grade(each) == "bad" for each in crossing)
 
-    def _restless_leaves(self) -> set[str]:
-        assessor = self.assessor
+    def _unsteady_leaves(self) -> set[str]:
+        judged = self.judged
         # A switch cannot tell GPU memory from the host's, so it has no part in what fails only from GPUs.
-        ignored = GPUDIRECT.name if self.pictures[WRITE.name].good else None
+        ignored = GPUDIRECT.name if self.by_benchmark[WRITE.name].good else None
         troubled = {end for end, proof in self.ports.items() if proof.benchmark != ignored}
-        for request in assessor.records.attempts:
+        for request in judged.records.attempts:
             if request.rails and request.benchmark != ignored and not self.explains(request):
-                grades = map(assessor.grade, assessor.attempts(request))
+                grades = map(judged.grade, judged.attempts(request))
                 troubled.update(request.ends if "bad" in grades else ())
         # A node that is slow on every rail says nothing about its leaves.
-        counts = Counter(leaf for leaf, _ in {(assessor.readiness.leaf(end), end[0]) for end in troubled})
+        counts = Counter(leaf for leaf, _ in {(judged.readiness.leaf(end), end[0]) for end in troubled})
         sizes = self._leaf_sizes(WRITE.name) if counts else Counter()
         return {
             leaf
@@ -127,8 +127,8 @@ class Suspects:
 
     def _leaf_sizes(self, benchmark: str) -> Counter[str | None]:
         """In nodes."""
-        readiness, rails = self.assessor.readiness, range(len(self.assessor.inventory.document.fabric.rails))
-        ends = ((name, rail) for name in self.assessor.scope.loadable for rail in rails)
+        readiness, rails = self.judged.readiness, range(len(self.judged.inventory.document.fabric.rails))
+        ends = ((name, rail) for name in self.judged.scope.loadable for rail in rails)
         usable = {
             (readiness.leaf(end), end[0])
             for end in ends
@@ -137,20 +137,20 @@ class Suspects:
         return Counter(leaf for leaf, _ in usable)
 
 
-def _pictures(assessor: Assessor) -> dict[str, Picture]:
+def _by_benchmark(judged: JudgedRun) -> dict[str, PairOutcomes]:
     passes: defaultdict[str, list[Request]] = defaultdict(list)
     failures: defaultdict[str, list[Request]] = defaultdict(list)
-    for request in assessor.measured(PortPairs):
-        if (grade := assessor.latest_grade(request)) in ("good", "bad"):
+    for request in judged.measured(PortPairs):
+        if (grade := judged.latest_grade(request)) in ("good", "bad"):
             (passes if grade == "good" else failures)[request.benchmark].append(request)
-    pictures = {
-        name: Picture(
-            passes[name], failures[name], assessor.readiness.leaf, fills_links=each.shape.fills_link
+    by_benchmark = {
+        name: PairOutcomes(
+            passes[name], failures[name], judged.readiness.leaf, fills_links=each.shape.fills_link
         )
         for name, each in BENCHMARKS.items()
         if isinstance(each.shape, PortPairs)
     }
-    pictures[GPUDIRECT.name].crossed |= pictures[
+    by_benchmark[GPUDIRECT.name].crossed |= by_benchmark[
         WRITE.name
     ].crossed  # To a switch, they are the same traffic.
-    return pictures
+    return by_benchmark

@@ -8,27 +8,27 @@ import pytest
 from railcheck.diagnose.results import Finding
 from railcheck.judge.catalogue.dcgm import DIAGNOSTIC
 from railcheck.judge.records import Records
-from railcheck.measure import earlier, gathering, terms
-from railcheck.measure.assessor import Assessor
-from railcheck.measure.campaign import Campaign, Progress
+from railcheck.measure import gathering, resume, terms
 from railcheck.measure.connect import holder, open_cluster
-from railcheck.measure.dossier import dossier_batch
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.lacking import lacking
+from railcheck.measure.load_phases import LoadPhases, Progress
 from railcheck.measure.needs import Needs
+from railcheck.measure.rma_logs import dossier_batch
 from railcheck.measure.store import Header, Store, read_records
 from railcheck.plugin.earlier_run import EVIDENCE, EarlierRun
 from railcheck.plugin.options import LOADS_GPUS
 from railcheck.plugin.settings import Settings
-from railcheck.report.dossiers import deserves_bundle
+from railcheck.report.bundle_contents import deserves_bundle
 
 
-class Measuring:
+class ClusterRun:
     def __init__(self, settings: Settings, tell: Callable[[Progress], None]) -> None:
         """Raises for a bad fault and for altered evidence, before anything is written."""
         self._settings = settings
         self._tell = tell
         self._records = read_records(settings.earlier.folder / EVIDENCE) if settings.earlier else None
-        self._earlier: earlier.Earlier | None = None
+        self._earlier: resume.Earlier | None = None
         self.changes_on_nodes: list[str] = []
         self._cluster = None
         if not settings.rejudge:
@@ -39,18 +39,18 @@ class Measuring:
                 faults=settings.faults,
                 roster=settings.roster,
             )
-        self._assessor: Assessor | None = None
+        self._judged: JudgedRun | None = None
         self._store: Store
 
     @property
-    def assessor(self) -> Assessor:
+    def judged(self) -> JudgedRun:
         """Over whatever evidence there is by now."""
-        if self._assessor is None:
+        if self._judged is None:
             settings = self._settings
-            self._assessor = Assessor(
+            self._judged = JudgedRun(
                 settings.inventory, settings.scope, self._store.records, settings.baseline
             )
-        return self._assessor
+        return self._judged
 
     def begin(self, folder: Path, header: Header, needs: Needs) -> None:
         """Raises UsageError if an inventory that is only to be judged again needs new measurements."""
@@ -58,8 +58,8 @@ class Measuring:
         if settings.earlier and self._records:  # Only now, after collection, are a site's benchmarks known.
             self._earlier, self._records = _as_earlier(settings, settings.earlier, self._records), None
         if settings.rejudge and settings.earlier and settings.earlier.has_finished and self._earlier:
-            records = earlier.rejudged(self._earlier, settings.inventory)
-            if lacks := lacking(Assessor(settings.inventory, settings.scope, records, None), needs):
+            records = resume.rejudged(self._earlier, settings.inventory)
+            if lacks := lacking(JudgedRun(settings.inventory, settings.scope, records, None), needs):
                 run = settings.earlier.folder
                 raise pytest.UsageError(
                     f"--rejudge: the inventory differs from that of {run}, which lacks {'; '.join(lacks)}. "
@@ -72,7 +72,7 @@ class Measuring:
         inventory, scope = settings.inventory, settings.scope
         if cluster is None:
             assert self._earlier
-            earlier.copy_all(earlier.rejudged(self._earlier, inventory), store)
+            resume.copy_all(resume.rejudged(self._earlier, inventory), store)
             return
         if any(request.benchmark == DIAGNOSTIC.name for request in needs.requests):
             self._tell(Progress(f"dcgm_level is set, so {LOADS_GPUS}"))
@@ -84,16 +84,16 @@ class Measuring:
             gathering.run_probes(cluster, inventory, needs, store)
         finally:  # A resumed run that is interrupted here must not lose what it was given.
             if self._earlier:
-                carry_over = earlier.CarryOver(self._earlier, store, inventory, scope, settings.redo)
+                carry_over = resume.CarryOver(self._earlier, store, inventory, scope, settings.redo)
                 carry_over.store()
                 self._earlier, self.changes_on_nodes = None, carry_over.changes()
-        Campaign(cluster, self.assessor, store, self._tell).run(needs)
+        LoadPhases(cluster, self.judged, store, self._tell).run(needs)
 
-    def read_dossiers(self, findings: Collection[Finding]) -> None:
+    def read_rma_logs(self, findings: Collection[Finding]) -> None:
         """What only an RMA bundle needs, from the nodes that have a faulty part."""
         parts = [part for finding in findings if deserves_bundle(finding) for part in finding.parts]
         with_gpu = {part.node for part in parts if part.type == "gpu"}
-        nodes = [node for node in self.assessor.fleet.nodes if any(part.node == node.name for part in parts)]
+        nodes = [node for node in self.judged.fleet.nodes if any(part.node == node.name for part in parts)]
         if self._cluster and nodes:
             self._tell(Progress("Reading logs for the RMA bundles"))
             batches = {node.name: dossier_batch(node, gpu_report=node.name in with_gpu) for node in nodes}
@@ -105,7 +105,7 @@ class Measuring:
             cluster.close()
 
 
-def _as_earlier(settings: Settings, run: EarlierRun, records: Records) -> earlier.Earlier:
+def _as_earlier(settings: Settings, run: EarlierRun, records: Records) -> resume.Earlier:
     soaks_s = run.header.scope.soak_s or settings.scope.soak_s, settings.scope.soak_s
     reshaped = terms.reshaped_benchmarks(run.header.inventory, settings.inventory, soaks_s)
-    return earlier.Earlier(records, run.history, reshaped)
+    return resume.Earlier(records, run.history, reshaped)

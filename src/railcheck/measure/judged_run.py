@@ -33,7 +33,7 @@ _FEWEST_PEERS = 5
 _FEWEST_VALUES = 3
 
 
-class Assessor:
+class JudgedRun:
     """The facts in `records` must be complete. Attempts may still be added."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Assessor:
             self._results[id(attempt)] = result
         return self._results[id(attempt)]
 
-    def telling_result(self, request: Request) -> Result:
+    def first_failure(self, request: Request) -> Result:
         """Of the first attempt that failed, or else of the first."""
         attempts = self.attempts(request)
         bad = [attempt for attempt in attempts if self.grade(attempt) == "bad"]
@@ -113,7 +113,7 @@ class Assessor:
             for other in self.records.attempts
             if other.benchmark == job.benchmark
             if other.without_rail is None and len(other.nodes) > 1 and nodes > set(other.nodes)
-            if self.telling_result(other).value is not None
+            if self.first_failure(other).value is not None
         )
         # An earlier day's job may be as large as today's sound one, and still hold the bad node.
         return max(parts, key=lambda part: (len(part.nodes), self.latest_grade(part) == "good"), default=None)

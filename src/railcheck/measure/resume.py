@@ -17,8 +17,8 @@ from railcheck.judge.records import Attempt, Readings, Records, Request
 from railcheck.judge.state import Aspect
 from railcheck.judge.subject import Subject
 from railcheck.measure.asking import static_answers
-from railcheck.measure.assessor import Assessor
 from railcheck.measure.history import PastRun, last_to_measure
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.scope import Scope
 from railcheck.measure.shapes.node.running import command_for
 from railcheck.measure.store import Store
@@ -71,7 +71,7 @@ class CarryOver:
         }
         self._close_unfinished()
         records = Records(store.records.nodes, self._attempts, self._runs)
-        self._judged = Assessor(inventory, scope, records, None)
+        self._judged = JudgedRun(inventory, scope, records, None)
 
     def store(self) -> None:
         standing = set(filter(self._stands, self._attempts))

@@ -8,8 +8,8 @@ from railcheck.judge.catalogue import BENCHMARKS, nccl
 from railcheck.judge.catalogue.nccl.sizes import keeps_no_log
 from railcheck.judge.records import Purpose, Request
 from railcheck.measure import gathering
-from railcheck.measure.assessor import Assessor
 from railcheck.measure.estimate import Step, steps_for
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.needs import Needs
 from railcheck.measure.shapes.groups.running import GroupPhase
 from railcheck.measure.shapes.node.running import NodePhase
@@ -30,39 +30,39 @@ class Progress:
     """Of the scheduled rounds. Retests cannot be foreseen."""
 
 
-def missing_requests(assessor: Assessor, needs: Needs, wanted: Iterable[Request]) -> set[Request]:
+def missing_requests(judged: JudgedRun, needs: Needs, wanted: Iterable[Request]) -> set[Request]:
     """Those that can run and have not, with what they must be compared with or rest on."""
-    references = (peer for request in needs.compared for peer in assessor.reference(request))
+    references = (peer for request in needs.compared for peer in judged.reference(request))
     needed = {*wanted, *references}
-    if any(keeps_no_log(assessor.inventory, request) for request in needed):
-        needed.update(assessor.sound_schedule.requests(nccl.ALL_REDUCE))
-    return {r for r in needed if not assessor.attempts(r) and not assessor.blocker(r)}
+    if any(keeps_no_log(judged.inventory, request) for request in needed):
+        needed.update(judged.sound_schedule.requests(nccl.ALL_REDUCE))
+    return {r for r in needed if not judged.attempts(r) and not judged.blocker(r)}
 
 
-class Campaign:
+class LoadPhases:
     """Each shape's rounds and then its retests; and at the end, the facts again."""
 
     def __init__(
-        self, cluster: Cluster, assessor: Assessor, store: Store, tell: Callable[[Progress], None]
+        self, cluster: Cluster, judged: JudgedRun, store: Store, tell: Callable[[Progress], None]
     ) -> None:
         self._cluster = cluster
-        self._assessor = assessor
+        self._judged = judged
         self._store = store
         self._tell = tell
-        self._waves = Waves(assessor.inventory, assessor.readiness)
+        self._waves = Waves(judged.inventory, judged.readiness)
         attempts = (attempt for tries in store.records.attempts.values() for attempt in tries)
         self._round = max((attempt.round for attempt in attempts), default=0)
         self._seconds_left = 0.0
 
     def run(self, needs: Needs) -> None:
-        assessor = self._assessor
-        phases = {shape: phase(self._cluster, assessor) for shape, phase in PHASES.items()}
+        judged = self._judged
+        phases = {shape: phase(self._cluster, judged) for shape, phase in PHASES.items()}
         wanted = {}
         for shape, phase in phases.items():
             own = [each for each in needs.requests if isinstance(BENCHMARKS[each.benchmark].shape, shape)]
-            wanted[shape] = dict.fromkeys([*own, *phase.stand_ins(list(filter(assessor.blocker, own)))])
-        missing = missing_requests(assessor, needs, (each for own in wanted.values() for each in own))
-        steps = steps_for(assessor.sound_schedule, assessor.fleet, self._waves, missing)
+            wanted[shape] = dict.fromkeys([*own, *phase.stand_ins(list(filter(judged.blocker, own)))])
+        missing = missing_requests(judged, needs, (each for own in wanted.values() for each in own))
+        steps = steps_for(judged.sound_schedule, judged.fleet, self._waves, missing)
         self._seconds_left = sum(step.seconds for step in steps)
         for shape, phase in phases.items():
             self._run_steps(phase, [step for step in steps if isinstance(step.benchmark.shape, shape)])
@@ -80,7 +80,7 @@ class Campaign:
         loaded = {name for request in ran for name in request.nodes}
         if loaded & self._store.records.nodes["before"].keys():
             self._tell(Progress("Reading counters and kernel logs"))
-            gathering.read_again(self._cluster, self._assessor.fleet, loaded, self._store)
+            gathering.read_again(self._cluster, self._judged.fleet, loaded, self._store)
 
     def _run_steps(self, phase: Phase, steps: Sequence[Step]) -> None:
         for number, step in enumerate(steps, 1):

@@ -12,11 +12,11 @@ from railcheck.judge.facts import Node, keys, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, End, NodeRecord, Request
-from railcheck.measure.assessor import Assessor
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import suspects_of
 from railcheck.report.attachments import transcript
 from railcheck.report.measured import measured
-from railcheck.report.results import Dossier, Results
+from railcheck.report.results import BundleContents, Results
 
 _NOTHING_TO_RETURN = ("miscabled-rail",)
 
@@ -27,28 +27,28 @@ def deserves_bundle(finding: Finding) -> bool:
     return proven and bool(finding.parts) and finding.cause not in _NOTHING_TO_RETURN
 
 
-def dossier_for(finding: Finding, results: Results, assessor: Assessor) -> Dossier:
+def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> BundleContents:
     part = finding.parts[0]
-    failures = _failures(finding, assessor)
+    failures = _failures(finding, judged)
     partners = [name for attempt in failures for name in attempt.request.nodes]
     blamed = {each.node for found in results.findings for each in found.parts}
     candidates = (
-        assessor.fleet.node(name) for name in (*partners, *assessor.scope.loadable) if name not in blamed
+        judged.fleet.node(name) for name in (*partners, *judged.scope.loadable) if name not in blamed
     )
     control = next((node for node in candidates if not node.lost), None) if part.node else None
-    passes = _healthy_counterparts(failures, control.name if control else None, assessor)
-    shown = [*failures, *_without_the_rail(failures, assessor), *passes]
+    passes = _healthy_counterparts(failures, control.name if control else None, judged)
+    shown = [*failures, *_without_the_rail(failures, judged), *passes]
 
     faulty, healthy = _transcripts(failures), _transcripts(passes)
     if part.node:
-        node = assessor.fleet.node(part.node)
+        node = judged.fleet.node(part.node)
         faulty += _raw(node, node, finding.parts)
         healthy += _raw(control, node, finding.parts) if control else []
-    logs, files, missing = _logs(assessor.fleet.node(part.node), assessor) if part.node else ([], {}, [])
-    return Dossier(
+    logs, files, missing = _logs(judged.fleet.node(part.node), judged) if part.node else ([], {}, [])
+    return BundleContents(
         finding=finding.model_copy(update={"checks": []}),
         parts=finding.parts,
-        measurements=[measured(attempt, assessor) for attempt in shown],
+        measurements=[measured(attempt, judged) for attempt in shown],
         faulty=faulty,
         healthy=healthy,
         control=control.name if control else None,
@@ -59,57 +59,59 @@ def dossier_for(finding: Finding, results: Results, assessor: Assessor) -> Dossi
     )
 
 
-def _failures(finding: Finding, assessor: Assessor) -> list[Attempt]:
+def _failures(finding: Finding, judged: JudgedRun) -> list[Attempt]:
     """The part's failed transfers with two partners, and its smallest failed job."""
-    suspects, part = suspects_of(assessor), finding.parts[0]
+    suspects, part = suspects_of(judged), finding.parts[0]
     if part.type == "switch":
         proof = suspects.leaves.get(part.switch or "")
         ends: list[End] = list(proof.ports[:1]) if proof else []
     else:
-        ports = (assessor.fleet.node(p.node).port(p.hca) for p in finding.parts if p.node and p.hca)
+        ports = (judged.fleet.node(p.node).port(p.hca) for p in finding.parts if p.node and p.hca)
         ends = [(port.node.name, port.spec.rail) for port in ports if port.spec.rail is not None]
     requests: list[Request] = []
     for end in ends:
-        requests += next(filter(None, (suspects.failures_of(end, name) for name in suspects.pictures)), [])
+        requests += next(
+            filter(None, (suspects.failures_of(end, name) for name in suspects.by_benchmark)), []
+        )
     failed = {
         shape: [
             each
-            for each in assessor.measured(shape)
-            if part.node in each.nodes and assessor.latest_grade(each) == "bad"
+            for each in judged.measured(shape)
+            if part.node in each.nodes and judged.latest_grade(each) == "bad"
         ]
         for shape in (OnNode, Groups)
     }
     own = [
         each
         for each in failed[OnNode]
-        if each.gpu in (None, part.gpu) and _cause_of(each, assessor) == finding.cause
+        if each.gpu in (None, part.gpu) and _cause_of(each, judged) == finding.cause
     ]
     jobs = [job for job in failed[Groups] if job.without_rail is None and len(job.nodes) <= 2]
     requests += own or sorted(jobs, key=lambda job: len(job.nodes))[:1]
-    return [attempt for request in requests for attempt in assessor.attempts(request)[:1]]
+    return [attempt for request in requests for attempt in judged.attempts(request)[:1]]
 
 
-def _cause_of(request: Request, assessor: Assessor) -> str:
-    problem = assessor.telling_result(request).problem
+def _cause_of(request: Request, judged: JudgedRun) -> str:
+    problem = judged.first_failure(request).problem
     return problem.cause if problem else BENCHMARKS[request.benchmark].cause
 
 
-def _without_the_rail(failures: list[Attempt], assessor: Assessor) -> list[Attempt]:
+def _without_the_rail(failures: list[Attempt], judged: JudgedRun) -> list[Attempt]:
     pairs = [attempt.request.nodes for attempt in failures if not attempt.request.rails]
-    jobs = (job for job in assessor.records.attempts if job.nodes in pairs and job.without_rail is not None)
-    return [attempt for job in jobs for attempt in assessor.attempts(job)]
+    jobs = (job for job in judged.records.attempts if job.nodes in pairs and job.without_rail is not None)
+    return [attempt for job in jobs for attempt in judged.attempts(job)]
 
 
-def _healthy_counterparts(failures: list[Attempt], control: str | None, assessor: Assessor) -> list[Attempt]:
+def _healthy_counterparts(failures: list[Attempt], control: str | None, judged: JudgedRun) -> list[Attempt]:
     """For each kind of failure, the control node's passing run of the same benchmark."""
     kinds = {_kind(attempt): None for attempt in failures}
     known = {name for attempt in failures for name in attempt.request.nodes}
     passes = [
         attempt
-        for request in assessor.records.attempts
+        for request in judged.records.attempts
         if control in request.nodes
-        for attempt in assessor.attempts(request)
-        if _kind(attempt) in kinds and assessor.grade(attempt) == "good"
+        for attempt in judged.attempts(request)
+        if _kind(attempt) in kinds and judged.grade(attempt) == "good"
     ]
     passes.sort(key=lambda attempt: not known.issuperset(attempt.request.nodes))
     chosen: dict[object, Attempt] = {}
@@ -155,8 +157,8 @@ def _raw(node: Node, faulty: Node, parts: list[Part]) -> list[Attachment]:
     ]
 
 
-def _logs(node: Node, assessor: Assessor) -> tuple[list[Attachment], dict[str, bytes], list[str]]:
-    records = assessor.records.nodes
+def _logs(node: Node, judged: JudgedRun) -> tuple[list[Attachment], dict[str, bytes], list[str]]:
+    records = judged.records.nodes
     after, extra = (records[phase].get(node.name, NodeRecord()) for phase in ("after", "dossier"))
     counters = "\n".join(
         f"{path}:{text}" for path, text in sorted(after.files.items()) if "counters/" in path
