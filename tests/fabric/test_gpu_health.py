@@ -7,7 +7,8 @@ import pytest
 from support.shared import CHECKOUT
 from support.static_suite import rails, roce, run
 
-from railcheck.judge import blockers, gpu_load
+from railcheck.judge import gpu_load
+from railcheck.judge.catalogue.perftest.commands import require_gpudirect
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.facts import keys, reads
 from railcheck.tools.nvidia_smi import parse_samples
@@ -232,10 +233,10 @@ def test_exclusive_mode_blocks_only_a_gpu_that_rails_share():
 
     own = run(roce(2), model=exclusive)
     assert (own.failed, own.unchecked) == ({}, {})
-    blockers.require_gpudirect(own.fleet.node("gpu02").rails[0])
+    require_gpudirect(own.fleet.node("gpu02").rails[0])
     shared = run(roce(2, fabric={"rails": rails(gpu=0)}), model=exclusive)
     with pytest.raises(NotChecked, match="2 rails use it at once"):
-        blockers.require_gpudirect(shared.fleet.node("gpu02").rails[0])
+        require_gpudirect(shared.fleet.node("gpu02").rails[0])
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,8 @@ def test_the_failure_is_judged_again_from_the_evidence(tmp_path):
 
     assert first.findings == [("mpi-cannot-connect", "confirmed", "gpu03")]
     assert (again.exit_code, again.results["findings"]) == (10, first.results["findings"])
-    assert any("--timeout 20" in str(check["attachments"]) for check in again.checks(outcome="not_checked"))
+    # Three times the simulator's slowest sound trial.
+    assert any("--timeout 25" in str(check["attachments"]) for check in again.checks(outcome="not_checked"))
 
 
 @pytest.mark.parametrize("login", [{}, {"login_node": "gpu01"}], ids=["controller", "compute node"])

@@ -72,7 +72,7 @@ def test_new_firmware_is_measured_again(inventory, healthy):
     faults = [f"--fault=version-mismatch@gpu[01-06]/mlx5_{rail}:of=firmware" for rail in (0, 1)]
     done = resume(inventory, healthy, *faults)
     assert done.exit_code == 0
-    assert {each["benchmark"] for each in done.standing if each["run"] is not None} == {"all_reduce"}
+    assert {each["benchmark"] for each in done.standing if each["run"] is not None} == {"all_reduce", "dcgm"}
     assert all(len(each["subjects"]) == 1 for each in done.standing if each["run"] is not None)
 
 
@@ -146,7 +146,7 @@ def test_a_spare_takes_the_place_of_a_dropped_node_and_only_it_is_measured(healt
 
 def test_a_further_check_is_made_without_repeating_the_others(healthy, tmp_path):
     done = resume(six(tmp_path, dcgm_level=2, rdma={"sweep": True}), healthy)
-    assert (done.exit_code, {each["benchmark"] for each in done.fresh}) == (0, {"sweep"})
+    assert (done.exit_code, {each["benchmark"] for each in done.fresh}) == (0, {"dcgm", "sweep"})
     assert {check["carried_from"] for check in done.checks("test_dcgm", "passed")} == {None}
 
 
@@ -166,7 +166,7 @@ def test_a_shorter_soak_cannot_replace_a_longer_one(inventory, healthy):
 @pytest.mark.parametrize(
     ("keys", "lacks"),
     [
-        ({"dcgm_level": 3}, "DCGM at level 3 on gpu[01-06]"),
+        ({"dcgm_level": 3}, "dcgm on gpu[01-06]"),
         ({"dcgm_level": 1, "nodes": 7}, "the facts on gpu07"),
     ],
 )
