@@ -3,8 +3,11 @@
 from xml.etree import ElementTree
 
 import pytest
+from support.lean_run import lean_run
 from support.rehearsal import write_inventory
 from support.runs import run
+
+from railcheck.report.port_values import part_values
 
 SLOW_CARD = "--fault=hca-slow@gpu01/mlx5_1"
 
@@ -92,3 +95,39 @@ def test_a_switch_needs_a_waiver_without_nodes(tmp_path, waiver, exit_code):
         waived(tmp_path, waiver, nodes=12, leaves=3), "-k", "test_write[", "--fault=leaf-slow@gpu01/mlx5_0"
     )
     assert done.exit_code == exit_code
+
+
+@pytest.mark.parametrize(
+    ("faults", "standing"),
+    [
+        (["hca-slow@gpu01/mlx5_0"], []),
+        # The card shares failed checks with a fault that is not waived, so it is listed too.
+        (["hca-slow@gpu01/mlx5_0", "mpi-slow@gpu01"], [("hca-slow", "gpu01 mlx5_0"), ("mpi-slow", "gpu01")]),
+        (["nvlink-slow@gpu05", "mpi-slow@gpu06"], [("nvlink-slow", "gpu05"), ("mpi-slow", "gpu06")]),
+    ],
+)
+def test_a_slow_mpi_hides_behind_no_other_fault(tmp_path, faults, standing):
+    nccl = {"bin_dir": "/opt/nccl-tests/build", "osu_bw": "/opt/osu/osu_bw"}
+    inventory = waived(tmp_path, {"nodes": "gpu01", "hca": "mlx5_0"}, nccl=nccl)
+    results = lean_run(inventory, tmp_path / "run", [f"--fault={fault}" for fault in faults])
+    assert [(finding.cause, finding.where) for finding in results.findings] == standing
+    assert results.verdict == ("rejected" if standing else "accepted")
+
+
+def test_a_job_that_hangs_on_a_known_fault_is_no_finding_of_its_own(tmp_path):
+    inventory = waived(tmp_path, nccl={"bin_dir": "/opt/nccl-tests/build", "osu_bw": "/opt/osu/osu_bw"})
+    results = lean_run(inventory, tmp_path / "run", ["--fault=mtu-path-too-small@gpu05/mlx5_0"])
+    assert [finding.cause for finding in results.findings] == ["mtu-path-too-small"]
+
+
+def test_both_of_two_leaves_are_suspects(tmp_path):
+    faults = ["--fault=leaf-uplink-slow@gpu05/mlx5_1:factor=0.2", "--fault=gpu-busy@gpu06"]
+    results = lean_run(waived(tmp_path, leaves=2), tmp_path / "run", ["-k=test_write", *faults])
+    assert results.findings[0].where == "switch leaf[1-2]-rail1"
+
+
+def test_the_heat_maps_mark_a_waived_port_and_not_its_partners(tmp_path):
+    inventory = waived(tmp_path, {"nodes": "gpu01", "hca": "mlx5_1"})
+    results = lean_run(inventory, tmp_path / "run", ["-m=rdma", SLOW_CARD])
+    marked = {str(port) for ports in part_values(results).values() for port in ports if not ports[port].ok}
+    assert marked == {"gpu01 mlx5_1"}

@@ -48,7 +48,10 @@ def _lead_for(leads: Leads, check: Check, subjects: Sequence[Subject]) -> Lead:
 
 def _shared(leads: Leads, cause: str, topic: str, subjects: Sequence[Subject]) -> Lead:
     """A pair or group of which the check singles out no member. It adds nothing once one of them is named."""
-    named = (lead for each in subjects for lead in _near(leads, each))
+    named = [lead for each in subjects for lead in _near(leads, each)]
+    breaking = (lead for lead in named if lead.confirmed and "nccl" in lead.cause.breaks)
+    if cause == "benchmark-failed" and not subjects[0].hca and (known := next(breaking, None)):
+        return known  # A job may hang on a fault that makes others fail.
     known = next((lead for lead in named if lead.cause_id == cause), None)
     if known and (known.confirmed or not subjects[0].hca):
         return known

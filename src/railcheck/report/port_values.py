@@ -50,7 +50,7 @@ def culprits(ends: list[Subject], suspects: set[Subject]) -> list[Subject]:
 def port_values(results: Results) -> dict[str, dict[Subject, PortAttempts]]:
     """By benchmark, in the order that they run, then by port."""
     # Only one benchmark is retested, so in the others a healthy port may have met no one but the bad one.
-    suspects = accused(results.findings)
+    suspects = accused([*results.findings, *results.waived_findings])
     found: dict[str, dict[Subject, PortAttempts]] = {benchmark: {} for benchmark in BENCHMARKS}
     for attempt in current_transfers(results):
         ports = found.setdefault(attempt.benchmark, {})

@@ -12,10 +12,10 @@ from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.catalogue.nccl.limits import published_range
 from railcheck.judge.checking import NotChecked, quantity
-from railcheck.judge.records import Request
+from railcheck.judge.records import End, Request
 from railcheck.judge.subject import Subject
 from railcheck.measure.judged_run import JudgedRun
-from railcheck.measure.shapes.groups.bisection import Bisection
+from railcheck.measure.shapes.groups.bisection import Bisection, WithoutPort
 
 _ALIKE_SHARE = 0.1
 _NOISE_SHARE = 0.02
@@ -31,40 +31,47 @@ class GroupBlame:
         for end in bisection.bad_ports:
             self._add_proof(transfers.port_lead(end), end)
         self._known = self._by_node()
-        self._second_faults = dict(filter(None, map(self._second_fault, bisection.bad_ports)))
+        self._second_faults = [
+            (end[0], jobs.failed.benchmark, lead)
+            for end in bisection.bad_ports
+            for jobs in bisection.without_port(end)
+            if (lead := self._second_fault(end, jobs))
+        ]
 
     def leads_for(self, job: Request) -> list[Lead]:
         smallest = self._bisection.smallest_failures(job)
-        parts = [*smallest, *(pair for part in smallest for pair in self._bisection.failures_behind(part))]
+        hiding = dict.fromkeys([*smallest, job] if len(job.nodes) == 2 else smallest)
+        parts = [*smallest, *(pair for part in hiding for pair in self._bisection.failures_behind(part))]
         for part in parts:
             if part not in self._by_job:
                 self._by_job[part] = self._named(part) or self._from_elsewhere(part) or self._own(part)
         second = [
-            lead for name, lead in self._second_faults.items() if name in job.nodes and len(job.nodes) > 1
+            lead
+            for name, benchmark, lead in self._second_faults
+            if name in job.nodes and len(job.nodes) > 1 and benchmark in (job.benchmark, ALL_REDUCE.name)
         ]
         return [lead for part in parts for lead in self._by_job[part]] + second
 
-    def _second_fault(self, end: tuple[str, int]) -> tuple[str, Lead] | None:
+    def _second_fault(self, end: End, jobs: WithoutPort) -> Lead | None:
         """Leaving the bad port out did not help, though the partner is good and so is a pair without it."""
-        name, judged = end[0], self._judged
-        jobs, control = self._bisection.without_port(end), self._bisection.control(end[1])
-        if not jobs or judged.latest_grade(jobs[1]) != "bad" or len(self._known[name]) > 1:
+        name, judged, benchmark = end[0], self._judged, BENCHMARKS[jobs.repeat.benchmark]
+        if judged.latest_grade(jobs.repeat) != "bad" or len(self._known[name]) > 1:
+            return None
+        if jobs.control and judged.latest_grade(jobs.control) == "bad":
             return None
         is_only_port = sum(node == name for node, _ in self._bisection.bad_ports) == 1
-        has_good_partner = any(
-            self._bisection.is_good(each, ALL_REDUCE.name) for each in jobs[1].nodes if each != name
-        )
-        if not (is_only_port and has_good_partner) or (control and judged.latest_grade(control) == "bad"):
+        partners = (each for each in jobs.repeat.nodes if each != name)
+        if not is_only_port or not any(self._bisection.is_good(each, benchmark.name) for each in partners):
             return None
         if any(lead.cause.part in ("node", "gpu") for lead in self._known[name]):
             return None
-        problem = judged.first_failure(jobs[1]).problem
+        problem = judged.first_failure(jobs.repeat).problem
         lead = self._leads.about(
-            problem.cause if problem else "nccl-node-slow", Subject(name), confirmed=False
+            problem.cause if problem else benchmark.cause, Subject(name), confirmed=False
         )
         label = judged.readiness.port(end).label
-        lead.observe(f"{self._figure(jobs[1])}, even without its faulty port {label}", name)
-        return name, lead
+        lead.observe(f"{self._figure(jobs.repeat)}, even without its faulty port {label}", name)
+        return lead
 
     def _by_node(self) -> dict[str, list[Lead]]:
         """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
@@ -175,16 +182,17 @@ class GroupBlame:
             job.nodes
         )
 
-    def _add_proof(self, lead: Lead, end: tuple[str, int]) -> None:
-        if not (jobs := self._bisection.without_port(end)) or not self._judged.attempts(jobs[1]):
-            return
-        label, control = self._judged.readiness.port(end).label, self._bisection.control(end[1])
-        text = f"NCCL all_reduce on {fold(jobs[0].nodes)}: {self._value(jobs[0])} with {label}, "
-        partner = "" if jobs[1].nodes == jobs[0].nodes else f", on {fold(jobs[1].nodes)}"
-        text += f"{self._value(jobs[1])} without it{partner}"
-        if control and self._judged.attempts(control):
-            text += f"; a healthy pair without that rail reaches {self._value(control)}"
-        lead.observe(text)
+    def _add_proof(self, lead: Lead, end: End) -> None:
+        label = self._judged.readiness.port(end).label
+        for failed, repeat, control in self._bisection.without_port(end):
+            if failed.benchmark != ALL_REDUCE.name or not self._judged.attempts(repeat):
+                continue
+            text = f"NCCL all_reduce on {fold(failed.nodes)}: {self._value(failed)} with {label}, "
+            partner = "" if repeat.nodes == failed.nodes else f", on {fold(repeat.nodes)}"
+            text += f"{self._value(repeat)} without it{partner}"
+            if control and self._judged.attempts(control):
+                text += f"; a healthy pair without that rail reaches {self._value(control)}"
+            lead.observe(text)
 
     def _figure(self, job: Request) -> str:
         return f"{BENCHMARKS[job.benchmark].title} on {fold(job.nodes)}: {self._value(job)}"

@@ -215,7 +215,7 @@ class PairBlame:
             key, cause = "shared", "congestion"
             seen = "Pairs fail while they share the uplinks, and pass within a leaf or when they run alone"
         else:
-            key, cause = "between", "leaf-slow"
+            key, cause, leaves = "between", "leaf-slow", list(filter(None, map(outcomes.leaf, pair)))
             seen = "Transfers between these leaves fail, and no third leaf tells which is at fault"
         doubtful = (end for end in pair if outcomes.leaf(end) in leaves and self._stands_out(end, key))
         lead = self._leads.keyed(("unsteady", key), cause, map(self._subject, doubtful))

@@ -15,7 +15,17 @@ from railcheck.tools import Unreadable, osu
 def _job(task: Task, *, cuda: bool) -> Job:
     nccl = task.inventory.document.nccl
     argv = osu.argv(nccl.osu_bw or "osu_bw", cuda=cuda)
-    return Job(task.request.nodes, argv, env=nccl.env, site_mpi=True, timeout_s=nccl.timeout_s)
+    return Job(
+        task.request.nodes, argv, env=nccl.env | _devices(task), site_mpi=True, timeout_s=nccl.timeout_s
+    )
+
+
+def _devices(task: Task) -> dict[str, str]:
+    """To leave a rail out. An MPI without UCX ignores it, so its node stays under suspicion."""
+    if task.request.without_rail is None:
+        return {}
+    ports = (f"{port.hca}:{port.number}" for port in ports_of(task.inventory, task.request))
+    return {"UCX_NET_DEVICES": ",".join(dict.fromkeys(ports))}
 
 
 def _read(_: Task, attempt: Attempt, *, cuda: bool) -> float | Result:

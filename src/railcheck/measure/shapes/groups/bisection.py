@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from railcheck.judge.benchmark import Groups
-from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue import BENCHMARKS, mpi
 from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import End, Request
@@ -18,6 +19,15 @@ from railcheck.measure.shapes.pairs.suspects import WITNESSES_TO_CONFIRM, Suspec
 _ROUNDS_BEYOND_HALVING = 4
 MOST_PASSES = 4
 """Each finds what the faults known so far had hidden."""
+_CAN_LEAVE_A_RAIL_OUT = (ALL_REDUCE.name, *(each.name for each in mpi.BENCHMARKS))
+
+
+class WithoutPort(NamedTuple):
+    failed: Request
+    repeat: Request
+    """The port's node with a sound partner, leaving the port's rail out."""
+    control: Request | None
+    """A healthy pair that leaves the same rail out."""
 
 
 def most_rounds(node_count: int) -> int:
@@ -72,10 +82,8 @@ class Bisection:
         return [
             pair
             for name in others
-            for pair in self._failures_of[name]
-            if len(pair.nodes) == 2
-            and pair.benchmark == job.benchmark
-            and not set(pair.nodes) <= set(job.nodes)
+            for pair in _pairs(self._failures_of[name], job.benchmark)
+            if not set(pair.nodes) <= set(job.nodes)
             if name in self.culprits or self._known_bad.isdisjoint(pair.nodes)
         ]
 
@@ -104,25 +112,25 @@ class Bisection:
                     break
         return planned
 
-    def without_port(self, end: End) -> tuple[Request, Request] | None:
-        """The pair that failed with this port, and its node with a sound partner, leaving the rail out."""
+    def without_port(self, end: End) -> list[WithoutPort]:
+        """One for each benchmark that failed on a pair with this port."""
         name, rail = end
-        pairs = [
-            j for j in self._failures_of.get(name, ()) if len(j.nodes) == 2 and j.benchmark == ALL_REDUCE.name
-        ]
-        if not pairs or len(self._judged.inventory.nodes[name].rails) < 2:
-            return None
-        failed = min(pairs, key=lambda pair: len(self._known_bad.intersection(pair.nodes)))
-        partners = [
-            other for other in (*failed.nodes, *self._partners(failed)) if other not in self._known_bad
-        ]
-        nodes = (name, partners[0]) if partners else failed.nodes
-        return failed, self._judged.schedule.seats.group(ALL_REDUCE.name, nodes, rail)
-
-    def control(self, rail: int) -> Request | None:
-        """A healthy pair that leaves the same rail out."""
-        pairs = (job for job in self.passes if len(job.nodes) == 2 and job.benchmark == ALL_REDUCE.name)
-        return next((replace(job, without_rail=rail) for job in pairs), None)
+        if len(self._judged.inventory.nodes[name].rails) < 2:
+            return []
+        found = []
+        for benchmark in _CAN_LEAVE_A_RAIL_OUT:
+            if not (pairs := _pairs(self._failures_of.get(name, ()), benchmark)):
+                continue
+            failed = min(pairs, key=lambda pair: len(self._known_bad.intersection(pair.nodes)))
+            partners = [
+                each for each in (*failed.nodes, *self._partners(failed)) if each not in self._known_bad
+            ]
+            nodes = (name, partners[0]) if partners else failed.nodes
+            control = next((replace(job, without_rail=rail) for job in _pairs(self.passes, benchmark)), None)
+            found.append(
+                WithoutPort(failed, self._judged.schedule.seats.group(benchmark, nodes, rail), control)
+            )
+        return found
 
     def _candidate_jobs(self, wanted: Collection[Request]) -> Iterator[Iterator[Request]]:
         """Each wish is a series of jobs, of which any one would do."""
@@ -137,8 +145,8 @@ class Bisection:
             elif job in wanted and len(job.nodes) == 2:
                 yield from self._clear_partner(job)
         for end in self.bad_ports:
-            if jobs := self.without_port(end):
-                yield from (self._unmeasured([job]) for job in (jobs[1], self.control(end[1])) if job)
+            for jobs in self.without_port(end):
+                yield from (self._unmeasured([job]) for job in (jobs.repeat, jobs.control) if job)
 
     def _broke_off(self, job: Request) -> bool:
         """Its one attempt hung or ended, with no error that says why."""
@@ -164,9 +172,7 @@ class Bisection:
         """A bad node's partner has shown nothing of itself yet."""
         group, benchmark = self._judged.schedule.seats.group, pair.benchmark
         for name in set(pair.nodes) - self._known_bad:
-            jobs = [
-                job for job in self._failures_of[name] if len(job.nodes) == 2 and job.benchmark == benchmark
-            ]
+            jobs = _pairs(self._failures_of[name], benchmark)
             if not self.is_good(name, benchmark) and all(self._known_bad.intersection(j.nodes) for j in jobs):
                 others = dict.fromkeys([*self._partners(pair), *self._equipped(benchmark)])
                 sound = (other for other in others if other != name and other not in self._known_bad)
@@ -209,9 +215,7 @@ class Bisection:
 
     def _proof(self, name: str) -> set[str] | None:
         for benchmark in {job.benchmark for job in self._failures_of[name]}:
-            pairs = (
-                job for job in self._failures_of[name] if len(job.nodes) == 2 and job.benchmark == benchmark
-            )
+            pairs = _pairs(self._failures_of[name], benchmark)
             good = {other for job in pairs for other in job.nodes if (benchmark, other) in self._good}
             if name not in good and len(good) >= WITNESSES_TO_CONFIRM:
                 return good
@@ -226,3 +230,7 @@ class Bisection:
                     if port.narrow_hops:
                         ports[name, rail] = None
         return sorted(ports)
+
+
+def _pairs(jobs: Iterable[Request], benchmark: str) -> list[Request]:
+    return [job for job in jobs if len(job.nodes) == 2 and job.benchmark == benchmark]
