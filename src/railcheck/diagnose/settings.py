@@ -1,15 +1,21 @@
 """Hardware is confirmed last: only once each setting that could give its symptom is read and sound."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from railcheck.diagnose.causes import SITE_CAUSES
 from railcheck.diagnose.leads import Lead
 from railcheck.inventory.ranges import fold
-from railcheck.judge.checking import Failure, NotApplicable
-from railcheck.judge.facts import Fleet
+from railcheck.judge.checking import Failure, NotApplicable, NotChecked
+from railcheck.judge.facts import Fleet, Port
+from railcheck.judge.facts.port import FULL_MEMBER
 from railcheck.measure.asking import Answer, static_answers
 
+_PARTITION = "pkeys"
+"""No check: where the inventory names no key, it only matters that a port's fits its partners'."""
+
 SETTINGS = {
+    _PARTITION: "InfiniBand partition",
     "test_hca_firmware": "HCA firmware version",
     "test_mtu": "MTU",
     "test_path_mtu": "MTU of the path",
@@ -42,6 +48,7 @@ _SLOW_A_PORT = (
     "test_qos",
 )
 _STOP_A_PORT = (
+    _PARTITION,
     "test_link_mode",
     "test_ip_address",
     "test_roce_gid",
@@ -63,6 +70,7 @@ MIMICS = {
         "test_gpudirect_driver",
         "test_gpu_distance",
         "test_memlock",
+        _PARTITION,
     ),
     "nvlink-slow": (*_STOP_THE_GPUS, *_DIVERT_DMA, "test_fabric_state"),
     "nccl-wrong-values": ("test_nvidia_driver", *_DIVERT_DMA),
@@ -120,9 +128,40 @@ def _mimics(lead: Lead) -> tuple[str, ...]:
 
 def _answers(lead: Lead, fleet: Fleet) -> list[Answer]:
     checks, subjects = _mimics(lead), lead.subjects | lead.also_read
-    return [
+    answers = [
         answer
         for name in dict.fromkeys(subject.node for subject in subjects if checks)
         for answer in static_answers(fleet, name)
         if answer.check in checks and (answer.subject.hca is None or answer.subject in subjects)
     ]
+    if _PARTITION in checks:
+        answers += _partitions([fleet.node(each.node).port(each.hca) for each in subjects if each.hca])
+    return answers
+
+
+def _partitions(ports: list[Port]) -> Iterator[Answer]:
+    """Each port must be able to talk to the first of them on its rail."""
+    firsts: dict[int | None, tuple[Port, str]] = {}
+    for port in ports:
+        try:
+            key = port.pkey_in_use
+        except NotChecked as unread:
+            yield Answer(_PARTITION, port.subject, unread)
+            continue
+        if key is None:
+            continue
+        first, its_key = firsts.setdefault(port.spec.rail, (port, key))
+        error = None
+        if port is not first and not _can_talk(key, its_key):
+            message = f"{first.label} uses the key {its_key}, and its partners {key}"
+            error = Failure(message, cause="pkey-index-wrong")
+        yield Answer(_PARTITION, first.subject, error)
+
+
+def _can_talk(key: str, other: str) -> bool:
+    """They are in one partition, and not both as limited members."""
+    try:
+        one, two = int(key, 16), int(other, 16)
+    except ValueError:
+        return False
+    return one | FULL_MEMBER == two | FULL_MEMBER and bool((one | two) & FULL_MEMBER)

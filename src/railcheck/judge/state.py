@@ -89,6 +89,7 @@ _OF_PORT: dict[str, Callable[[Port], object]] = {
     "switch port": _switch_port,
     "address": lambda port: port.address,
     "GID index": lambda port: port.gid_index,
+    "partition key": lambda port: port.pkey_in_use,
     "partition key index": lambda port: port.pkey_index,
     "MTU": lambda port: port.netdev.mtu if port.spec.link_layer == "ethernet" else None,
     "RDMA MTU": lambda port: port.rdma_mtu,

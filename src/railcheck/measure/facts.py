@@ -134,7 +134,7 @@ def _changing_files(port: PortSpec) -> list[str]:
 
 def _port_files(port: PortSpec) -> list[str]:
     if port.link_layer == "infiniband":
-        names = ["lid", "sm_lid", "gids/0", *(["pkeys/*"] if port.pkey else [])]
+        names = ["lid", "sm_lid", "gids/0", "pkeys/*" if port.pkey else "pkeys/0"]
     else:
         # These cannot be read for an unused slot, whereas `gids/*` would give hundreds of zeros.
         names = ["gid_attrs/types/*", "gid_attrs/ndevs/*"]

@@ -282,6 +282,13 @@ class HostPort:
     def is_in_partition(self) -> bool:
         return self.partition is None or self._pkey_slot is not None
 
+    @property
+    def pkey_in_use(self) -> str | None:
+        """The key that transfers carry: the rail's, or else the port's first. None on Ethernet."""
+        if self.spec.link_layer != "infiniband":
+            return None
+        return self._evidence.file(f"{self._port}/pkeys/{self.pkey_index or 0}")
+
     @fact
     def _pkey_slot(self) -> int | None:
         self.require_active()
