@@ -48,15 +48,13 @@ def static_answers(fleet: Fleet, name: str) -> list[Answer]:
 
 
 def load_answers(judged: JudgedRun, name: str) -> list[Answer]:
-    """Of the checks of what the load did to the node, as far as that load ran."""
-    answers: list[Answer] = []
-    for check in shipped_checks().values():
-        for mark in check.marked("loads"):
-            requests = judged.schedule.requests_of(mark.args[0], name)
-            ran = any(map(judged.attempts, requests))
-            if ran and (not mark.kwargs.get("gpus_working") or _gpus_worked(judged, requests, name)):
-                answers += _ask(check, judged.fleet, name, {"load": judged.load})
-    return answers
+    """Of the checks of what the load did to the node, as far as the load that ran can answer them."""
+    return [
+        answer
+        for check in shipped_checks().values()
+        if any(_had_its_load(judged, mark, name) for mark in check.marked("loads"))
+        for answer in _ask(check, judged.fleet, name, {"load": judged.load})
+    ]
 
 
 @cache
@@ -75,7 +73,20 @@ def shipped_checks() -> dict[str, _Check]:
     return checks
 
 
+def _had_its_load(judged: JudgedRun, mark: pytest.Mark, name: str) -> bool:
+    """Counters and logs show errors under any load. GPU samples and a soak's rates need their own."""
+    benchmark, needs_gpus = mark.args[0], mark.kwargs.get("gpus_working")
+    if not (needs_gpus or benchmark.intervals):
+        return True
+    requests = judged.schedule.requests_of(benchmark, name)
+    return any(map(judged.attempts, requests)) and (not needs_gpus or _gpus_worked(judged, requests, name))
+
+
 def _gpus_worked(judged: JudgedRun, requests: list[Request], name: str) -> bool:
+    # GPUs are sampled while they send, which a mere partner may do on only some rails, in a retest.
+    rails = {rail for request in requests for node, rail in request.ends if node == name}
+    if rails != {request.rails[0] for request in requests if request.rails and request.nodes[0] == name}:
+        return False
     with new_trail():
         try:
             Measurement(judged, requests).require_working_gpus(name)
