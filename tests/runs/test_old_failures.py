@@ -30,3 +30,17 @@ def test_nor_when_its_waiver_ends_unless_it_is_measured_again(tmp_path, argument
     lean_run(four(tmp_path, waivers=[WAIVER]), tmp_path / "a", [SLOW_CARD])
     resumed = lean_run(four(tmp_path), tmp_path / "b", [f"--resume={tmp_path / 'a'}", SLOW_CARD, *arguments])
     assert bundled(resumed) == {"gpu01 mlx5_1": is_bundled}
+
+
+def test_nor_when_it_is_waived_and_stands_for_checks_that_it_blocks(tmp_path):
+    inventory = four(tmp_path, waivers=[WAIVER])
+    first = lean_run(inventory, tmp_path / "a", ["-m=nccl", "--fault=nccl-wrong-values@gpu01"])
+    resumed = lean_run(inventory, tmp_path / "b", [f"--resume={tmp_path / 'a'}", "-m=nccl"])
+    assert (bundled(first), bundled(resumed)) == ({"gpu01": True}, {"gpu01": False})
+
+
+def test_nor_when_a_job_of_today_names_another_part(tmp_path):
+    lean_run(four(tmp_path), tmp_path / "a", [SLOW_CARD])
+    other = ["--fault=node-rebooted@gpu03", "--fault=nccl-hca-staged@gpu03/mlx5_0"]
+    resumed = lean_run(four(tmp_path), tmp_path / "b", [f"--resume={tmp_path / 'a'}", *other])
+    assert bundled(resumed) == {"gpu01 mlx5_1": False, "gpu03 mlx5_0": False}

@@ -50,7 +50,7 @@ def mark_carried_over(
     findings: Sequence[Finding], checks: Sequence[Check], history: Sequence[PastRun]
 ) -> None:
     """A repair may leave no trace on the node, so a fault that was not seen again today is said to be old."""
-    failed = {check.id: check for check in checks if check.outcome == "failed"}
+    failed = {check.id: check for check in checks if check.outcome in ("failed", "waived")}
     passed = {(check.name, each) for check in checks if check.outcome == "passed" for each in check.subjects}
     for finding in findings:
         own = [failed[test_id] for test_id in finding.checks if test_id in failed]
@@ -75,9 +75,11 @@ def _shows_again(finding: Finding, check: Check, passed: Container[tuple[str, Su
     """A job or a transfer with a bad partner may fail today for another reason than the old one."""
     if check.carried_from:
         return False
-    if len(check.subjects) < 2 or check.at:
+    if len(check.subjects) < 2:
         return True
     blamed = {(part.node, part.hca) for part in finding.parts}
+    if check.at:
+        return not blamed.isdisjoint({(check.at.node, check.at.hca), (check.at.node, None)})
     partners = (each for each in check.subjects if (each.node, each.hca) not in blamed)
     return any(each.hca and (check.name, each) in passed for each in partners)
 
