@@ -77,13 +77,22 @@ class PairBlame:
         """For a port that transfers or its PCIe link have proved faulty."""
         port, proof = self._readiness.port(end), self._suspects.ports.get(end)
         benchmark = proof.benchmark if proof else WRITE.name
-        lead = next(iter(self._static(end, benchmark)), None) or self._measured(end, benchmark)
+        sure = proof is None or proof.fails_alone
+        lead = next(iter(self._static(end, benchmark)), None) or self._measured(end, benchmark, sure=sure)
         if proof:
             # Failing with good partners shows that the port has a fault, but not whose a shared address is.
-            lead.confirmed |= lead.cause_id != "duplicate-ip"
+            lead.confirmed |= sure and lead.cause_id != "duplicate-ip"
             lead.also_read |= dict.fromkeys(map(self._subject, sorted(proof.witnesses)))
             lead.observe(self._figures(end, benchmark), port.node.name)
+            if not sure:
+                lead.observe("No pair was tried alone, so a leaf may only have too few uplinks")
         return lead
+
+    def passes_all(self, end: End) -> bool:
+        """The port has taken part in transfers, and failed none."""
+        tried = self._suspects.by_benchmark.values()
+        has_passed = any(outcomes.is_good(end, role) for outcomes in tried for role in (0, 1))
+        return has_passed and not any(end in outcomes.failed for outcomes in tried)
 
     def _proven(self, outcomes: PairOutcomes, transfer: Request) -> list[Lead]:
         problem = self._judged.first_failure(transfer).problem
@@ -119,18 +128,18 @@ class PairBlame:
             known += [lead for lead in on_node if lead.cause.part == "node" and effect in lead.cause.breaks]
         return [lead for lead in known if lead not in self._undecided][:1]
 
-    def _measured(self, end: End, benchmark: str) -> Lead:
+    def _measured(self, end: End, benchmark: str, *, sure: bool) -> Lead:
         name, port = end[0], self._readiness.port(end)
         ends = [(name, rail) for rail in range(len(port.node.rails))]
         cards = set(map(self._readiness.pcie_link, ends))
         if len(cards) >= _FEWEST_FOR_A_PATTERN and all(each in self._suspects.ports for each in ends):
-            return self._leads.about("node-slow", Subject(name), confirmed=True)
+            return self._leads.about("node-slow", Subject(name), confirmed=sure)
         failures = self._suspects.failures_of(end, benchmark)
         has_value = any(self._judged.first_failure(failure).value is not None for failure in failures)
         # From GPU memory, a transfer can fail outright on a port that carries all other traffic.
         declared = BENCHMARKS[benchmark]
         cause = declared.cause if has_value or declared.uses_gpus else "port-no-traffic"
-        return self._leads.about(cause, port.subject, confirmed=True)
+        return self._leads.about(cause, port.subject, confirmed=sure)
 
     def _leaf(self, leaf: str) -> Lead:
         proof = self._suspects.leaves[leaf]

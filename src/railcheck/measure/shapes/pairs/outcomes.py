@@ -16,6 +16,7 @@ class PairOutcomes:
         passes: Iterable[Request],
         failures: list[Request],
         leaf: Callable[[End], str | None],
+        run_of: Callable[[Request], float],
         *,
         fills_links: bool,
     ) -> None:
@@ -23,14 +24,14 @@ class PairOutcomes:
         self.leaf = leaf
         self.failures = failures
         self.good: set[tuple[End, Role]] = set()
-        self.crossed: set[tuple[str | None, Role]] = set()
-        """Leaves whose uplinks have carried a good transfer."""
+        self.crossed: dict[tuple[str | None, Role], float] = {}
+        """Leaves whose uplinks have carried a good transfer, each with the first run in which they did."""
         for transfer in passes:
             across = self.crosses_leaves(transfer)
             for role, end in enumerate(transfer.ends):
                 self.good.add((end, role))
                 if across:
-                    self.crossed.add((leaf(end), role))
+                    self.add_crossing((leaf(end), role), run_of(transfer))
         self.working_leaves = {leaf(end) for end, _ in self.good}
         self.working_rails = {rail for (_, rail), _ in self.good}
         self.failed: defaultdict[End, list[tuple[Role, End]]] = defaultdict(list)
@@ -39,6 +40,10 @@ class PairOutcomes:
             sender, receiver = transfer.ends
             self.failed[sender].append((SENDER, receiver))
             self.failed[receiver].append((RECEIVER, sender))
+        self._failed_in = {transfer.ends: run_of(transfer) for transfer in failures}
+
+    def add_crossing(self, uplinks: tuple[str | None, Role], run: float) -> None:
+        self.crossed[uplinks] = min(run, self.crossed.get(uplinks, run))
 
     def crosses_leaves(self, transfer: Request) -> bool:
         sender, receiver = map(self.leaf, transfer.ends)
@@ -74,4 +79,7 @@ class PairOutcomes:
         own, other = self.leaf(end), self.leaf(partner)
         if not own or not other or own == other:
             return True
-        return (own, role) in self.crossed and (other, 1 - role) in self.crossed
+        # A switch is mended without a trace on any node, so a later run's pass does not speak for it.
+        run = self._failed_in[(end, partner) if role == SENDER else (partner, end)]
+        uplinks = ((own, role), (other, 1 - role))
+        return all(each in self.crossed and self.crossed[each] <= run for each in uplinks)

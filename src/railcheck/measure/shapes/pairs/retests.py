@@ -1,7 +1,7 @@
 """The next round of transfers that tells sender, receiver, path and congestion apart."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import End, Request
@@ -48,7 +48,11 @@ class _Round:
         self._open.sort(key=lambda transfer: order.index(transfer.benchmark))
         for leaf, proof in self._suspects.leaves.items():
             if not proof.fails_alone:
-                self._try_alone(leaf, proof)
+                failed = self._suspects.by_benchmark[proof.benchmark].failures
+                self._try_alone(proof, (t for t in failed if leaf in map(self._readiness.leaf, t.ends)))
+        for end, proof in self._suspects.ports.items():
+            if not proof.fails_alone:
+                self._try_alone(proof, self._suspects.all_failures_of(end, proof.benchmark))
         failures = Counter(transfer.ends for transfer in self._open)
         led: set[tuple[tuple[End, ...], str]] = set()
         for transfer in self._open:
@@ -62,12 +66,12 @@ class _Round:
                 self._follow_up(transfer, alone=failures[pair] == 1)
         return self._planned
 
-    def _try_alone(self, leaf: str, proof: Proof) -> None:
-        """Uplinks that are too few fail every pair under load, as a bad switch would, but carry one."""
-        for transfer in self._suspects.by_benchmark[proof.benchmark].failures:
+    def _try_alone(self, proof: Proof, failures: Iterable[Request]) -> None:
+        """Uplinks that are too few fail pairs under load, as a bad switch or port would, but carry one."""
+        for transfer in failures:
             pair = transfer.ends
             leaves = set(map(self._readiness.leaf, pair))
-            is_free = leaf in leaves and leaves.isdisjoint(self._reserved_leaves)
+            is_free = leaves.isdisjoint(self._reserved_leaves)
             is_usable = all(self._is_usable(end, transfer.benchmark) for end in pair)
             if is_free and is_usable and proof.witnesses.intersection(pair) and self._add(transfer):
                 self._reserved_leaves |= leaves

@@ -1,7 +1,10 @@
 """Which ports and leaves the transfers so far prove to be faulty."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
@@ -24,7 +27,7 @@ class Proof:
     ports: tuple[End, ...] = ()
     """Of a leaf: its ports that failed."""
     fails_alone: bool = False
-    """Of a leaf: a transfer failed that shared its uplinks with no other, or did not use them."""
+    """A transfer failed that shared its uplinks with no other, or did not use them."""
 
 
 class Suspects:
@@ -75,7 +78,12 @@ class Suspects:
             can_congest = outcomes.fills_links and leaf and good_on_leaf[leaf] > 2
             if can_congest and leaf not in map(outcomes.leaf, witnesses):
                 continue
-            self.ports[end] = Proof(benchmark, frozenset(witnesses))
+            failures = (each for each in self.all_failures_of(end, benchmark) if witnesses & {*each.ends})
+            alone = not outcomes.fills_links or any(
+                not outcomes.crosses_leaves(each) or self._failed_alone(each, map(outcomes.leaf, each.ends))
+                for each in failures
+            )
+            self.ports[end] = Proof(benchmark, frozenset(witnesses), fails_alone=alone)
 
     def _find_leaves(self, benchmark: str, outcomes: PairOutcomes) -> None:
         failing: defaultdict[str, list[End]] = defaultdict(list)
@@ -97,15 +105,31 @@ class Suspects:
                 self.leaves.setdefault(leaf, Proof(benchmark, witnesses, tuple(ends), alone))
 
     def _fails_alone(self, leaf: str, outcomes: PairOutcomes) -> bool:
-        crossing = [
-            attempt
-            for request in self.judged.records.attempts
-            if request.rails and outcomes.crosses_leaves(request)
-            if leaf in map(outcomes.leaf, request.ends)
-            for attempt in self.judged.attempts(request)
-        ]
-        in_round = Counter(attempt.round for attempt in crossing)
-        return any(in_round[each.round] == 1 and self.judged.grade(each) == "bad" for each in crossing)
+        return any(self._failed_alone(transfer, [leaf]) for transfer in self._crossing[leaf])
+
+    def _failed_alone(self, transfer: Request, leaves: Iterable[str | None]) -> bool:
+        """In a round in which no other transfer used the uplinks of these leaves."""
+        loads = [self._uplink_loads[leaf] for leaf in leaves]
+        failed = (each for each in self.judged.attempts(transfer) if self.judged.grade(each) == "bad")
+        return any(all(load[each.round] == 1 for load in loads) for each in failed)
+
+    @cached_property
+    def _crossing(self) -> defaultdict[str | None, list[Request]]:
+        """By leaf: the transfers that used its uplinks."""
+        outcomes, crossing = self.by_benchmark[WRITE.name], defaultdict(list)
+        for transfer in filter(outcomes.crosses_leaves, self.judged.measured(PortPairs)):
+            for end in transfer.ends:
+                crossing[outcomes.leaf(end)].append(transfer)
+        return crossing
+
+    @cached_property
+    def _uplink_loads(self) -> dict[str | None, Counter[int]]:
+        """By leaf and round. An attempt that no longer stands took its share all the same."""
+        attempts = self.judged.records.attempts
+        return {
+            leaf: Counter(attempt.round for transfer in transfers for attempt in attempts[transfer])
+            for leaf, transfers in self._crossing.items()
+        }
 
     def _unsteady_leaves(self) -> set[str]:
         judged = self.judged
@@ -143,14 +167,18 @@ def _by_benchmark(judged: JudgedRun) -> dict[str, PairOutcomes]:
     for request in judged.measured(PortPairs):
         if (grade := judged.latest_grade(request)) in ("good", "bad"):
             (passes if grade == "good" else failures)[request.benchmark].append(request)
+
+    def run_of(transfer: Request) -> float:
+        run = judged.attempts(transfer)[-1].run
+        return math.inf if run is None else run
+
     by_benchmark = {
         name: PairOutcomes(
-            passes[name], failures[name], judged.readiness.leaf, fills_links=each.shape.fills_link
+            passes[name], failures[name], judged.readiness.leaf, run_of, fills_links=each.shape.fills_link
         )
         for name, each in BENCHMARKS.items()
         if isinstance(each.shape, PortPairs)
     }
-    by_benchmark[GPUDIRECT.name].crossed |= by_benchmark[
-        WRITE.name
-    ].crossed  # To a switch, they are the same traffic.
+    for uplinks, run in by_benchmark[WRITE.name].crossed.items():  # To a switch, they are the same traffic.
+        by_benchmark[GPUDIRECT.name].add_crossing(uplinks, run)
     return by_benchmark
