@@ -49,5 +49,28 @@ def test_a_card_whose_link_flaps_under_another_load_than_writes(tmp_path):
 
 def test_the_idle_gpu_of_a_partner(tmp_path):
     scope = ("-m=rdma", "--nodes=gpu04", "--partners=gpu01,gpu03")
-    results = run(tmp_path, *scope, "gpudirect-slow@gpu04/mlx5_0")
-    assert bundled(results) == [("gpudirect-slow", "gpu04 mlx5_0")]
+    faults = ("gpudirect-slow@gpu04/mlx5_0", "roce-flow-control-off@gpu03/mlx5_0")
+    results = run(tmp_path, *scope, *faults, fabric={"traffic_class": 106})
+    assert (results.verdict, bundled(results)) == ("rejected", [])
+
+
+def test_a_slow_node_whose_partner_returns_wrong_values(tmp_path):
+    results = run(tmp_path, "-m=nccl", "nccl-wrong-values@gpu01", "nccl-node-slow@gpu02", nodes=5)
+    assert found(results) == [
+        ("nccl-wrong-values", "confirmed", "gpu01"),
+        ("nccl-node-slow", "confirmed", "gpu02"),
+    ]
+
+
+def test_a_card_on_a_small_leaf_with_too_few_uplinks(tmp_path):
+    faults = ("congestion@gpu07/mlx5_1:ratio=4", "node-unreachable@gpu05")
+    results = run(tmp_path, "-m=rdma", *faults, nodes=7, leaves=2)
+    assert (results.verdict, bundled(results)) == ("rejected", [])
+
+
+def test_a_card_that_failed_before_its_leaf_was_mended(tmp_path):
+    racks = {"nodes": 9, "leaves": 3}
+    run(tmp_path, "-k=test_write", "leaf-uplink-slow@gpu05/mlx5_0:factor=0.2", **racks)
+    resume = (f"--resume={tmp_path / 'run'}", "-k=test_write", "--nodes=gpu04,gpu06")
+    results = run(tmp_path, *resume, name="next", **racks)
+    assert "confirmed" not in [finding.certainty for finding in results.findings]

@@ -114,6 +114,21 @@ def test_a_slow_mpi_hides_behind_no_other_fault(tmp_path, faults, standing):
     assert results.verdict == ("rejected" if standing else "accepted")
 
 
+@pytest.mark.parametrize(
+    ("on_port", "on_node"),
+    [
+        ("roce-traffic-class-wrong@gpu02/mlx5_0", "socket-fallback-no-devices"),
+        ("nccl-hca-staged@gpu02/mlx5_0", "nccl-node-slow"),
+        ("link-flap@gpu02/mlx5_0:factor=1", "nccl-node-slow"),
+    ],
+)
+def test_nor_a_nodes_fault_behind_a_port_that_transfers_do_not_single_out(tmp_path, on_port, on_node):
+    inventory = waived(tmp_path, {"nodes": "gpu02", "hca": "mlx5_0"}, nodes=4, fabric={"traffic_class": 106})
+    results = lean_run(inventory, tmp_path / "run", [f"--fault={on_port}", f"--fault={on_node}@gpu02"])
+    assert results.verdict == "rejected"
+    assert (on_node, "gpu02") in [(finding.cause, finding.where) for finding in results.findings]
+
+
 def test_a_job_that_hangs_on_a_known_fault_is_no_finding_of_its_own(tmp_path):
     inventory = waived(tmp_path, nccl={"bin_dir": "/opt/nccl-tests/build", "osu_bw": "/opt/osu/osu_bw"})
     results = lean_run(inventory, tmp_path / "run", ["--fault=mtu-path-too-small@gpu05/mlx5_0"])

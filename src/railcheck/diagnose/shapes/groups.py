@@ -20,6 +20,14 @@ from railcheck.measure.shapes.groups.bisection import Bisection, WithoutPort
 _ALIKE_SHARE = 0.1
 _NOISE_SHARE = 0.02
 """Groups that all lie this near their limit pass or fail by chance."""
+_KEEP_NCCL_OFF_A_PORT = (
+    "interface-down",
+    "no-subnet-manager",
+    "link-mode-wrong",
+    "gid-index-wrong",
+    "gpu-nic-affinity-wrong",
+)
+"""Settings under which NCCL passes over a port, or over its GPUDirect."""
 
 
 class GroupBlame:
@@ -27,21 +35,23 @@ class GroupBlame:
         self._leads = leads
         self._judged = judged
         self._bisection = bisection
+        self._transfers = transfers
         self._by_job: dict[Request, list[Lead]] = {}
         for end in bisection.bad_ports:
             self._add_proof(transfers.port_lead(end), end)
         self._known = self._by_node()
         self._second_faults = [
             (end[0], jobs.failed.benchmark, lead)
-            for end in bisection.bad_ports
+            for end in bisection.ports_to_leave_out
             for jobs in bisection.without_port(end)
-            if (lead := self._second_fault(end, jobs))
+            for lead in self._faults_without(end, jobs)
         ]
 
     def leads_for(self, job: Request) -> list[Lead]:
         smallest = self._bisection.smallest_failures(job)
         hiding = dict.fromkeys([*smallest, job] if len(job.nodes) == 2 else smallest)
-        parts = [*smallest, *(pair for part in hiding for pair in self._bisection.failures_behind(part))]
+        behind = (pair for part in hiding for pair in self._bisection.failures_behind(part))
+        parts = [*smallest, *(part for pair in behind for part in self._bisection.smallest_failures(pair))]
         for part in parts:
             if part not in self._by_job:
                 self._by_job[part] = self._named(part) or self._from_elsewhere(part) or self._own(part)
@@ -52,26 +62,40 @@ class GroupBlame:
         ]
         return [lead for part in parts for lead in self._by_job[part]] + second
 
-    def _second_fault(self, end: End, jobs: WithoutPort) -> Lead | None:
+    def _faults_without(self, end: End, jobs: WithoutPort) -> list[Lead]:
         """Leaving the bad port out did not help, though the partner is good and so is a pair without it."""
         name, judged, benchmark = end[0], self._judged, BENCHMARKS[jobs.repeat.benchmark]
-        if judged.latest_grade(jobs.repeat) != "bad" or len(self._known[name]) > 1:
-            return None
+        if judged.latest_grade(jobs.repeat) != "bad":
+            return []
+        if named := self._named(jobs.repeat):
+            return named
         if jobs.control and judged.latest_grade(jobs.control) == "bad":
-            return None
-        is_only_port = sum(node == name for node, _ in self._bisection.bad_ports) == 1
-        partners = (each for each in jobs.repeat.nodes if each != name)
-        if not is_only_port or not any(self._bisection.is_good(each, benchmark.name) for each in partners):
-            return None
-        if any(lead.cause.part in ("node", "gpu") for lead in self._known[name]):
-            return None
+            return []
+        if not any(self._bisection.is_good(n, benchmark.name) for n in jobs.repeat.nodes if n != name):
+            return []
+        port, first = judged.readiness.port(end), judged.first_failure(jobs.failed).problem
+        is_blamed = self._known[name] or (first and port.subject in first.at)
+        if not is_blamed or any(self._rails_of(lead, name) != {end[1]} for lead in self._known[name]):
+            return []
         problem = judged.first_failure(jobs.repeat).problem
         lead = self._leads.about(
             problem.cause if problem else benchmark.cause, Subject(name), confirmed=False
         )
-        label = judged.readiness.port(end).label
-        lead.observe(f"{self._figure(jobs.repeat)}, even without its faulty port {label}", name)
-        return lead
+        lead.observe(f"{self._figure(jobs.repeat)}, even without its faulty port {port.label}", name)
+        return [lead]
+
+    def _rails_of(self, lead: Lead, name: str) -> set[int] | None:
+        """Those of the node that the lead is about. None if it is about the node itself, or a GPU."""
+        if lead.cause.part in ("node", "gpu"):
+            return None
+        ends = [(name, rail) for rail in range(len(self._judged.inventory.nodes[name].rails))]
+        return {
+            end[1]
+            for end in ends
+            if self._judged.readiness.port(end).subject in lead.subjects
+            or end[1] in lead.rails
+            or self._judged.readiness.leaf(end) in lead.switches
+        }
 
     def _by_node(self) -> dict[str, list[Lead]]:
         """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
@@ -99,20 +123,47 @@ class GroupBlame:
             return []
         found = []
         for subject in problem.at:
-            # A slow card, cable or switch makes a job slow. It does not make it fail in a way of its own.
-            known = self._known[subject.node]
-            if roots := [e for e in known if e.cause.kind != "hardware" or e.cause.part in ("node", "gpu")]:
+            if roots := [lead for lead in self._known[subject.node] if self._can_divert(lead, subject, job)]:
                 found += roots
             else:
                 found.append(self._leads.about(problem.cause, subject, confirmed=not problem.from_error_text))
                 found[-1].observe(problem.message, subject.node)
         return found
 
+    def _can_divert(self, lead: Lead, subject: Subject, job: Request) -> bool:
+        """Most faults of a port, cable or switch only make a job slow, and not fail in a way of its own."""
+        rails = self._rails_of(lead, subject.node)
+        if rails is None:
+            return True
+        is_there = subject.hca is None or subject in lead.subjects
+        return lead.cause_id in _KEEP_NCCL_OFF_A_PORT and is_there and rails != {job.without_rail}
+
     def _from_elsewhere(self, job: Request) -> list[Lead]:
         if len(job.nodes) == 1:
             return [lead for lead in self._known[job.nodes[0]] if lead.cause.part in ("node", "gpu")]
-        found = [lead for name in self._uncleared(job) for lead in self._known[name]]
+        names = self._uncleared(job)
+        found = [lead for name in names for lead in self._known[name]]
+        found += [self._beside_ports(job, name) for name in names if self._may_hide_a_fault(job, name)]
         return list(dict.fromkeys(found))
+
+    def _may_hide_a_fault(self, job: Request, name: str) -> bool:
+        """The node fails its jobs, and nothing shows that its known faults, all on ports, are the reason."""
+        rails = [self._rails_of(lead, name) for lead in self._known[name]]
+        if not rails or None in rails or not self._bisection.fails_as(job, name):
+            return False
+        ends = [(name, rail) for each in rails for rail in each or ()]
+        repeats = (jobs.repeat for end in ends for jobs in self._bisection.without_port(end))
+        if any(each.benchmark == job.benchmark and self._judged.attempts(each) for each in repeats):
+            return False
+        return all(map(self._transfers.passes_all, ends))
+
+    def _beside_ports(self, job: Request, name: str) -> Lead:
+        problem = self._judged.first_failure(job).problem
+        cause = problem.cause if problem else BENCHMARKS[job.benchmark].cause
+        lead = self._leads.about(cause, Subject(name), confirmed=False)
+        lead.observe(self._figure(job))
+        lead.observe("Its faulty port passes every transfer, and so may not be the reason", name)
+        return lead
 
     def _own(self, job: Request) -> list[Lead]:
         problem = self._judged.first_failure(job).problem
@@ -135,7 +186,7 @@ class GroupBlame:
             return [lead]
         cause = problem.cause if problem else BENCHMARKS[job.benchmark].cause
         found = []
-        for name in self._bisection.culprits.keys() & set(job.nodes):
+        for name in (name for name in job.nodes if self._bisection.fails_as(job, name)):
             found.append(self._leads.about(cause, Subject(name), confirmed=not guessed))
             found[-1].observe(self._figure(job))
             found[-1].observe(

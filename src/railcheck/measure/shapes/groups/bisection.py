@@ -10,9 +10,11 @@ from typing import NamedTuple
 from railcheck.judge.benchmark import Groups
 from railcheck.judge.catalogue import BENCHMARKS, mpi
 from railcheck.judge.catalogue.nccl import ALL_REDUCE
-from railcheck.judge.checking import NotChecked
+from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.records import End, Request
+from railcheck.judge.subject import Subject
 from railcheck.measure import pairings
+from railcheck.measure.asking import static_answers
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.suspects import WITNESSES_TO_CONFIRM, Suspects
 
@@ -60,16 +62,27 @@ class Bisection:
         self.culprits = {name: seen for name in self._failures_of if (seen := self._proof(name))}
         """Each with the good partners that it failed with."""
         problems = (judged.first_failure(job).problem for job in self.failures)
+        named = {subject for problem in problems if problem for subject in problem.at}
         self._known_bad = {
             *self._with_bad_links,
             *self.culprits,
-            *(subject.node for problem in problems if problem for subject in problem.at),
+            *(subject.node for subject in named),
             *(job.nodes[0] for job in self.failures if len(job.nodes) == 1),
         }
+        self.ports_to_leave_out = [*self.bad_ports, *self._doubted_ports(named)]
+        """Only a job without such a port shows whether its node has a fault besides."""
 
     def is_good(self, name: str, benchmark: str) -> bool:
         """The node has passed together with another."""
         return (benchmark, name) in self._good
+
+    def fails_as(self, job: Request, name: str) -> bool:
+        """The node is a culprit, and what went wrong in this job also does beside its good partners."""
+        if name not in self.culprits:
+            return False
+        pairs = (each for each in self._failures_of[name] if len(each.nodes) == 2)
+        causes = {self._cause(pair) for pair in pairs if self.culprits[name].intersection(pair.nodes)}
+        return self._cause(job) in (None, *causes)
 
     def smallest_failures(self, job: Request) -> list[Request]:
         """The failed jobs within this one that hold no smaller failure themselves."""
@@ -144,9 +157,14 @@ class Bisection:
                 yield from self._narrow(job)
             elif job in wanted and len(job.nodes) == 2:
                 yield from self._clear_partner(job)
-        for end in self.bad_ports:
+        for end in self.ports_to_leave_out:
             for jobs in self.without_port(end):
                 yield from (self._unmeasured([job]) for job in (jobs.repeat, jobs.control) if job)
+
+    def _cause(self, job: Request) -> str | None:
+        """None for a job that was merely slow."""
+        problem = self._judged.first_failure(job).problem
+        return problem.cause if problem else None
 
     def _broke_off(self, job: Request) -> bool:
         """Its one attempt hung or ended, with no error that says why."""
@@ -230,6 +248,18 @@ class Bisection:
                     if port.narrow_hops:
                         ports[name, rail] = None
         return sorted(ports)
+
+    def _doubted_ports(self, named: set[Subject]) -> Iterator[End]:
+        """Of a bad node without a bad port: the one port that a job's log names, or that fails a check."""
+        fleet, read = self._judged.fleet, self._judged.records.nodes["before"]
+        names = {*self.culprits, *(subject.node for subject in named if subject.hca)}
+        for name in sorted(names - {name for name, _ in self.bad_ports}):
+            answers = static_answers(fleet, name) if name in read else []
+            failing = {answer.subject for answer in answers if isinstance(answer.error, Failure)}
+            ports = [Subject(name, port.label) for port in self._judged.inventory.nodes[name].rails]
+            doubted = [port for port in ports if port in named] or [port for port in ports if port in failing]
+            if len(doubted) == 1:
+                yield name, ports.index(doubted[0])
 
 
 def _pairs(jobs: Iterable[Request], benchmark: str) -> list[Request]:
