@@ -25,7 +25,8 @@ def measure(sequences=2000):
     )
     accepted = (
         f"{total['whole acceptances']:,} whole acceptances, {total['whole acceptances with a fault']:,} "
-        f"of them beside a fault; {total['false acceptances']} with a fault that nothing names"
+        f"of them beside a fault, {total['whole acceptances through another suspect']} by a waiver for "
+        f"another of its suspects; {total['false acceptances']} with a fault that nothing names"
     )
     bundles = f"{total['bundles']:,} bundles; {total['false bundles']} for a healthy part"
     return [(work, accepted, "none with such a fault"), ("The same", bundles, "none for a healthy part")]

@@ -89,6 +89,18 @@ class Site:
             if fault.kind.is_fault and self.shows(fault) and not any(_names(w, fault) for w in waivers)
         ]
 
+    def is_suspected(self, fault, finding):
+        """The finding cannot single out a part, and lists the fault's place among its suspects."""
+        if finding.certainty != "suspected" or not fault.kind.traceless or fault.kind.on == "gpu":
+            return False
+        if fault.kind.on == "leaf":
+            leaf = self.leaf(fault.node, fault.number)
+            return finding.cause == "link-slow" and any(
+                part.hca == fault.hca and self.leaf(part.node, fault.number) == leaf for part in finding.parts
+            )
+        places = {(part.node, part.hca) for part in finding.parts}
+        return (fault.node, fault.hca) in places
+
     def is_broken(self, part):
         return any(self._is_on(fault, part) for fault in self.faults if fault.kind.broken)
 
@@ -226,8 +238,12 @@ class Week:
             self.counts["whole acceptances"] += 1
             self.counts["whole acceptances on earlier evidence"] += kind != "fresh"
             self.counts["whole acceptances with a fault"] += any(f.kind.is_fault for f in site.faults)
-            self.counts["false acceptances"] += bool(site.unnamed_faults())
-            self.violations += [f"{where}: accepted with {fault}" for fault in site.unnamed_faults()]
+            # To waive one of a finding's suspects is to waive them all.
+            unnamed, waived = site.unnamed_faults(), results.waived_findings
+            hidden = [fault for fault in unnamed if not any(site.is_suspected(fault, f) for f in waived)]
+            self.counts["whole acceptances through another suspect"] += hidden != unnamed
+            self.counts["false acceptances"] += bool(hidden)
+            self.violations += [f"{where}: accepted with {fault}" for fault in hidden]
         for finding in filter(deserves_bundle, results.findings):
             self.counts["bundles"] += 1
             if not all(map(site.is_broken, finding.parts)):
