@@ -48,10 +48,10 @@ def test_a_card_whose_link_flaps_under_another_load_than_writes(tmp_path):
 
 
 def test_the_idle_gpu_of_a_partner(tmp_path):
-    scope = ("-m=rdma", "--nodes=gpu04", "--partners=gpu01,gpu03")
-    faults = ("gpudirect-slow@gpu04/mlx5_0", "roce-flow-control-off@gpu03/mlx5_0")
-    results = run(tmp_path, *scope, *faults, fabric={"traffic_class": 106})
-    assert (results.verdict, bundled(results)) == ("rejected", [])
+    scope = ("--nodes=gpu04", "--partners=gpu01,gpu03")
+    faults = ("gpudirect-slow@gpu04/mlx5_0", "hca-slow@gpu03/mlx5_0")
+    results = run(tmp_path, *scope, *faults)
+    assert bundled(results) == [("hca-slow", "gpu03 mlx5_0")]
 
 
 def test_a_slow_node_whose_partner_returns_wrong_values(tmp_path):
