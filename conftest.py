@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-SUITES = ("tests_fabric", "tests_rdma", "tests_nccl")
+SUITES = ("tests_fabric", "tests_gpu", "tests_rdma", "tests_nccl")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     named = [word for word in config.args if any(suite in word for suite in SUITES)]
-    marked = re.search(r"\b(fabric|rdma|nccl)\b", config.option.markexpr)
+    marked = re.search(r"\b(fabric|gpu|rdma|nccl)\b", config.option.markexpr)
     if (named or marked) and config.getoption("railcheck", None) is None:
         selection = " ".join(named) or f"-m {marked[0] if marked else ''}"
         raise pytest.UsageError(

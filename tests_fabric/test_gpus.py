@@ -1,6 +1,6 @@
 """The GPUs at rest."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import pytest
 
@@ -8,6 +8,7 @@ from railcheck import (
     Failure,
     Fleet,
     Gpu,
+    Limits,
     Measurement,
     Node,
     NotApplicable,
@@ -25,6 +26,7 @@ from railcheck import (
     shipped_check,
     unless_explained_by,
     unreadable,
+    where_tools_work,
 )
 
 pytestmark = pytest.mark.only("gpus")
@@ -129,6 +131,55 @@ def test_slowdown(node: Node) -> None:
             raise gpu.unanswered("nvidia-smi does not say why the clocks are as they are")
 
 
+def test_gpu_power_limit(node: Node) -> None:
+    """Every GPU may draw `expect.power_limit_w`, or else its own default."""
+    declared = node.expect.power_limit_w
+    due = {gpu: declared or gpu.status.default_power_limit_w for gpu in node.nvidia.answering}
+    capped = {
+        gpu: f"its power limit is {gpu.status.power_limit_w:g} W, expected {watts:g} W"
+        for gpu, watts in due.items()
+        if gpu.is_capped_below(watts)
+    }
+    expect_no_gpu(capped, cause="gpu-power-capped")
+    require_of_each(
+        node, "power limit", lambda gpu: due[gpu] and gpu.status.power_limit_w, asked=bool(declared)
+    )
+
+
+def test_gpu_temperature(node: Node, limits: Limits) -> None:
+    """No GPU is above `limits.gpu_idle_temperature_c`, or on a node in use, above the limit under load."""
+    is_in_use = if_known(lambda: node.gpu_processes)
+    limit = limits.gpu_load_temperature_c if is_in_use else limits.gpu_idle_temperature_c
+    if limit is None:
+        raise NotApplicable("the limit is off")
+    hot = {
+        gpu: f"it is at {degrees:g} C, above the limit of {limit:g} C"
+        for gpu in node.nvidia.answering
+        if (degrees := gpu.status.temperature_c or 0) > limit
+    }
+    with unless_explained_by(test_slowdown, node):
+        expect_no_gpu(hot, cause="gpu-too-hot", suspected=True)  # A job may only just have ended.
+    require_of_each(node, "temperature", lambda gpu: gpu.status.temperature_c)
+
+
+def test_corrected_ecc(node: Node, limits: Limits) -> None:
+    """No GPU's ECC has corrected more than `limits.gpu_corrected_ecc_total` errors under this driver."""
+    if (limit := limits.gpu_corrected_ecc_total) is None:
+        raise NotApplicable("limits.gpu_corrected_ecc_total is off")
+    many = {
+        gpu: f"{count} corrected ECC errors since the driver was loaded, above the limit of {limit}"
+        for gpu in node.nvidia.answering
+        if (count := gpu.status.corrected_ecc or 0) > limit
+    }
+    expect_no_gpu(many, cause="hbm-errors", suspected=True)  # Only their rise under load confirms it.
+    if not any(gpu.status.ecc_enabled for gpu in node.gpus):
+        require_usual_state(node)
+        raise NotApplicable("ECC is not on")
+    require_of_each(
+        node, "corrected ECC errors", lambda gpu: gpu.status.corrected_ecc if gpu.status.ecc_enabled else 0
+    )
+
+
 @pytest.mark.only("nvlinks")
 def test_nvlinks(node: Node) -> None:
     """Every GPU has as many active NVLinks as the profile says."""
@@ -206,6 +257,13 @@ def require_usual_state(node: Node) -> None:
     for gpu in node.gpus:
         if gpu.obstacle:
             raise gpu.obstacle
+
+
+def require_of_each(node: Node, what: str, read: Callable[[Gpu], object], *, asked: bool = False) -> None:
+    with where_tools_work(asked=asked):
+        for gpu in node.gpus:
+            if read(gpu) is None:
+                raise gpu.unanswered(f"nvidia-smi does not give its {what}")
 
 
 def require_ecc(node: Node) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from railcheck.diagnose.causes import declare_cause
 from railcheck.inventory.schema import Fabric, Limits
 from railcheck.judge.benchmark import Benchmark, OnNode, Task
-from railcheck.judge.catalogue import dcgm, mpi, nccl, perftest
+from railcheck.judge.catalogue import dcgm, gpu, mpi, nccl, perftest
 from railcheck.judge.checking import (
     Failure,
     NotApplicable,
@@ -23,10 +23,11 @@ from railcheck.judge.checking import (
 )
 from railcheck.judge.facts import Fleet, Gpu, Node, Port
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
+from railcheck.judge.facts.evidence import hidden_by_vm, unreadable, where_tools_work
 from railcheck.judge.facts.gpu import expect_no_gpu
+from railcheck.judge.facts.host_errors import expect_no_logged_errors
 from railcheck.judge.facts.read import Read
-from railcheck.judge.facts.uniformity import expect_usual
+from railcheck.judge.facts.uniformity import expect_no_less, expect_usual
 from railcheck.judge.limits import Limit
 from railcheck.judge.load import Load
 from railcheck.judge.records import Attempt
@@ -63,10 +64,13 @@ __all__ = [
     "expect_each",
     "expect_equal",
     "expect_no_gpu",
+    "expect_no_less",
+    "expect_no_logged_errors",
     "expect_that",
     "expect_usual",
     "failing_on",
     "failure_of",
+    "gpu",
     "hidden_by_vm",
     "if_known",
     "mpi",
@@ -77,6 +81,7 @@ __all__ = [
     "shipped_check",
     "unless_explained_by",
     "unreadable",
+    "where_tools_work",
 ]
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-SUITES = {"tests_fabric": "fabric", "tests_rdma": "rdma", "tests_nccl": "nccl"}
+SUITES = {"tests_fabric": "fabric", "tests_gpu": "gpu", "tests_rdma": "rdma", "tests_nccl": "nccl"}
 """The marker, by folder."""
 
 

@@ -19,6 +19,10 @@ INVENTORIES = {
     "storage": lambda: roce(
         fabric={"other_hcas": [{"hca": "mlx5_8", "link_layer": "infiniband", "rate_gbps": 100}]}
     ),
+    "host": lambda: roce(
+        expect={"cpu_model": "*8480*", "cpus": 224, "nvmes": 4, "bios": "1.5.*", "power_limit_w": 500}
+    ),
+    "many DIMMs": lambda: roce(expect={"dimms": 96, "memory_gib": 3072}),
     "versions": lambda: roce(expect={"driver": "550.90.07", "hca_firmware": {"MT_0000000838": "28.43.1014"}}),
 }
 
@@ -66,6 +70,44 @@ roce | fabric-manager-version-mismatch@gpu02 | test_fabric_manager[gpu02]
     Fabric Manager is 550.89.07, but the driver is 550.90.07
 roce | memlock-limit@gpu02 | test_memlock[gpu02]
     locked memory is limited to 65536 KiB for the login
+roce | cpu-wrong@gpu02 | test_cpu_count[gpu02]
+    the number of CPUs is 112, but 3 of 4 like nodes have more, mostly 224
+host | cpu-wrong@gpu02 | test_cpu_count[gpu02]
+    the number of CPUs is 112, below the limit of 224 (expect.cpus)
+roce | cpu-wrong@gpu02:of=model | test_cpu_model[gpu02]
+    CPU model is Intel(R) Xeon(R) Gold 6430, but 3 of 4 nodes have Intel(R) Xeon(R) Platinum 8480+
+host | cpu-wrong@gpu02:of=model | test_cpu_model[gpu02]
+    CPU model is Intel(R) Xeon(R) Gold 6430, expected *8480*
+many DIMMs | dimm-missing@gpu02 | test_dimms[gpu02]
+    the number of DIMMs is 95, below the limit of 96 (expect.dimms)
+roce | nvme-missing@gpu02 | test_nvme_count[gpu02]
+    the number of NVMe disks is 7, but 3 of 4 like nodes have more, mostly 8
+host | nvme-missing@gpu02 | test_nvme_count[gpu02]
+    the number of NVMe disks is 3, below the limit of 4 (expect.nvmes)
+roce | version-mismatch@gpu02:of=bios | test_bios[gpu02]
+    BIOS version is 2.0.4, but 3 of 4 nodes have 2.1.4
+host | version-mismatch@gpu02:of=bios | test_bios[gpu02]
+    BIOS version is 1.4.1, expected 1.5.*
+roce | clock-unsynchronised@gpu02 | test_clock[gpu02]
+    the clock follows no time source
+roce | clock-unsynchronised@gpu02:offset_s=2 | test_clock[gpu02]
+    the clock's offset is 2000 ms, above the limit of 100 ms
+roce | machine-check@gpu02 | test_machine_checks[gpu02]
+    the kernel log of the last 24 hours has: mce: [Hardware Error]: Machine check events logged
+roce | memory-errors@gpu02 | test_machine_checks[gpu02]
+    the kernel log of the last 24 hours has: EDAC MC1: 1 UE memory read error on CPU_SrcID#0_MC#1_Chan#0
+roce | hca-health@gpu02/mlx5_1 | test_hca_health[gpu02]
+    the kernel log of the last 24 hours has: mlx5_core 0000:22:00.0: Health issue observed, High temperature
+roce | nvme-reset@gpu02 | test_nvme_resets[gpu02]
+    the kernel log of the last 24 hours has: nvme nvme2: I/O 239 QID 1 timeout, reset controller
+roce | gpu-power-capped@gpu02/gpu1 | test_gpu_power_limit[gpu02]
+    GPU 1: its power limit is 200 W, expected 700 W
+host | gpu-power-capped@gpu02/gpu1:watts=450 | test_gpu_power_limit[gpu02]
+    GPU 1: its power limit is 450 W, expected 500 W
+roce | gpu-too-hot@gpu02/gpu1:when=always | test_gpu_temperature[gpu02]
+    GPU 1: it is at 91 C, above the limit of 75 C
+roce | hbm-errors@gpu02/gpu1:kind=earlier | test_corrected_ecc[gpu02]
+    GPU 1: 9000000 corrected ECC errors since the driver was loaded, above the limit of 10000
 roce | gpu-missing@gpu02/gpu0 | test_gpu_count[gpu02]
     GPU count is 1, expected 2
 roce | gpu-off-bus@gpu02/gpu1 | test_gpu_count[gpu02]
@@ -203,4 +245,5 @@ def test_one_fault_fails_one_check(row, message):
 def test_a_fault_trips_every_check():
     # These fail two ports at once, and have their tests in test_blame.py.
     in_pairs = {"test_ip_unique", "test_lldp_cabling", "test_infiniband_cabling"}
-    assert {row[2].partition("[")[0] for row, _ in CASES} | in_pairs == set(suite())
+    tripped = {row[2].partition("[")[0] for row, _ in CASES} | in_pairs
+    assert tripped | {"test_memory_size"} == set(suite())  # It fails with test_dimms, in test_host.py.

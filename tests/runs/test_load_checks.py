@@ -1,4 +1,4 @@
-"""Each check of tests_rdma and tests_nccl fails on a simulated fault, and says what is wrong."""
+"""Each check of tests_gpu, tests_rdma and tests_nccl fails on a simulated fault, and says what is wrong."""
 
 import re
 from fnmatch import fnmatchcase
@@ -36,10 +36,13 @@ link-errors@gpu03/mlx5_1:factor=1
     test_soak_ber[gpu03-mlx5_1] | effective BER after the soak is *e-09, above the limit of 1e-12
 pcie-errors@gpu04/gpu1:kind=under-load
     test_gpu_pcie_replays[gpu04] | GPU 1: * counted * PCIe replays under load, above the limit of 100
+    test_pcie_replays_under_copies[gpu04] | GPU 1: * counted * PCIe replays under load, above the limit of 100
 gpu-xid@gpu05/gpu1:when=load
+    test_no_new_xids_under_burn[gpu05] | Xid 48 under load:
     test_no_new_xids[gpu05] | Xid 48 under load:
     test_no_new_xids_under_nccl[gpu05] | Xid 48 under load:
 gpu-thermal-throttle@gpu06/gpu1
+    test_power_and_cooling[gpu06-gpu1] | it throttles under load: HW Slowdown, HW Thermal Slowdown, at * 91 C
     test_gpus_under_gpudirect[gpu06] | GPU 1 throttles under load: HW Slowdown, HW Thermal Slowdown
     test_gpus_under_nccl[gpu06] | GPU 1 throttles under load: HW Slowdown, HW Thermal Slowdown
 nvlink-slow@gpu07
@@ -47,6 +50,21 @@ nvlink-slow@gpu07
     test_node_near_fleet[gpu07] | all_reduce busbw is 2* (10% below the fleet's median
 roce-flow-control-off@gpu08/mlx5_1:factor=1
     test_error_counters[gpu08-mlx5_1] | the rise of out_of_sequence under load is *, above the limit of 100
+gpu-slow@gpu01/gpu1
+    test_bf16_rate[gpu01-gpu1] | sustained BF16 rate is 3* TFLOP/s, below the limit of 586.5 TFLOP/s (85% of
+gpu-slow@gpu02/gpu0:after=50,factor=0.88
+    test_gpu_soak[gpu02-gpu0] | it fades from 6* to 6* TFLOP/s: * intervals are below 90% of the first
+gpu-corruption@gpu03/gpu0
+    test_products[gpu03-gpu0] | product 1207 has 1 wrong word (bits 0x10000), first in rows 12 to 15
+hbm-slow@gpu04/gpu0
+    test_hbm_bandwidth[gpu04-gpu0] | HBM bandwidth is 1* GB/s, below the limit of 2550 GB/s
+hbm-errors@gpu07/gpu0
+    test_memory_patterns[gpu07-gpu0] | pattern 2 has 1 wrong word (bits 0x400), first in byte 0x2a41c0f38
+host-copy-slow@gpu08/gpu1
+    test_host_to_gpu[gpu08-gpu1] | host to GPU bandwidth is 2* GB/s, below the limit of 37.4 GB/s
+    test_gpu_to_host[gpu08-gpu1] | GPU to host bandwidth is 2* GB/s, below the limit of 37.4 GB/s
+machine-check@gpu10:when=load
+    test_no_new_host_errors[gpu10] | the log of the run has: mce:
 mpi-slow@gpu09
     test_mpi_host[gpu09-gpu10] | MPI bandwidth from host memory is 19* Gb/s, below the limit of 320 Gb/s
     test_mpi_gpu[gpu09-gpu10] | MPI bandwidth from GPU memory is 19* Gb/s, below the limit of 320 Gb/s
@@ -68,7 +86,7 @@ def test_each_fault_fails_its_checks(tmp_path):
         rdma={"sweep": True, "cross_rail": True},
         nccl={"bin_dir": "/opt/nccl-tests/build", "osu_bw": "/opt/osu/osu_bw"},
     )
-    done = run(inventory, "-m", "rdma or nccl", "--soak=1m", *(f"--fault={fault}" for fault in FAULTS))
+    done = run(inventory, "-m", "not fabric", "--soak=1m", *(f"--fault={fault}" for fault in FAULTS))
     failed = {check["id"].partition("::")[2]: check["message"] for check in done.checks(outcome="failed")}
     said = {check: failed.get(check, "did not fail") for check in MESSAGES}
     assert {check: text for check, text in said.items() if not fnmatchcase(text, f"{MESSAGES[check]}*")} == {}
@@ -76,7 +94,8 @@ def test_each_fault_fails_its_checks(tmp_path):
 
 
 def test_a_fault_trips_every_load_check():
-    files = [path for suite in ("tests_rdma", "tests_nccl") for path in (CHECKOUT / suite).rglob("test_*.py")]
+    suites = ("tests_gpu", "tests_rdma", "tests_nccl")
+    files = [path for suite in suites for path in (CHECKOUT / suite).rglob("test_*.py")]
     defined = {name for path in files for name in re.findall(r"\bdef (test_\w+)", path.read_text())}
     assert defined == names(MESSAGES)
 

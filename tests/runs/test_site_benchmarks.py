@@ -12,7 +12,7 @@ FIO, HOST_COPY, CONTRACT = re.findall(
     r"```python\n(.*?)```", (CHECKOUT / "docs/site-benchmarks.md").read_text(), re.DOTALL
 )
 SLOW_GPU = "--fault=host-copy-slow@gpu02/gpu1"
-FINDING = ("host-copy-slow", "confirmed", "gpu02 GPU 1")
+FINDING = ("copy-below-contract", "confirmed", "gpu02 GPU 1")
 
 
 def site(folder, source):

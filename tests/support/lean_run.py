@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.waivers import covering_waivers, split_waived
-from railcheck.judge.checking import NotApplicable, new_trail
+from railcheck.judge.checking import NotApplicable, is_skip, new_trail
 from railcheck.measure.store import sums_sha256
 from railcheck.plugin import fixtures
 from railcheck.plugin.cluster_run import ClusterRun
@@ -165,7 +165,7 @@ def _judge(item, outcomes):
             item.function(**{name: _value(name, request) for name in item.fixturenames})
         except Exception as raised:
             error = raised
-    skipped = isinstance(error, NotApplicable)
+    skipped = is_skip(error)
     report = SimpleNamespace(passed=error is None, skipped=skipped, failed=bool(error) and not skipped)
     return outcomes._check(item, report, error)
 

@@ -1,4 +1,4 @@
-"""`railcheck run`, `demo` and `plan`: pytest on the three suites, wherever they are installed."""
+"""`railcheck run`, `demo` and `plan`: pytest on the four suites, wherever they are installed."""
 
 import argparse
 from pathlib import Path
@@ -13,7 +13,7 @@ from railcheck.suite_files import suites_root
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 _PLAN_OPTIONS = ("--pairs", "--nodes", "--partners", "--soak")
 _SUITE_HELP = [
-    ("-m fabric|rdma|nccl", "one suite; fabric only reads and pings, unless dcgm_level is set:"),
+    ("-m fabric|gpu|rdma|nccl", "one suite; fabric only reads and pings, unless dcgm_level is set:"),
     ("", f"then {LOADS_GPUS}"),
 ]
 

@@ -8,7 +8,7 @@ from railcheck.diagnose.leads import Lead, Leads, cause_of
 from railcheck.diagnose.results import Check, Finding
 from railcheck.diagnose.settings import confirm_last
 from railcheck.diagnose.shapes.groups import GroupBlame
-from railcheck.diagnose.shapes.node import NodeBlame
+from railcheck.diagnose.shapes.node import NodeBlame, join_node_wide
 from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.diagnose.static import add_static
 from railcheck.diagnose.wording import finding_from
@@ -45,6 +45,7 @@ def diagnose(checks: Sequence[Check], judged: JudgedRun) -> list[Finding]:
     merging.join_symptoms(leads)
     _add_measured(leads, measured, judged)
     merging.join_losses(leads, judged)
+    join_node_wide(leads, judged.fleet)
     for lead in leads:
         lead.checks = {check: None for check in lead.checks if not check.startswith(_UNSELECTED)}
         confirm_last(lead, judged.fleet)
@@ -107,7 +108,7 @@ def _as_unmade(check: Check, request: Request, judged: JudgedRun) -> Check:
     unmade = check.model_copy(update={"outcome": "not_checked", "subjects": subjects})
     if error := problem.error() if problem else judged.blocker(request):
         unmade.cause, unmade.at, unmade.message = error.cause, error.at, str(error)
-        unmade.suspected = bool(problem and problem.from_error_text)
+        unmade.suspected = bool(problem and problem.suspected)
     return unmade
 
 

@@ -23,7 +23,7 @@ class Attachment(BaseModel):
 class Check(BaseModel):
     id: str
     suite: str
-    """`fabric`, `rdma`, `nccl` or `site`."""
+    """`fabric`, `gpu`, `rdma`, `nccl` or `site`."""
     name: str
     """The test function's."""
     outcome: Outcome
@@ -38,6 +38,8 @@ class Check(BaseModel):
     at: Subject | None = None
     suspected: bool = False
     out_of_scope: bool = False
+    not_made: bool = False
+    """Its tool does not work there, and the inventory does not ask for it."""
     carried_from: str | None = None
     """The earlier run, and its date, whose measurements the outcome rests on."""
     notes: list[str] = Field(default_factory=list)

@@ -10,6 +10,7 @@ _TOLD_APART_BY_CHECK = ("unexplained", "version-mismatch")
 _TOLD_APART_BY_MESSAGE = ("tool-missing", "output-unreadable")
 _ABOUT_THE_RUN = ("not-run", "limit-missing", "no-partner")
 _BREAK_TOOLS = ("module-missing", "fabric-manager-not-running", "fabric-manager-version-mismatch")
+_BREAK_CUDA = (*_BREAK_TOOLS, "fabric-state-bad", "nvlink5-ib-modules-missing")
 
 
 def add_static(leads: Leads, checks: Sequence[Check]) -> None:
@@ -60,6 +61,8 @@ def _shared(leads: Leads, cause: str, topic: str, subjects: Sequence[Subject]) -
 
 def _blocker(leads: Leads, cause: str, subject: Subject) -> Lead | None:
     """The lead that a failed check has opened for what stood in this one's way."""
+    if cause == "cuda-unavailable":  # One GPU outside the fabric stops CUDA on them all.
+        return next((lead for lead in leads.on_node(subject.node) if lead.cause_id in _BREAK_CUDA), None)
     if cause == "output-unreadable":  # Tools fail where their driver or service is broken.
         broken = [
             *leads.breaking("rdma", Subject(subject.node)),

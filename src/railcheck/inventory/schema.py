@@ -161,11 +161,23 @@ class Expect(Section):
     """Kernel modules beyond those that RDMA and the GPUs always need."""
     qos: Qos | None = None
     xid_window_hours: PositiveFloat = 24
+    power_limit_w: PositiveFloat | None = None
+    """Of each GPU. Without it, the GPU's own default."""
+    cpu_model: str | None = None
+    cpus: PositiveInt | None = None
+    """Logical ones."""
+    memory_gib: PositiveFloat | None = None
+    dimms: PositiveInt | None = None
+    nvmes: NonNegativeInt | None = None
+    bios: str | None = None
+    clock_sync: bool = False
+    """Without it, the clock is judged only where a tool of the node tells."""
 
 
 class Tolerance(Section):
     rdma: Percent | None = 5
     nccl: Percent | None = 10
+    gpu: Percent | None = 10
     node: Percent | None = 10
     """Of a site's benchmarks on one node or GPU."""
     latency: Annotated[PositiveFloat, BeforeValidator(spellings.percent)] | None = 20
@@ -188,6 +200,19 @@ class Limits(Section):
     pcie_correctable_errors: NonNegativeInt | None = 100
     retransmissions: NonNegativeInt | None = 100
     """Per port and counter, during the run. Link errors and link-downs are allowed none."""
+    gpu_host_copy_pct: Percent | None = 85
+    gpu_hbm_pct: Percent | None = 85
+    gpu_bf16_pct: Percent | None = 85
+    """These three are of what a healthy GPU of the model reaches."""
+    gpu_soak_pct: Percent | None = 90
+    """Of the soak's first interval."""
+    gpu_corrected_ecc: NonNegativeInt | None = 100
+    """During one load."""
+    gpu_corrected_ecc_total: NonNegativeInt | None = 10_000
+    """Since the driver was loaded."""
+    gpu_idle_temperature_c: PositiveFloat | None = 75
+    gpu_load_temperature_c: PositiveFloat | None = 90
+    clock_offset_ms: PositiveFloat | None = 100
     evidence_age_days: PositiveFloat | None = 30
     """A resumed run measures again what is older."""
     fleet_tolerance_pct: Tolerance | None = Tolerance()
@@ -205,6 +230,16 @@ class Rdma(Section):
     sweep_iterations: int = Field(default=1000, ge=5)
     cross_rail: bool = False
     first_tcp_port: TcpPort = 18515
+
+
+class GpuLoad(Section):
+    nodes_at_once: PositiveInt | None = None
+    """That burn their GPUs. None is all."""
+    cublas: bool = True
+    """Otherwise railcheck's own kernel is used even where cuBLAS is found."""
+    library_path: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
+    required: bool = False
+    """A node whose driver lacks what the loads need makes the run incomplete."""
 
 
 class Slurm(Section):
@@ -309,6 +344,7 @@ class Document(Section):
     cabling: Path | None = None
     expect: Expect = Expect()
     limits: Limits = Limits()
+    gpu: GpuLoad = GpuLoad()
     rdma: Rdma = Rdma()
     nccl: Nccl = Nccl()
     dcgm_level: int | None = Field(default=None, ge=1, le=4)

@@ -7,8 +7,8 @@ from statistics import median
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.subject import Subject
 
-Past = tuple[str, Sequence[Subject], float, float | None]
-"""Benchmark, subjects, value, and the absolute limit, which tells like hardware."""
+Past = tuple[str, Sequence[Subject], float, float | None, str]
+"""Benchmark, subjects, value, the absolute limit, which tells like hardware, and the method."""
 PastSize = tuple[str, Sequence[Subject], int]
 """Benchmark, subjects, and the largest size of a job in bytes."""
 
@@ -27,25 +27,26 @@ class Baseline:
         by_end: defaultdict[Hashable, list[float]] = defaultdict(list)
         by_kind: defaultdict[Hashable, list[float]] = defaultdict(list)
         self._kinds: dict[Hashable, Hashable] = {}
+        self._methods: dict[Hashable, str] = {}
         self._pairs: dict[Hashable, float] = {}
-        for benchmark, subjects, value, limit in past:
+        for benchmark, subjects, value, limit, method in past:
             is_latency = _is_latency(benchmark, subjects)
             # A latency's limit tells the path, and not the hardware.
-            kind = (benchmark, len(subjects), None if is_latency else limit)
+            kind = (benchmark, len(subjects), None if is_latency else limit, method)
             by_kind[kind].append(value)
             if is_latency:
                 self._pairs[benchmark, tuple(subjects)] = value
             for end in _ends(benchmark, subjects):
                 by_end[end].append(value)
-                self._kinds[end] = kind
+                self._kinds[end], self._methods[end] = kind, method
         self._ends = {end: median(values) for end, values in by_end.items()}
         self._typical = {kind: median(values) for kind, values in by_kind.items()}
         self._highest = {kind: max(values) for kind, values in by_kind.items()}
 
-    def value(self, benchmark: str, subjects: Sequence[Subject]) -> float | None:
-        """What these ends did before. None when the baseline did not measure them all."""
+    def value(self, benchmark: str, subjects: Sequence[Subject], method: str = "") -> float | None:
+        """What these ends did before. None unless the baseline measured them all, and by this method."""
         ends = _ends(benchmark, subjects)
-        if not all(end in self._ends for end in ends):
+        if not all(self._methods.get(end) == method for end in ends):
             return None
         kind = self._kinds[ends[0]]
         if _is_latency(benchmark, subjects):

@@ -22,6 +22,8 @@ class OnNode:
     together: bool = True
     """Otherwise a node's GPUs take turns, as they must where they share what is measured."""
     retest: bool = True
+    full_power: bool = False
+    """Nodes start in stages, at most `gpu.nodes_at_once` run, and a GPU is retested beside the others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,8 @@ class Task:
     fleet: Fleet
     soak_s: int | None = None
     leaf: Callable[[End], str | None] = lambda _: None
+    method: str = ""
+    """For a limit: as in the `Result`, once there is one."""
 
     @property
     def inventory(self) -> Inventory:
@@ -119,7 +123,7 @@ class Benchmark:
     only: tuple[str, ...] = ()
     """The traits that a node needs to take part."""
     lower_is_better: bool = False
-    tolerance: Literal["rdma", "latency", "nccl", "node"] | None = "node"
+    tolerance: Literal["rdma", "latency", "nccl", "gpu", "node"] | None = "node"
     """Its key under the fleet's and the baseline's tolerances. None if its value is no speed."""
     in_fleet: bool = True
     """Like measurements are held to each other."""
@@ -129,12 +133,16 @@ class Benchmark:
     """Raises NotChecked for a port (between ports) or a node on which it cannot run."""
     settings: Callable[[Document, int | None], Mapping[str, Any]] = lambda *_: {}
     """All that shapes its result. Results under other settings do not compare."""
-    depends_on: tuple[str, ...] = ("gpus",)
+    depends_on: tuple[str, ...] = ("driver", "gpus")
     """The aspects of a node's state, beside the host and the ports, whose change outdates its result."""
     intervals: Callable[[int], int] | None = None
     """Of a soak of so many seconds. Each is an attempt, the worst counts, and none is retested."""
     seconds: Callable[[Task], float] = lambda _: 0
     """Roughly, for the estimate."""
+    reads_failures: bool = False
+    """On a node: `read` also gets the output of a command that was stopped at its time limit."""
+    hindered_by: tuple[Literal["gpudirect"], ...] = ("gpudirect",)
+    """On a node's GPUs: a known cause that breaks these explains a bad value too."""
     series: str = ""
     """What a marker calls it, where one benchmark runs at several sizes."""
 

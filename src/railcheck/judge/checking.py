@@ -10,6 +10,9 @@ from railcheck.remote.protocol import Output
 
 Value = float | str | None
 
+NOT_MADE = "not-made"
+"""Of a check that lacks its tool, and that the inventory does not ask for. It shows beside the verdict."""
+
 
 class NotChecked(Exception):
     """The check could not be made. It is never a pass: the run becomes incomplete."""
@@ -22,6 +25,11 @@ class NotChecked(Exception):
 
 class NotApplicable(Exception):
     """The check has no meaning for this subject."""
+
+
+def is_skip(error: BaseException | None) -> bool:
+    """Whether it ends a check without keeping the run from being accepted."""
+    return isinstance(error, NotApplicable) or (isinstance(error, NotChecked) and error.cause == NOT_MADE)
 
 
 class Failure(AssertionError):

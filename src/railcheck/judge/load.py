@@ -82,6 +82,10 @@ class Load:
         __tracebackhide__ = True
         self._expect(self._runs(Subject(node.name)), lambda window: window.expect_no_new_xids(node))
 
+    def expect_no_new_host_errors(self, node: Node) -> None:
+        __tracebackhide__ = True
+        self._expect(self._runs(Subject(node.name)), lambda window: window.expect_no_new_host_errors(node))
+
     def expect_gpus_at_full_speed(self, node: Node, benchmark: Benchmark | str) -> None:
         __tracebackhide__ = True
         benchmark = BENCHMARKS[benchmark] if isinstance(benchmark, str) else benchmark

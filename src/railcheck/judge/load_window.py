@@ -11,7 +11,7 @@ from railcheck.judge.checking import (
     expect_each,
     note,
 )
-from railcheck.judge.facts import Fleet, Node, Port, pcie_rise, signal
+from railcheck.judge.facts import Fleet, Node, Port, host_errors, pcie_rise, signal
 from railcheck.judge.records import NodeRecord
 from railcheck.judge.subject import Subject
 from railcheck.tools.kernel_log import Xid
@@ -83,6 +83,10 @@ class LoadWindow:
     def expect_no_new_xids(self, node: Node) -> None:
         __tracebackhide__ = True
         gpu_load.expect_no_new_xids(*self._readings(node))
+
+    def expect_no_new_host_errors(self, node: Node) -> None:
+        __tracebackhide__ = True
+        host_errors.expect_no_new_errors(*self._readings(node))
 
     def _readings(self, node: Node) -> tuple[Node, Node]:
         if node.name not in self._read_again:

@@ -14,7 +14,10 @@ def read_attempt(benchmark: Benchmark, task: Task, attempt: Attempt) -> Result:
         return Result(problem=problem)
     with new_trail() as trail:
         try:
-            if isinstance(benchmark.shape, OnNode):  # Says why, if the command did not run to its end.
+            if isinstance(benchmark.shape, OnNode) and not (
+                benchmark.reads_failures and attempt.output.stdout
+            ):
+                # Says why, if the command did not run to its end.
                 Evidence(task.node.name, NodeRecord(outputs={"job": attempt.output})).output("job")
             value = benchmark.read(task, attempt)
             result = value if isinstance(value, Result) else Result(float(value), note=" ".join(trail.notes))

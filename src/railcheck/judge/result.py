@@ -1,6 +1,8 @@
 """What one attempt yielded: a value, or the reason why there is none."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.records import Attempt
@@ -17,8 +19,8 @@ class Problem:
     """The cluster is at fault. Otherwise the benchmark could not run properly, and proves nothing."""
     at: tuple[Subject, ...] = ()
     """Set only where the output itself singles out nodes or ports."""
-    from_error_text: bool = False
-    """The cause is a guess from an error message."""
+    suspected: bool = False
+    """The cause is a guess, as from an error message."""
 
     @classmethod
     def of(cls, error: Failure | NotChecked) -> "Problem":
@@ -26,11 +28,33 @@ class Problem:
         is_fault = isinstance(error, Failure)
         return cls(str(error), error.cause, is_fault, at, isinstance(error, Failure) and error.suspected)
 
+    @property
+    def from_error_text(self) -> bool:
+        return self.suspected
+
     def error(self) -> Failure | NotChecked:
         at = self.at[0] if self.at else None
         if self.fault:
-            return Failure(self.message, cause=self.cause, at=at, suspected=self.from_error_text)
+            return Failure(self.message, cause=self.cause, at=at, suspected=self.suspected)
         return NotChecked(self.message, cause=self.cause, at=at)
+
+
+class Answer(NamedTuple):
+    """What was computed. It is held to the other answers of the run, as no constant would suit every GPU."""
+
+    among: str
+    """Equal for those that must agree."""
+    digest: str
+    cause: str
+    """Of one that differs."""
+
+    def objection(self, digests: Counter[str]) -> Problem | None:
+        """On a tie nothing shows which is right, so each is suspected."""
+        rival, count = next((pair for pair in digests.most_common(2) if pair[0] != self.digest), ("", 0))
+        if not count or digests[self.digest] > count:
+            return None
+        message = f"its result is {self.digest}, but {count} of {digests.total()} like it have {rival}"
+        return Problem(message, self.cause, fault=True, suspected=digests[self.digest] == count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +66,13 @@ class Result:
     """What the value's validity rests on, where that is less than usual."""
     unproven_nodes: tuple[str, ...] = ()
     """The job kept no log, so the value counts only if another shows that these nodes use the fabric."""
+    method: str = ""
+    """What measured it, where there is a choice. A value is compared only with those of the same method."""
+    faults: tuple[Problem, ...] = ()
+    """What was wrong, whatever the value. No retest clears them."""
+    hindrance: Problem | None = None
+    """What would explain a bad value, and is no fault beside a good one."""
+    answer: Answer | None = None
 
 
 def never_ran(attempt: Attempt) -> Problem | None:
@@ -77,7 +108,7 @@ def why_it_failed(program: str, outputs: list[tuple[str, Output]], *, launched: 
         signature = match.signature
         if not (stopped and signature.role is signatures.Role.ECHO):  # Of our own kill.
             message = f'{program} failed with "{match.line}". {signature.meaning}'
-            return Problem(message, _cause(signature), fault=not signature.setup, from_error_text=True)
+            return Problem(message, _cause(signature), fault=not signature.setup, suspected=True)
     # A server that never listened is the only one to have run, and cannot have been held up by a peer.
     alone = (Subject(outputs[0][0]),) if len(outputs) == 1 and not launched else ()
     for node, output in outputs:

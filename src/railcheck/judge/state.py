@@ -67,9 +67,12 @@ _OF_NODE: dict[str, dict[str, Callable[[Node], object]]] = {
         "GPU serials": _serials,
     },
     "perftest": {"perftest": lambda node: node.version("perftest")},
-    "gpus": {
+    "driver": {
         "driver": lambda node: node.version("driver"),
         "VBIOS": lambda node: node.version("vbios"),
+        "GPU power limits": lambda node: _joined(gpu.status.power_limit_w for gpu in node.gpus),
+    },
+    "gpus": {
         "GPUDirect path": lambda node: node.gpudirect or "none",
         "Fabric Manager": lambda node: node.nvidia.fabric_manager_state,
         "active NVLinks": lambda node: _joined(node.nvidia.active_nvlinks.values()),

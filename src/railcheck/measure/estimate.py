@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from railcheck.judge.benchmark import Benchmark, Task
+from railcheck.judge.benchmark import Benchmark, OnNode, Task
 from railcheck.judge.catalogue import SERIES
 from railcheck.judge.facts import Fleet
 from railcheck.judge.records import Request
 from railcheck.measure.schedule import Schedule
+from railcheck.measure.shapes.node.rounds import start_delays_s
 from railcheck.measure.waves import Waves
 
 
@@ -34,7 +35,21 @@ def steps_for(schedule: Schedule, fleet: Fleet, waves: Waves, wanted: Collection
                 parts = [
                     wave for wave in waves.split(requests) for _ in range(schedule.attempts_due(benchmark))
                 ]
+                seconds = benchmark.seconds(Task(requests[0], fleet, schedule.scope.soak_s))
                 steps.append(
-                    Step(benchmark, parts, benchmark.seconds(Task(requests[0], fleet, schedule.scope.soak_s)))
+                    Step(benchmark, parts, seconds + max(start_delays_s(parts[0]).values(), default=0))
                 )
     return steps
+
+
+def soaks(steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
+    """Those of the GPUs, whose first wave runs beside the others: those of the network."""
+    long = [step for step in steps if step.benchmark.intervals]
+    of_gpus = [step for step in long if isinstance(step.benchmark.shape, OnNode)]
+    return of_gpus, [step for step in long if not isinstance(step.benchmark.shape, OnNode)]
+
+
+def total_seconds(steps: Sequence[Step]) -> float:
+    of_gpus, of_network = soaks(steps)
+    shared = min(of_gpus[0].wave_seconds, sum(step.seconds for step in of_network)) if of_gpus else 0
+    return sum(step.seconds for step in steps) - shared

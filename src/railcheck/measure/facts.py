@@ -17,6 +17,7 @@ from railcheck.remote.protocol import Batch, Command
 from railcheck.tools import (
     Argv,
     kernel_log,
+    meminfo,
     memlock,
     mlxconfig,
     mlxlink,
@@ -31,6 +32,9 @@ _NODE_FILES = (
     keys.MODULES,
     keys.VENDOR,
     keys.PRODUCT,
+    keys.BIOS,
+    meminfo.PATH,
+    f"{keys.NVME_CONTROLLERS}/*/transport",
     versions.LIMITS_PATH,
     memlock.STATUS_PATH,
     f"{keys.RDMA_DEVICES}/*/ports/*/state",

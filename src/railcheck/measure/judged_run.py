@@ -1,8 +1,8 @@
 """The evidence of a run, held against its limits. The planner, the tests and the diagnosis all ask here."""
 
 import random
-from collections import defaultdict
-from collections.abc import Hashable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from railcheck.judge.limits import Limit
 from railcheck.judge.load import Load
 from railcheck.judge.reading import read_attempt
 from railcheck.judge.records import Attempt, Records, Request
-from railcheck.judge.result import Result
+from railcheck.judge.result import Problem, Result
 from railcheck.measure.readiness import Readiness
 from railcheck.measure.schedule import Schedule, rounds_of
 from railcheck.measure.scope import Scope
@@ -54,6 +54,7 @@ class JudgedRun:
         self._limits: dict[Request, list[Limit]] = {}
         self._peers: dict[Benchmark, dict[Hashable, tuple[int, list[Request]]]] = {}
         self._fleet_limits: dict[Hashable, Limit] = {}
+        self._tallies: dict[Hashable, defaultdict[str, Counter[str]]] = {}
 
     @cached_property
     def load(self) -> Load:
@@ -102,6 +103,17 @@ class JudgedRun:
         bad = [attempt for attempt in attempts if self.grade(attempt) == "bad"]
         return self.result((bad or attempts)[0]) if attempts else Result()
 
+    def faults(self, attempt: Attempt) -> list[Problem]:
+        """Those that its own output shows, and an answer that differs from those of its like."""
+        result = self.result(attempt)
+        if not result.answer:
+            return [*result.faults]
+        odd = result.answer.objection(self._answers(attempt.request.benchmark)[result.answer.among])
+        return [*result.faults, *filter(None, [odd])]
+
+    def method(self, request: Request) -> str:
+        return next(filter(None, (self.result(attempt).method for attempt in self.attempts(request))), "")
+
     def has_value(self, request: Request) -> bool:
         return any(self.result(attempt).value is not None for attempt in self.attempts(request))
 
@@ -120,7 +132,7 @@ class JudgedRun:
 
     def absolute_limit(self, request: Request) -> Limit | None:
         """None when it is off."""
-        return BENCHMARKS[request.benchmark].limit(self.task(request))
+        return BENCHMARKS[request.benchmark].limit(replace(self.task(request), method=self.method(request)))
 
     def limits(self, request: Request) -> list[Limit]:
         """The absolute limit and the baseline's, where each is on."""
@@ -128,6 +140,15 @@ class JudgedRun:
             found = (self.absolute_limit(request), self._baseline_limit(request))
             self._limits[request] = [limit for limit in found if limit]
         return self._limits[request]
+
+    def every_limit(self, request: Request) -> list[Limit]:
+        """Those that can be had, the fleet's among them."""
+        limits = []
+        with suppress(NotChecked):
+            limits += self.limits(request)
+        with suppress(NotChecked, NotApplicable):
+            limits.append(self.fleet_limit(request))
+        return limits
 
     def reference(self, request: Request) -> list[Request]:
         """The like measurements that give the fleet's median: the same ones whatever tests are selected."""
@@ -138,7 +159,7 @@ class JudgedRun:
         return reference if declared >= _fewest_peers(series) else []
 
     def fleet_limit(self, request: Request) -> Limit:
-        key = (_fleet_series(request), self._kind(request))
+        key = (_fleet_series(request), self._kind(request), method := self.method(request))
         if key in self._fleet_limits:
             return self._fleet_limits[key]
         tolerance, reference = self._fleet_tolerance_pct(request), self.reference(request)
@@ -148,7 +169,9 @@ class JudgedRun:
             others = _fewest_peers(BENCHMARKS[request.benchmark]) - 1
             raise NotApplicable(f"fewer than {others} like measurements to compare with")
         results = [self.result(attempts[0]) for peer in reference if (attempts := self.attempts(peer))]
-        values = [result.value for result in results if result.value is not None]
+        values = [each.value for each in results if each.value is not None and each.method == method]
+        if len(values) < _FEWEST_VALUES and method:  # The sample was drawn before the methods were known.
+            values = self._values_like(request)
         if len(values) < _FEWEST_VALUES:
             raise NotChecked("too few like measurements gave a value to compare with", cause="no-partner")
         source = f"the fleet's median of {median(values):.5g}, from {len(values)} measurements"
@@ -164,23 +187,45 @@ class JudgedRun:
         return self._grades[id(attempt)]
 
     def latest_grade(self, request: Request) -> Grade | None:
-        """A soak is as good as its worst interval; anything else as its last attempt that ran properly."""
-        grades = [self.grade(attempt) for attempt in self.attempts(request)]
-        if BENCHMARKS[request.benchmark].intervals and "bad" in grades:
+        """That of the last attempt that ran properly, but nothing clears a fault or a soak's bad interval."""
+        attempts = self.attempts(request)
+        grades = list(map(self.grade, attempts))
+        if "bad" in grades and (BENCHMARKS[request.benchmark].intervals or any(map(self.faults, attempts))):
             return "bad"
         return next((grade for grade in reversed(grades) if grade != "void"), "void" if grades else None)
 
     def _grade(self, attempt: Attempt) -> Grade:
         result = self.result(attempt)
+        if self.faults(attempt):
+            return "bad"
         if result.value is None:
             return "bad" if result.problem and result.problem.fault else "void"
-        limits = []
-        with suppress(NotChecked):
-            limits += self.limits(attempt.request)
-        with suppress(NotChecked, NotApplicable):
-            limits.append(self.fleet_limit(attempt.request))
-        lower = BENCHMARKS[attempt.request.benchmark].lower_is_better
+        limits, lower = (
+            self.every_limit(attempt.request),
+            BENCHMARKS[attempt.request.benchmark].lower_is_better,
+        )
         return "good" if all(limit.allows(result.value, lower_is_better=lower) for limit in limits) else "bad"
+
+    def _first_results(self, benchmark: str) -> dict[Request, Result]:
+        own = (request for request in self.records.attempts if request.benchmark == benchmark)
+        return {request: self.result(attempts[0]) for request in own if (attempts := self.attempts(request))}
+
+    def _values_like(self, request: Request) -> list[float]:
+        kind, method = self._kind(request), self.method(request)
+        return [
+            result.value
+            for peer, result in self._first_results(request.benchmark).items()
+            if result.value is not None and result.method == method and self._kind(peer) == kind
+        ]
+
+    def _answers(self, benchmark: str) -> Mapping[str, Counter[str]]:
+        """How many gave each digest, by `Answer.among`. It is counted again once more has been measured."""
+        key = benchmark, len(self.records.attempts)
+        if key not in self._tallies:
+            tally = self._tallies[key] = defaultdict(Counter)
+            for answer in filter(None, (result.answer for result in self._first_results(benchmark).values())):
+                tally[answer.among][answer.digest] += 1
+        return self._tallies[key]
 
     def _sits_out(self, benchmark: Benchmark, name: str) -> bool:
         return rounds_of(benchmark).sits_out(self.readiness, benchmark, name)
@@ -190,7 +235,7 @@ class JudgedRun:
         if not self.baseline or request.without_rail is not None:
             return None
         tolerance = self.baseline.tolerance_pct.get(benchmark.tolerance or "")
-        past = self.baseline.value(benchmark.name, subjects_of(self.inventory, request))
+        past = self.baseline.value(benchmark.name, subjects_of(self.inventory, request), self.method(request))
         if tolerance is None or past is None:
             return None
         return _near(past, tolerance, request, f"{past:.5g} in the baseline {self.baseline.name}")

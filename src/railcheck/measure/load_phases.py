@@ -1,14 +1,14 @@
 """Measure, once, all that the selected tests need and the evidence does not hold yet."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from railcheck.judge.benchmark import Groups, OnNode, PortPairs
 from railcheck.judge.catalogue import BENCHMARKS, nccl
 from railcheck.judge.catalogue.nccl.sizes import keeps_no_log
 from railcheck.judge.records import Purpose, Request
 from railcheck.measure import gathering
-from railcheck.measure.estimate import Step, steps_for
+from railcheck.measure.estimate import Step, soaks, steps_for, total_seconds
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.needs import Needs
 from railcheck.measure.shapes.groups.running import GroupPhase
@@ -63,15 +63,35 @@ class LoadPhases:
             wanted[shape] = dict.fromkeys([*own, *phase.stand_ins(list(filter(judged.blocker, own)))])
         missing = missing_requests(judged, needs, (each for own in wanted.values() for each in own))
         steps = steps_for(judged.sound_schedule, judged.fleet, self._waves, missing)
-        self._seconds_left = sum(step.seconds for step in steps)
+        self._seconds_left = total_seconds(steps)
+        short = [step for step in steps if not step.benchmark.intervals]
         for shape, phase in phases.items():
-            self._run_steps(phase, [step for step in steps if isinstance(step.benchmark.shape, shape)])
+            self._run_steps(phase, [step for step in short if isinstance(step.benchmark.shape, shape)])
+            if shape is PortPairs:
+                self._soak(phase, *soaks(steps))
             for number, requests in enumerate(phase.retests(wanted[shape]), 1):
                 self._round += 1
                 self._tell(Progress(f"{phase.title} retest {number}: {len(requests)} to measure"))
                 for wave in self._waves.split(requests):
                     self._measure(phase, wave, "retest")
         self._read_counters()
+
+    def _soak(self, network: Phase, of_gpus: list[Step], of_network: list[Step]) -> None:
+        """Together, since some faults of power and cooling show only then."""
+        gpus = NodePhase(self._cluster, self._judged)
+        if not (of_gpus and of_network):
+            self._run_steps(network, of_network)
+            self._run_steps(gpus, of_gpus)
+            return
+        [step] = of_gpus
+        first, *others = step.waves
+        self._round += 1
+        seconds = max(self._judged.scope.soak_s or 0, sum(each.seconds for each in of_network))
+        with gpus.soaking(first, self._round, seconds) as attempts:
+            self._run_steps(network, of_network)
+            self._tell(Progress("Waiting for the end of the GPUs' soak"))
+        self._store.add_attempts(attempts)
+        self._run_steps(gpus, [replace(step, waves=others)] if others else [])
 
     def _read_counters(self) -> None:
         ran = (

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from railcheck.judge.benchmark import Benchmark, ports_of
+from railcheck.judge.benchmark import Benchmark, Groups, ports_of
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import (
+    NOT_MADE,
     Failure,
     NotChecked,
     Reading,
@@ -62,6 +63,32 @@ class Measurement:
     def expect_near_fleet(self) -> None:
         __tracebackhide__ = True
         self._expect(lambda request: [self._judged.fleet_limit(request)])
+
+    def expect_within_all_limits(self) -> None:
+        """The absolute limit, the baseline's and the fleet's, of which there must be one."""
+        __tracebackhide__ = True
+        self._expect(self._judged.every_limit)
+        if not all(map(self._judged.every_limit, self._requests)):
+            title = BENCHMARKS[self._requests[0].benchmark].title
+            raise NotChecked(f"the {title} has no floor, and too few like it to compare with", cause=NOT_MADE)
+
+    def expect_no_fault(self, *causes: str) -> None:
+        """No attempt showed a fault, or none with these causes. Its value is not judged."""
+        __tracebackhide__ = True
+        judged = self._judged
+        found = [
+            (attempt, fault)
+            for request in self._requests
+            for attempt in judged.attempts(request)
+            for fault in judged.faults(attempt)
+            if fault.cause in causes or not causes
+        ]
+        for attempt, fault in sorted(found, key=lambda pair: pair[1].suspected):
+            cite_request(attempt.request)
+            cite_runs([attempt.run])
+            self._cite(attempt)
+            raise fault.error()
+        self._expect(lambda _: [])
 
     def require_load(self) -> None:
         """Not checked unless one of the measurements really ran."""
@@ -183,12 +210,13 @@ class Measurement:
                 return Failure(
                     f"{subject} fails with the partners that stood in for {blocker.at}", at=subject
                 )
-        where = f"{blocker.at}: " if blocker.at else ""
+        where = f"{blocker.at}: " if blocker.at and blocker.cause != NOT_MADE else ""
         return NotChecked(f"{where}{blocker}", cause=blocker.cause, at=blocker.at)
 
     def _errors_may_have_risen(self, request: Request) -> bool:
         judged = self._judged
-        are_read = request.rails or judged.inventory.document.nccl.ranks_run_on_hosts
+        is_job = isinstance(BENCHMARKS[request.benchmark].shape, Groups)
+        are_read = request.rails or (is_job and judged.inventory.document.nccl.ranks_run_on_hosts)
         specs = ports_of(judged.inventory, request) if are_read else ()
         ports = [judged.fleet.node(spec.node).port(spec.label) for spec in specs]
         with suppress(NotChecked, Failure), new_trail():

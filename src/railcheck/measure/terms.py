@@ -8,7 +8,7 @@ from typing import Any
 
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.ranges import fold
-from railcheck.inventory.schema import Expect, Fabric, Limits, Nccl, Rdma, Section
+from railcheck.inventory.schema import Expect, Fabric, GpuLoad, Limits, Nccl, Rdma, Section
 from railcheck.inventory.secrets import is_secret
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
 from railcheck.judge.benchmark import Groups
@@ -19,7 +19,14 @@ Terms = dict[str, Any]
 """By the inventory's keys, without defaults: a default that a release changes is no change of terms."""
 
 _SHAPE_A_JOB = ("env", "bin_dir", "suffix", "library_path", "mpi_home", "launcher_args", "max_bytes")
-_SWITCH_CHECKS_ON = ("rdma.sweep", "rdma.cross_rail", "fabric.rail_optimised", "nccl.osu_bw", "dcgm_level")
+_SWITCH_CHECKS_ON = (
+    "rdma.sweep",
+    "rdma.cross_rail",
+    "fabric.rail_optimised",
+    "nccl.osu_bw",
+    "dcgm_level",
+    "gpu.required",
+)
 _EXCUSES = {"waivers": "waiver", "out_of_scope": "out of scope", "excluded": "exclusion"}
 
 
@@ -102,7 +109,7 @@ def _limit_changes(then: Terms, inventory: Inventory) -> Iterator[Change]:
 
 
 def _with_defaults(terms: Terms) -> dict[str, Any]:
-    sections: dict[str, type[Section]] = {"fabric": Fabric, "rdma": Rdma, "nccl": Nccl}
+    sections: dict[str, type[Section]] = {"fabric": Fabric, "gpu": GpuLoad, "rdma": Rdma, "nccl": Nccl}
     values = {
         f"{name}.{key}": value
         for name, section in sections.items()

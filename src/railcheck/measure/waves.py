@@ -1,6 +1,6 @@
-"""Split a round so that the run's own load never fails a healthy port."""
+"""Split a round so that the run's own load never fails a healthy port, or draws more power than allowed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, cast
 
@@ -9,6 +9,7 @@ from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import Request
 from railcheck.measure.readiness import Readiness
+from railcheck.measure.shapes.node.rounds import draws_full_power
 
 _OUT, _IN = 0, 1
 
@@ -31,6 +32,8 @@ class Waves:
         )
 
     def split(self, requests: Sequence[Request]) -> list[list[Request]]:
+        if requests and draws_full_power(requests[0]):
+            return self._within_power(requests)
         waves: list[tuple[list[Request], Counter[Hashable]]] = []
         for request in requests:
             needs = self._of_transfer(request) if request.rails else self._of_job(request)
@@ -44,6 +47,14 @@ class Waves:
             wave[0].append(request)
             wave[1].update({link: need.flows for link, need in needs.items()})
         return [wave for wave, _ in waves]
+
+    def _within_power(self, requests: Sequence[Request]) -> list[list[Request]]:
+        places = {name: place for place, name in enumerate(dict.fromkeys(each.nodes[0] for each in requests))}
+        most = self._inventory.document.gpu.nodes_at_once or len(places)
+        waves: defaultdict[int, list[Request]] = defaultdict(list)
+        for request in requests:
+            waves[places[request.nodes[0]] // most].append(request)
+        return list(waves.values())
 
     def _of_transfer(self, transfer: Request) -> dict[Hashable, _Need]:
         """The links that it loads."""

@@ -21,7 +21,7 @@ pytest_plugins = ["railcheck.plugin.fixtures", "railcheck.plugin.outputs"]
 _REPORTING_PLUGINS = ("terminal", "junitxml", "html", "metadata", "allure_pytest")
 _MARKERS = (
     "fabric: only reads and pings, but for DCGM where dcgm_level is set",
-    "gpu: loads the GPUs of one node",
+    "gpu: loads the GPUs of each node by themselves",
     "rdma: runs perftest",
     "nccl: runs nccl-tests or MPI",
     "site: a site's own check",

@@ -31,7 +31,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--soak": {
         "metavar": "DURATION",
         "type": duration_s,
-        "help": "also hold RDMA load this long, such as 30m",
+        "help": "also load the GPUs and the network this long, such as 30m",
     },
     "--load-busy-nodes": {"action": "store_true", "help": "load nodes even if someone else is using them"},
     "--accept-new-host-keys": {

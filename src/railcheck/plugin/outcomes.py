@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from railcheck.diagnose.results import Attachment, Check
-from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, new_trail
+from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, is_skip, new_trail
 from railcheck.measure.redaction import Redactor
 from railcheck.plugin.cases import OUT_OF_SCOPE, case_of
 from railcheck.plugin.collection import DOES_NOT_APPLY
@@ -69,7 +69,7 @@ class Outcomes:
         passing.excinfo = None
         report = pytest.TestReport.from_item_and_call(item, passing)
         error = call.excinfo.value
-        if isinstance(error, NotApplicable):
+        if is_skip(error):
             report.outcome, report.longrepr = "skipped", (item.location[0], 0, f"Skipped: {error}")
         else:
             report.outcome = "failed"
@@ -113,6 +113,7 @@ class Outcomes:
         check.message = self._redactor.text(str(error).strip() or type(error).__name__)
         if report.skipped and not hasattr(report, "wasxfail") and _is_reason_to_skip(item, error):
             check.outcome, check.out_of_scope = "not_applicable", check.message.startswith(OUT_OF_SCOPE)
+            check.not_made = isinstance(error, NotChecked)
             return check
         # A site's own xfail must not stand in for a waiver, which has an owner and an end.
         report.outcome = "failed"
@@ -142,7 +143,7 @@ class Outcomes:
 
 def _is_reason_to_skip(item: pytest.Item, error: BaseException | None) -> bool:
     """A module that is missing is missing data, and only railcheck knows where its own checks apply."""
-    if isinstance(error, NotApplicable) or DOES_NOT_APPLY in item.stash:
+    if is_skip(error) or DOES_NOT_APPLY in item.stash:
         return True
     frames = traceback.walk_tb(error.__traceback__) if error else ()
     lacks_module = any(frame.f_code.co_name == "importorskip" for frame, _ in frames)

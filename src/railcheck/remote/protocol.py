@@ -33,6 +33,8 @@ class Command:
     """stdout is binary, and comes back encoded."""
     queue: str = ""
     """Commands of one batch with the same queue run one after another, in order."""
+    delay_s: float = 0
+    """It starts this much later. Its time limit runs from then."""
     resumes: bool = False
     """In `Batch.serve`: if the login is ended, what it has printed is kept, and it starts again."""
 
@@ -80,10 +82,14 @@ class Batch:
     """Glob patterns of paths to resolve. This also lists folders."""
     serve: Mapping[str, Command] = field(default_factory=dict)
     """Left running. The reply comes when each one listens; only those that did not are in its outputs."""
+    leave: Mapping[str, Command] = field(default_factory=dict)
+    """Left running beside later batches, until one joins them."""
     run: Mapping[str, Command] = field(default_factory=dict)
     """Run at once, to their end."""
     collect_s: float | None = None
     """Give the running servers this long to end, stop the rest, and add all their outputs to the reply."""
+    join: bool = False
+    """Wait for the commands that were left, and add their outputs. Those of an ended login are absent."""
     repeatable: bool = False
     """Its commands may run again if the login is ended under them. Otherwise the node is then lost."""
 

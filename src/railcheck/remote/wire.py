@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from railcheck.remote import runner
-from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Output, Reply
+from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Command, Output, Reply
 from railcheck.remote.settings import Periods
 
 MARK = "@railcheck "
@@ -58,13 +58,18 @@ def bootstrap(python: str, path: Sequence[str], run_id: str, periods: Periods) -
 
 
 def encode_batch(batch: Batch) -> bytes:
-    return json.dumps(batch, default=_as_dict).encode() + b"\n"
+    """Inputs follow the batch, each once, as all of a node's GPUs get the same long script."""
+    inputs: dict[str, int] = {}
 
+    def as_dict(value: Any) -> dict[str, Any]:
+        if isinstance(value, Mapping):
+            return dict(value)
+        values = {field.name: getattr(value, field.name) for field in fields(value)}
+        if isinstance(value, Command):
+            values["stdin"] = inputs.setdefault(value.stdin, len(inputs))
+        return values
 
-def _as_dict(value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping):
-        return dict(value)
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+    return f"[{json.dumps(batch, default=as_dict)}, {json.dumps(list(inputs))}]\n".encode()
 
 
 def decode_reply(body: dict[str, Any]) -> Reply:

@@ -16,7 +16,7 @@ from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import Waiver
 from railcheck.judge.benchmark import Groups
-from railcheck.judge.catalogue import SERIES, dcgm, perftest
+from railcheck.judge.catalogue import BENCHMARKS, SERIES, dcgm, perftest
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
 from railcheck.measure.judged_run import JudgedRun
@@ -251,7 +251,7 @@ def _coverage(
         checks=Tally(measured=len(checks), declared=run.defined),
         selection=run.header.selection,
         pairing=scope.pairing,
-        soak_s=scope.soak_s if perftest.SOAK.name in ran else None,
+        soak_s=scope.soak_s if any(BENCHMARKS[name].intervals for name in ran) else None,
         dcgm_level=inventory.document.dcgm_level if dcgm.DIAGNOSTIC.name in ran else None,
     )
 

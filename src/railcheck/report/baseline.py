@@ -39,13 +39,15 @@ def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: 
         if measured.ok and measured.purpose != "earlier" and measured.without_rail is None
     ]
     values = [
-        (each.benchmark, each.subjects, each.value, each.limit) for each in good if each.value is not None
+        (each.benchmark, each.subjects, each.value, each.limit, each.method)
+        for each in good
+        if each.value is not None
     ]
     sizes = [
         (each.benchmark, each.subjects, each.curve[-1][0])
         for each in good
         if each.benchmark in BENCHMARKS and each.curve
     ]
-    if not any(subject.node in scope.nodes for _, subjects, _, _ in values for subject in subjects):
+    if not any(subject.node in scope.nodes for _, subjects, *_ in values for subject in subjects):
         raise RunError(f"--baseline: {path} holds no good measurement of the nodes under test")
     return Baseline(path.resolve().name, values, baseline_tolerance_pct(inventory), sizes)

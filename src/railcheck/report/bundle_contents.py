@@ -2,8 +2,9 @@
 
 import base64
 import shlex
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 
+from railcheck.diagnose.leads import cause_of
 from railcheck.diagnose.results import Attachment, Finding, Part
 from railcheck.inventory.ranges import fold
 from railcheck.judge.benchmark import Groups, OnNode
@@ -14,6 +15,7 @@ from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, End, NodeRecord, Request
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import suspects_of
+from railcheck.measure.shapes.node.running import command_for
 from railcheck.report.attachments import transcript
 from railcheck.report.measured import measured
 from railcheck.report.results import BundleContents, Results
@@ -42,9 +44,10 @@ def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> Bundle
     faulty, healthy = _transcripts(failures), _transcripts(passes)
     if part.node:
         node = judged.fleet.node(part.node)
-        faulty += _raw(node, node, finding.parts)
-        healthy += _raw(control, node, finding.parts) if control else []
+        faulty += _raw(node, node, finding)
+        healthy += _raw(control, node, finding) if control else []
     logs, files, missing = _logs(judged.fleet.node(part.node), judged) if part.node else ([], {}, [])
+    inputs = {_input_name(each): text.encode() for each in failures if (text := _input_of(each, judged))}
     return BundleContents(
         finding=finding.model_copy(update={"checks": []}),
         parts=finding.parts,
@@ -53,9 +56,9 @@ def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> Bundle
         healthy=healthy,
         control=control.name if control else None,
         logs=logs,
-        files=files,
+        files=files | inputs,
         missing=missing,
-        reproduce=[*_reading_commands(part), *_benchmark_commands(failures)],
+        reproduce=[*_reading_commands(part), *_benchmark_commands(failures, inputs)],
     )
 
 
@@ -82,18 +85,22 @@ def _failures(finding: Finding, judged: JudgedRun) -> list[Attempt]:
         for shape in (OnNode, Groups)
     }
     own = [
-        each
+        attempt
         for each in failed[OnNode]
-        if each.gpu in (None, part.gpu) and _cause_of(each, judged) == finding.cause
+        if each.gpu in (None, part.gpu)
+        for attempt in [one for one in judged.attempts(each) if finding.cause in _causes_of(one, judged)][:1]
     ]
     jobs = [job for job in failed[Groups] if job.without_rail is None and len(job.nodes) <= 2]
-    requests += own or sorted(jobs, key=lambda job: len(job.nodes))[:1]
-    return [attempt for request in requests for attempt in judged.attempts(request)[:1]]
+    requests += [] if own else sorted(jobs, key=lambda job: len(job.nodes))[:1]
+    return [*(attempt for request in requests for attempt in judged.attempts(request)[:1]), *own]
 
 
-def _cause_of(request: Request, judged: JudgedRun) -> str:
-    problem = judged.first_failure(request).problem
-    return problem.cause if problem else BENCHMARKS[request.benchmark].cause
+def _causes_of(attempt: Attempt, judged: JudgedRun) -> list[str]:
+    if judged.grade(attempt) != "bad":
+        return []
+    result = judged.result(attempt)
+    problems = judged.faults(attempt) or filter(None, [result.problem or result.hindrance])
+    return [problem.cause for problem in problems] or [BENCHMARKS[attempt.request.benchmark].cause]
 
 
 def _without_the_rail(failures: list[Attempt], judged: JudgedRun) -> list[Attempt]:
@@ -139,10 +146,10 @@ def _transcripts(attempts: list[Attempt]) -> list[Attachment]:
     return [Attachment(title=title, text="\n\n".join(parts)) for title, parts in texts.items()]
 
 
-def _raw(node: Node, faulty: Node, parts: list[Part]) -> list[Attachment]:
+def _raw(node: Node, faulty: Node, finding: Finding) -> list[Attachment]:
     """The parts' raw evidence on the faulty node, or that of the parts in the same places on another."""
     pieces = []
-    for part in parts:
+    for part in finding.parts:
         if part.hca:
             port = node.ports[faulty.ports.index(faulty.port(part.hca))]
             pieces += [(f"{part.hca} {title}", text) for title, text in port.raw_evidence()]
@@ -150,7 +157,7 @@ def _raw(node: Node, faulty: Node, parts: list[Part]) -> list[Attachment]:
             pieces += gpus[0].raw_evidence()
         else:
             pieces += [
-                (key, node.evidence.transcript(key)) for key in (reads.NVIDIA_SMI.key, reads.NVLINK.key)
+                (read.key, node.evidence.transcript(read.key)) for read in cause_of(finding.cause).shown_by
             ]
     return [
         Attachment(title=title, text=text.partition("\n    Processes")[0]) for title, text in pieces if text
@@ -184,7 +191,19 @@ def _logs(node: Node, judged: JudgedRun) -> tuple[list[Attachment], dict[str, by
 def _hardware_lines(log: str) -> str:
     """The rest of a kernel log tells of the site's network, file systems and users."""
     command, *lines = log.splitlines()
-    words = ("mlx", "nvrm", "nvidia", "pci", "aer", "infiniband", "rdma", "mce", "edac", "hardware error")
+    words = (
+        "mlx",
+        "nvrm",
+        "nvidia",
+        "pci",
+        "aer",
+        "infiniband",
+        "rdma",
+        "mce",
+        "edac",
+        "hardware error",
+        "memory failure",
+    )
     return "\n".join([command, *(line for line in lines if any(word in line.lower() for word in words))])
 
 
@@ -203,11 +222,22 @@ def _reading_commands(part: Part) -> Iterator[str]:
         yield "lspci -tv"
 
 
-def _benchmark_commands(failures: list[Attempt]) -> Iterator[str]:
+def _input_of(attempt: Attempt, judged: JudgedRun) -> str | None:
+    """What its command read, such as the whole source of the GPU load."""
+    is_on_node = isinstance(BENCHMARKS[attempt.request.benchmark].shape, OnNode)
+    return if_known(lambda: command_for(judged, attempt.request).stdin) if is_on_node else None
+
+
+def _input_name(attempt: Attempt) -> str:
+    return f"{attempt.request.benchmark}-input.txt"
+
+
+def _benchmark_commands(failures: list[Attempt], inputs: Container[str]) -> Iterator[str]:
     for attempt in {bool(attempt.request.rails): attempt for attempt in reversed(failures)}.values():
         yield f"# {attempt.request.benchmark} on {fold(attempt.request.nodes)}"
+        name = _input_name(attempt)
         for role in ("server", "client", "job"):
             if role in attempt.outputs:
                 node, output = attempt.outputs[role]
                 yield f"# On {node}{', first' if role == 'server' else ''}:"
-                yield output.command_line
+                yield output.command_line + (f" < files/{name}" if name in inputs else "")

@@ -6,16 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
+from railcheck.diagnose.results import Check
 from railcheck.inventory.defaults import default_limits
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.schema import Expect
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
 from railcheck.judge.benchmark import Task
-from railcheck.judge.catalogue import nccl
+from railcheck.judge.catalogue import gpu, nccl
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
 from railcheck.judge.records import Request
+from railcheck.judge.subject import Subject
 from railcheck.report import text
 from railcheck.report.history import dated
 from railcheck.report.results import LooseTerm, Results
@@ -28,7 +30,9 @@ def loose_terms(results: Results, inventory: Inventory) -> list[LooseTerm]:
         *(LooseTerm(kind="exclusion", text=each) for each in _exclusions(results)),
         *(LooseTerm(kind="waiver", text=each) for each in _waivers(results)),
         *(LooseTerm(kind="out_of_scope", text=each) for each in _out_of_scope(results)),
+        *(LooseTerm(kind="not_made", text=each) for each in _not_made(results)),
         *(LooseTerm(kind="limit", text=each) for each in (*_limits(inventory), *_expectations(inventory))),
+        *(LooseTerm(kind="limit", text=each) for each in _missing_floors(results, inventory)),
         *(LooseTerm(kind="loosened", text=each) for each in _loosened(results)),
     ]
 
@@ -60,6 +64,35 @@ def _out_of_scope(results: Results) -> Iterator[str]:
         if entry.checks:
             where = f" on {entry.nodes}" if entry.nodes else ""
             yield f"{entry.check}{where} was not made ({text.counted(entry.checks, 'check')}): {entry.reason}"
+
+
+def _not_made(results: Results) -> Iterator[str]:
+    by_reason: defaultdict[str, list[Check]] = defaultdict(list)
+    for check in results.checks:
+        if check.not_made:
+            by_reason[check.message].append(check)
+    for reason, checks in by_reason.items():
+        names = text.listed(list(dict.fromkeys(check.name for check in checks)), 4)
+        nodes = text.ranges({subject.node for check in checks for subject in check.subjects})
+        yield f"{names} on {nodes}: {reason}."
+
+
+def _missing_floors(results: Results, inventory: Inventory) -> Iterator[str]:
+    """A limit that is off is a term of its own."""
+    limits = inventory.document.limits
+    percents = {
+        gpu.BURN: limits.gpu_bf16_pct,
+        gpu.HBM: limits.gpu_hbm_pct,
+        gpu.HOST_TO_GPU: limits.gpu_host_copy_pct,
+    }
+    with_floor = {benchmark.name for benchmark, percent in percents.items() if percent}
+    models = {Subject(node.name, gpu=part.gpu): part.model for node in results.nodes for part in node.parts}
+    titles: defaultdict[str | None, dict[str, None]] = defaultdict(dict)
+    for each in results.measurements:
+        if each.benchmark in with_floor and each.value is not None and each.limit is None:
+            titles[models.get(each.subjects[0])][each.title] = None
+    for model, rates in titles.items():
+        yield f"{model or 'A GPU'} has no floor ({', '.join(rates)}), and is held only to like GPUs."
 
 
 def _limits(inventory: Inventory) -> Iterator[str]:

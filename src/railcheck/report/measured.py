@@ -37,5 +37,7 @@ def measured(attempt: Attempt, judged: JudgedRun) -> Measured:
         limit=limit.value if limit else None,
         ceiling=limit.ceiling if limit else None,
         ok=judged.grade(attempt) == "good",
+        method=result.method,
+        faults=[fault.cause for fault in judged.faults(attempt)],
         curve=list(result.curve),
     )

@@ -5,17 +5,20 @@ from collections.abc import Iterator
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
+from railcheck.inventory.schema import Expect
 from railcheck.judge.benchmark import Groups, OnNode, PortPairs
 from railcheck.judge.catalogue import BENCHMARKS, SERIES
+from railcheck.judge.catalogue.gpu.models import expected_model
 from railcheck.judge.checking import NotChecked, quantity
 from railcheck.judge.records import Records, Request
-from railcheck.measure.estimate import Step, steps_for
+from railcheck.measure.estimate import Step, steps_for, total_seconds
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.load_phases import PHASES
 from railcheck.measure.redaction import Redactor
 from railcheck.measure.scope import Scope
+from railcheck.measure.shapes.node.rounds import draws_full_power, start_delays_s
 from railcheck.measure.waves import Waves
-from railcheck.report.text import format_duration
+from railcheck.report.text import counted, format_duration
 
 _NOTES = """
 GID, PKEY and GPU_PCI stand for values that are read from each node, as is the need for --use_cuda_dmabuf.
@@ -33,11 +36,10 @@ def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
     rounds = Counter(type(step.benchmark.shape) for step in steps)
 
     yield f"{inventory.document.cluster}: {fold(scope.nodes)}, {len(inventory.document.fabric.rails)} rails"
-    first, duration = (
-        "DCGM, then " * bool(rounds[OnNode]),
-        format_duration(sum(step.seconds for step in steps)),
-    )
-    yield f"{first}{rounds[PortPairs]} RDMA rounds and {rounds[Groups]} NCCL rounds: about {duration} of load"
+    counts = f"{rounds[PortPairs]} RDMA rounds and {rounds[Groups]} NCCL rounds"
+    first = f"{counted(rounds[OnNode], 'round')} on each node, then " * bool(rounds[OnNode])
+    yield f"{first}{counts}: about {format_duration(total_seconds(steps))} of load"
+    yield from _draw(inventory, steps)
     yield "\nLimits"
     yield from dict.fromkeys(_limit(judged, r) for step in steps for wave in step.waves for r in wave)
     for key in ("fleet_tolerance_pct", "baseline_tolerance_pct"):
@@ -51,9 +53,34 @@ def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
     yield _NOTES
 
 
+def _draw(inventory: Inventory, steps: list[Step]) -> Iterator[str]:
+    waves = [wave for step in steps for wave in step.waves if draws_full_power(wave[0])]
+    if not waves:
+        return
+    watts = [[_watts(inventory.nodes[request.nodes[0]].expect) for request in wave] for wave in waves]
+    fullest = max(waves, key=len)
+    start = f"within {late:.0f} s" if (late := max(start_delays_s(fullest).values())) else "at once"
+    burn = f"The burn starts {counted(len(fullest), 'GPU')} {start}."
+    if all(map(all, watts)):
+        yield f"{burn} They draw about {max(map(sum, watts)) / 1000:,.1f} kW, without their hosts."
+    else:
+        yield f"{burn} For their draw, give `expect.power_limit_w`."
+
+
+def _watts(expect: Expect) -> float:
+    model = expected_model(expect)
+    return expect.power_limit_w or (model.watts if model else 0)
+
+
 def _limit(judged: JudgedRun, request: Request) -> str:
     benchmark = BENCHMARKS[request.benchmark]
-    scale = "" if request.rails else ", one node" if len(request.nodes) == 1 else ", across nodes"
+    scale = (
+        ""
+        if request.rails or request.gpu is not None
+        else ", one node"
+        if len(request.nodes) == 1
+        else ", across nodes"
+    )
     try:
         limit = judged.absolute_limit(request)
     except NotChecked as missing:
@@ -71,4 +98,7 @@ def _commands(judged: JudgedRun, step: Step) -> Iterator[str]:
     for part, wave in enumerate(waves, 1):
         if len(waves) > 1:
             yield f"  part {part}"
-        yield from (f"  {line}" for request in wave for line in phase.describe(judged, request))
+        firsts = [request for request in wave if not request.gpu]
+        yield from (f"  {line}" for request in firsts or wave for line in phase.describe(judged, request))
+        if firsts and len(firsts) < len(wave):
+            yield "  and the like for each further GPU"

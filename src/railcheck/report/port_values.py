@@ -69,7 +69,14 @@ def part_values(results: Results) -> dict[str, dict[Subject, Measured]]:
         for name, ports in port_values(results).items()
     }
     for attempt in results.measurements:
-        if attempt.suite == "node" and attempt.tolerance and attempt.purpose != "earlier":
+        is_drawn = attempt.tolerance or attempt.subjects[0].gpu is not None
+        if attempt.suite == "node" and is_drawn and attempt.purpose != "earlier":
             parts, [part] = found.setdefault(attempt.benchmark, {}), attempt.subjects
-            parts[part] = max(attempt, parts.get(part, attempt), key=score)
-    return found
+            # A retest that goes well clears a bad value, but no fault.
+            parts[part] = max(attempt, parts.get(part, attempt), key=lambda m: (bool(m.faults), score(m)))
+    return {name: parts for name, parts in found.items() if _has_result(parts)}
+
+
+def _has_result(parts: dict[Subject, Measured]) -> bool:
+    """A load that no node could run shows nothing about any of them."""
+    return any(part.hca or each.value is not None or each.faults for part, each in parts.items())

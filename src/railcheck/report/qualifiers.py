@@ -18,6 +18,7 @@ _LOOSE_MARKS = {
     "exclusion": "EXCLUSIONS",
     "waiver": "WAIVERS",
     "out_of_scope": "OUT-OF-SCOPE",
+    "not_made": "NOT-MADE",
     "limit": "LOOSE-LIMITS",
     "loosened": "LOOSENED",
 }

@@ -48,6 +48,10 @@ class Measured(BaseModel):
     ceiling: float | None = None
     """What the declared hardware could reach at best."""
     ok: bool
+    method: str = ""
+    """What measured it, where there is a choice."""
+    faults: list[str] = Field(default_factory=list)
+    """The causes of what was wrong, whatever the value."""
     curve: list[tuple[int, float]] = Field(default_factory=list)
     """The value by message size, where several sizes ran."""
 
@@ -106,7 +110,7 @@ class Exclusion(BaseModel):
 class LooseTerm(BaseModel):
     """A way in which the verdict says less than it would by default."""
 
-    kind: Literal["exclusion", "waiver", "out_of_scope", "limit", "loosened"]
+    kind: Literal["exclusion", "waiver", "out_of_scope", "not_made", "limit", "loosened"]
     text: str
 
 

@@ -46,6 +46,7 @@ class SimulatedCluster:
             inject(self.model, text)
         self._machinery = Machinery(self.model, registry.find)
         self._servers: defaultdict[str, list[_Process]] = defaultdict(list)
+        self._left: defaultdict[str, dict[str, Output]] = defaultdict(dict)
         self._on_close: defaultdict[str, dict[str, Command | None]] = defaultdict(dict)
 
     def exchange(self, batches: Mapping[str, Batch]) -> dict[str, Reply | Lost]:
@@ -69,6 +70,11 @@ class SimulatedCluster:
                 answers[node.name] = _CUT_OFF
             elif batch.collect_s is not None:
                 self._collect(node, reply)
+            if batch.join:
+                reply.outputs.update(left := self._left.pop(node.name, {}))
+                self.model.now = max(
+                    [self.model.now, *(each.started + each.duration_s for each in left.values())]
+                )
             if node.exchanges_left is not None:
                 node.exchanges_left -= 1
         return answers
@@ -114,11 +120,15 @@ class SimulatedCluster:
                 self._servers[node.name].append(process)
             else:
                 reply.outputs[key] = _finish(process)
+        for key, command in batch.leave.items():
+            self._left[node.name][key] = _finish(
+                self._start(_Order(node, key, command, reply), self.model.now)
+            )
         return reply
 
     def _start(self, order: _Order, time: float) -> _Process:
         node, command = order.node, order.command
-        root = node.user == "root"
+        root, time = node.user == "root", time + command.delay_s
         if command.sudo and not root and not node.has_sudo:
             return _Process(order, time, "no-sudo")
         root = root or command.sudo
@@ -133,7 +143,7 @@ class SimulatedCluster:
             longest = 0.0
             for process in processes:
                 process.order.reply.outputs[process.order.key] = output = _finish(process)
-                longest = max(longest, output.duration_s)
+                longest = max(longest, process.order.command.delay_s + output.duration_s)
             self.model.now += longest
         for order in orders:
             if order.command.every_s is not None:

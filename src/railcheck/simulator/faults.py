@@ -4,7 +4,18 @@ import re
 from difflib import get_close_matches
 
 from railcheck.inventory.ranges import expand, fold
-from railcheck.simulator.causes import addressing, gpu, healthy, link, pcie, setup, software, speed
+from railcheck.simulator.causes import (
+    addressing,
+    gpu,
+    gpu_load,
+    healthy,
+    host,
+    link,
+    pcie,
+    setup,
+    software,
+    speed,
+)
 from railcheck.simulator.causes.fault import Cause, Fault, FaultError
 from railcheck.simulator.model.datacentre import Model
 
@@ -13,8 +24,10 @@ __all__ = ["CAUSES", "GROUPS", "SYNTAX", "FaultError", "inject"]
 GROUPS: dict[str, dict[str, Cause]] = {
     "Speed": speed.CAUSES,
     "PCIe": pcie.CAUSES,
+    "Host": host.CAUSES,
     "Software": software.CAUSES,
     "GPU": gpu.CAUSES,
+    "GPU under load": gpu_load.CAUSES,
     "Links and cables": link.CAUSES,
     "Addressing": addressing.CAUSES,
     "Set-up": setup.CAUSES,

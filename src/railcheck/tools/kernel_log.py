@@ -1,9 +1,10 @@
-"""The kernel log: GPU and NVSwitch errors, and how far back the log reaches."""
+"""The kernel log: errors of GPUs, NVSwitches and the host, and how far back the log reaches."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from typing import Literal
 
 from railcheck.tools import Argv, Unreadable, xids
 from railcheck.tools.shape import known_shape
@@ -28,6 +29,29 @@ _XID = re.compile(r"Xid \((?:PCI:)?(?:([0-9A-Fa-f:.]+)[^)\n]*\): (\d+),)?")
 _OFF_BUS = re.compile("fallen off the bus")
 _RESET_REQUIRED = re.compile("NV_ERR_RESET_REQUIRED")
 _PCI = re.compile(r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7])?", re.IGNORECASE)
+
+HostPart = Literal["memory", "cpu", "hca", "nvme"]
+_HOST_ERRORS: dict[HostPart, re.Pattern[str]] = {
+    "memory": re.compile(
+        r"EDAC .*: [1-9][0-9]* UE |Uncorrected hardware memory error|Memory failure: 0x|MCE: Killing"
+    ),
+    "cpu": re.compile(r"\[Hardware Error\]: (?:.*Machine [Cc]heck|event severity: (?:fatal|recoverable))"),
+    "hca": re.compile(
+        r"mlx5_core .*(?:health compromised|Health issue observed|print_health_info.* synd 0x)"
+    ),
+    "nvme": re.compile(
+        r"nvme nvme[0-9]+: .*(?:(?:reset|disable) controller|controller is down|aborting reset|reset failure)"
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class HostError:
+    part: HostPart
+    pci: str
+    """Empty where the message names no device."""
+    at: float
+    line: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +131,16 @@ def parse(text: str) -> KernelLog:
     return _read(text, _stamped_message_at, _time(first), wrapped)
 
 
+@known_shape("kernel log")
+def parse_host_errors(text: str) -> list[HostError]:
+    """Those of uncorrected memory first, since they are logged as machine checks too."""
+    return [
+        HostError(part, _address(line), at, line)
+        for part, pattern in _HOST_ERRORS.items()
+        for at, line in (_stamped_message_at(text, match.start()) for match in pattern.finditer(text))
+    ]
+
+
 def parse_pasted(text: str) -> list[Xid]:
     """The events in any text, whatever its time stamps. They come in order, with their offset as `at`."""
     return _read(text, _line_at, starts_at=0, wrapped=True).events
@@ -152,7 +186,7 @@ def _stamped_message_at(text: str, position: int) -> tuple[float, str]:
         start = text.rfind("\n", 0, max(0, start - 1)) + 1
         if stamp := _STAMP.match(text, start):
             return _time(stamp), text[start : end if end >= 0 else None]
-    raise Unreadable("the kernel log has a GPU error without a time stamp")
+    raise Unreadable("the kernel log has an error without a time stamp")
 
 
 def _time(stamp: re.Match[str]) -> float:

@@ -97,6 +97,12 @@ class Gpu:
     replays: int | None
     """PCIe packets sent again since the GPU's last reset."""
     lifetime_uncorrectable_ecc: int | None
+    corrected_ecc: int | None
+    """Since the driver was loaded."""
+    temperature_c: float | None
+    power_limit_w: float | None
+    """The one in force."""
+    default_power_limit_w: float | None
     exclusive: bool
     """Only one process at a time may use it."""
     pending_modes: tuple[str, ...]
@@ -223,6 +229,7 @@ def _gpu(index: int, pci: str, block: str, *, corrupt_inforom: bool) -> Gpu:
     ecc, rows = smi.section(block, "ECC Errors"), smi.section(block, "Remapped Rows")
     reasons, fabric = smi.section(block, CLOCK_REASONS), smi.section(block, "Fabric")
     ecc_mode, mig_mode = smi.section(block, ECC_MODE), smi.section(block, "MIG Mode")
+    power = smi.section(block, "(?:GPU )?Power Readings")
     volatile, _, aggregate = ecc.partition("Aggregate")
     pending = {"ECC off": _turns(ecc_mode, "Disabled"), "MIG on": _turns(mig_mode, "Enabled")}
     health = nvidia_smi_health.judge(block, corrupt_inforom=corrupt_inforom)
@@ -251,6 +258,12 @@ def _gpu(index: int, pci: str, block: str, *, corrupt_inforom: bool) -> Gpu:
         fabric_status=smi.field(fabric, "Status"),  # An error here is the fabric's answer.
         replays=smi.number(smi.field(block, "Replays Since Reset")),
         lifetime_uncorrectable_ecc=_uncorrectable(aggregate.partition("Aggregate")[0]),
+        corrected_ecc=_corrected(volatile),
+        temperature_c=smi.amount(smi.field(block, "GPU Current Temp"), "C"),
+        power_limit_w=smi.amount(
+            smi.field(power, "Current Power Limit") or smi.field(power, "Enforced Power Limit"), "W"
+        ),
+        default_power_limit_w=smi.amount(smi.field(power, "Default Power Limit"), "W"),
         exclusive=smi.field(block, "Compute Mode") == "Exclusive_Process",
         pending_modes=tuple(change for change, is_pending in pending.items() if is_pending),
         health=health,
@@ -264,6 +277,13 @@ def _turns(mode: str, value: str) -> bool:
 def _uncorrectable(errors: str) -> int | None:
     counts = [smi.number(count) for count in nvidia_smi_health.uncorrectable_counts(errors)]
     return sum(filter(None, counts)) if counts and None not in counts else None
+
+
+def _corrected(errors: str) -> int | None:
+    """Before Ampere they are called single-bit errors, and come with a total."""
+    values = re.findall(r"RAM Correctable +: (.*)", errors) or [smi.field(errors, "Total")]
+    counts = [count for value in values if (count := smi.number(value)) is not None]
+    return sum(counts) if counts else None
 
 
 def _sample(row: list[str]) -> Sample:

@@ -12,8 +12,9 @@ The other fields, and any that a later driver adds, decide nothing here:
 | PCIe generation and width, clocks, performance state       | They drop when idle, so load decides      |
 | Idle, SW Power Cap, Sync Boost, the clock settings         | Normal reasons for a lower clock          |
 | Clocks Event Reasons Counters, PCIe replays                | Totals, of which a healthy GPU has some   |
-| Corrected ECC errors, rows remapped and pages retired      | The memory has dealt with them            |
-| Temperature, power, fan, voltage                           | The GPU's own limits show as a slowdown   |
+| Rows remapped and pages retired                            | The memory has dealt with them            |
+| Temperature, power limit, corrected ECC errors             | Numbers, held against limits              |
+| Fan, voltage                                               | The GPU's own limits show as a slowdown   |
 | Utilisation, memory in use, Processes                      | They make a node busy, not faulty         |
 | Persistence, accounting, display, addressing, C2C, sparse, | The site's choice: CUDA, NVLink and RDMA  |
 | virtualisation and encryption modes, power profiles, EGM   | work either way, or the benchmarks tell   |

@@ -55,6 +55,11 @@ def number(value: str | None) -> int | None:
     return int(match[1]) if match else None
 
 
+def amount(value: str | None, unit: str) -> float | None:
+    match = re.fullmatch(rf"([0-9]{{1,6}}(?:\.[0-9]+)?) {unit}", value or "")
+    return float(match[1]) if match else None
+
+
 def lost_addresses(text: str) -> set[str]:
     return set(map(pci_address, _NO_HANDLE_AT.findall(text)))
 

@@ -8,6 +8,7 @@ from railcheck.bringup.discover.draft import Comment, Entries, Remarks
 from railcheck.bringup.discover.fabric import FabricDraft
 from railcheck.bringup.discover.files import load_text
 from railcheck.bringup.discover.gpus import gpu_count, gpu_platform, gpudirect
+from railcheck.bringup.discover.hosts import hosts
 from railcheck.bringup.discover.launching import nccl_entries
 from railcheck.bringup.discover.layout import find_layout
 from railcheck.bringup.discover.node_entries import NodeEntries
@@ -55,7 +56,7 @@ def compose(
     layout = find_layout({node.name: observed_ports(node) for node in nodes})
     profile, of_gpus = gpu_platform(nodes, layout, remarks)
     of_gpus += gpudirect(nodes, layout, remarks)
-    expect = of_gpus + versions(nodes, remarks) + firmware(nodes, layout, remarks)
+    expect = of_gpus + hosts(nodes, remarks) + versions(nodes, remarks) + firmware(nodes, layout, remarks)
     most_ranks = gpu_count(nodes) * (len(fleet.inventory.nodes) if layout.rails else 1)
     nccl = nccl_entries(fleet, slurm, remarks) if most_ranks > 1 else []
     rdma = light_load(layout, remarks)

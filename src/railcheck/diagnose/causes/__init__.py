@@ -4,7 +4,9 @@ from typing import get_args
 
 from railcheck.diagnose.causes import (
     addressing,
+    gpu_load,
     gpus,
+    host,
     jobs,
     links,
     messages,
@@ -20,7 +22,19 @@ __all__ = ["CAUSES", "SITE_CAUSES", "Cause", "declare_cause"]
 
 CAUSES: dict[str, Cause] = {
     cause_id: cause
-    for topic in (setup, platform, software, gpus, links, addressing, transfers, jobs, messages)
+    for topic in (
+        setup,
+        platform,
+        host,
+        software,
+        gpus,
+        gpu_load,
+        links,
+        addressing,
+        transfers,
+        jobs,
+        messages,
+    )
     for cause_id, cause in topic.CAUSES.items()
 }
 SITE_CAUSES: dict[str, Cause] = {}

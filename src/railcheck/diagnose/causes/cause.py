@@ -1,7 +1,9 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from railcheck.diagnose.results import Kind, PartType
+from railcheck.judge.facts import reads
+from railcheck.judge.facts.read import Read
 
 Effect = Literal["rdma", "gpudirect", "nccl"]
 """Host-memory transfers; transfers from GPU memory; collectives."""
@@ -22,3 +24,5 @@ class Cause:
     """Benchmarks whose failure on the same port or node this cause is enough to explain."""
     commands: tuple[str, ...] = ()
     """Printed and never run. They may hold {hca}, {port}, {pci}, {netdev}, {lid}, {gpu} and {mtu}."""
+    shown_by: tuple[Read[Any], ...] = (reads.NVIDIA_SMI, reads.NVLINK)
+    """For the bundle of a whole node."""

@@ -4,9 +4,9 @@ import re
 
 from railcheck.judge.applicability import TRAITS
 from railcheck.judge.benchmark import Benchmark, OnNode
-from railcheck.judge.catalogue import dcgm, mpi, nccl, perftest
+from railcheck.judge.catalogue import dcgm, gpu, mpi, nccl, perftest
 
-_SHIPPED = (dcgm.DIAGNOSTIC, *perftest.BENCHMARKS, *nccl.BENCHMARKS, *mpi.BENCHMARKS)
+_SHIPPED = (dcgm.DIAGNOSTIC, *gpu.BENCHMARKS, *perftest.BENCHMARKS, *nccl.BENCHMARKS, *mpi.BENCHMARKS)
 
 SERIES = {benchmark.key: benchmark for benchmark in _SHIPPED}
 """By what a marker calls them, in the order of running."""

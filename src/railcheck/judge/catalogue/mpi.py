@@ -69,6 +69,6 @@ FROM_GPU = replace(
     command=partial(_job, cuda=True),
     read=partial(_read, cuda=True),
     only=("gpudirect",),
-    depends_on=("gpus", "jobs"),
+    depends_on=("driver", "gpus", "jobs"),
 )
 BENCHMARKS = (FROM_HOST, FROM_GPU)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from railcheck.judge.checking import NotChecked, cite_file, cite_output
+from railcheck.judge.checking import NOT_MADE, NotChecked, cite_file, cite_output
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import Remembered
 from railcheck.judge.facts.read import Read
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 OR_OUT_OF_SCOPE = "or list the check under `out_of_scope`"
 
+_TOOLS_FAULTS = ("tool-missing", "sudo-missing", "output-unreadable", "vm-hides-pcie-state")
 _ALTERNATIVES = {"mstconfig": "mlxconfig or mstconfig", "mstlink": "mlxlink or mstlink"}
 
 
@@ -33,6 +34,18 @@ def not_installed(what: str) -> NotChecked:
 def hidden_by_vm(what: str) -> NotChecked:
     advice = f"check it on the hypervisor, {OR_OUT_OF_SCOPE}"
     return NotChecked(f"a virtual machine does not show {what}; {advice}", cause="vm-hides-pcie-state")
+
+
+@contextmanager
+def where_tools_work(*, asked: bool) -> Iterator[None]:
+    """Unless the inventory asks for it, a check that cannot read its facts is only listed as not made."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except NotChecked as refusal:
+        if asked or refusal.cause not in _TOOLS_FAULTS:
+            raise
+        raise NotChecked(str(refusal).partition("; ")[0], cause=NOT_MADE) from None
 
 
 @contextmanager

@@ -20,6 +20,10 @@ def is_model(name: str, model: str) -> bool:
     return words.issuperset(re.split(r"[\s-]+", model.casefold().strip()))
 
 
+def is_capped(limit_w: float, due_w: float) -> bool:
+    return round(limit_w) < round(due_w)
+
+
 class Gpu:
     def __init__(self, node: Host, status: nvidia_smi.Gpu) -> None:
         self.node = node
@@ -36,6 +40,9 @@ class Gpu:
 
     def is_model(self, model: str) -> bool:
         return is_model(self.name, model)
+
+    def is_capped_below(self, watts: float | None) -> bool:
+        return bool(watts and self.status.power_limit_w and is_capped(self.status.power_limit_w, watts))
 
     @property
     def obstacle(self) -> NotChecked | None:

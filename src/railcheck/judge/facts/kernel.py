@@ -1,7 +1,7 @@
 """The kernel log of the current boot. Times are seconds since that boot."""
 
 from railcheck.tools import kernel_log, xids
-from railcheck.tools.kernel_log import Xid
+from railcheck.tools.kernel_log import HostError, Xid
 
 
 class KernelLog:
@@ -19,6 +19,9 @@ class KernelLog:
 
     def unknown_xids(self) -> list[Xid]:
         return [xid for xid in self._parsed.xids if xid.judgement == "unknown"]
+
+    def host_errors(self) -> list[HostError]:
+        return kernel_log.parse_host_errors(self._text)
 
     def reaches_back_to(self, seconds: float) -> bool:
         return not self._parsed.wrapped or self._parsed.starts_at <= seconds

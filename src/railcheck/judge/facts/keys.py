@@ -3,6 +3,7 @@
 RDMA_DEVICES = "/sys/class/infiniband"
 PCI_DEVICES = "/sys/bus/pci/devices"
 NETDEVS = "/sys/class/net"
+NVME_CONTROLLERS = "/sys/class/nvme"
 IPV4_SETTINGS = "/proc/sys/net/ipv4/conf"
 DRIVER_GPUS = "/proc/driver/nvidia/gpus"
 LOADED_MODULES = "/sys/module"
@@ -14,6 +15,7 @@ KERNEL_COMMAND_LINE = "/proc/cmdline"
 MODULES = "/proc/modules"
 VENDOR = "/sys/class/dmi/id/sys_vendor"
 PRODUCT = "/sys/class/dmi/id/product_name"
+BIOS = "/sys/class/dmi/id/bios_version"
 PEERMEM = ("/sys/module/nvidia_peermem/version", "/sys/kernel/mm/memory_peers/nv_mem/version")
 
 SLURM_JOBS = "slurm-jobs"

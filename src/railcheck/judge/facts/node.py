@@ -16,6 +16,7 @@ from railcheck.judge.facts.discovery import Discovery
 from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
 from railcheck.judge.facts.gpu import Gpu
 from railcheck.judge.facts.gpu_errors import RecentXids
+from railcheck.judge.facts.hardware import Hardware
 from railcheck.judge.facts.host import Host
 from railcheck.judge.facts.nvidia import Nvidia
 from railcheck.judge.facts.pcie import Hop, PciDevice
@@ -116,6 +117,7 @@ class Node(Host):
         self, inventory: Inventory, spec: NodeSpec, record: NodeRecord, discovery: Discovery | None = None
     ) -> None:
         super().__init__(inventory, spec, record, discovery)
+        self.hardware = Hardware(self)
         self.nvidia = Nvidia(self)
         self.ports = [Port(self, port) for port in spec.ports]
         self.rails = self.ports[: len(spec.rails)]
@@ -214,9 +216,12 @@ class Node(Host):
 
     @property
     def degraded_gpu_links(self) -> dict[Gpu, Hop]:
-        """A GPU's own link counts only if it is narrow. One that an HCA shares is left to that HCA."""
+        return faults_among(self.nvidia.answering, self.degraded_link_above)
 
-        def degraded(gpu: Gpu, ends: tuple[str, str]) -> Hop | None:
+    def degraded_link_above(self, gpu: Gpu) -> Hop | None:
+        """Its own link counts only if it is narrow. One that an HCA shares is left to that HCA."""
+
+        def degraded(ends: tuple[str, str]) -> Hop | None:
             hop = gpu.pcie.hop(*ends)
             if not (hop.is_narrow if hop.lower == gpu.pci else hop.is_degraded):
                 return None
@@ -224,11 +229,8 @@ class Node(Host):
                 raise NotChecked(str(hop), cause="pcie-downtrain", at=port.subject)
             return hop
 
-        def most_telling(gpu: Gpu) -> Hop | None:
-            hops = faults_among(reversed(gpu.pcie.links), partial(degraded, gpu)).values()
-            return min(hops, key=lambda hop: hop.lower == gpu.pci, default=None)
-
-        return faults_among(self.nvidia.answering, most_telling)
+        hops = faults_among(reversed(gpu.pcie.links), degraded).values()
+        return min(hops, key=lambda hop: hop.lower == gpu.pci, default=None)
 
     def excess_gpu_pcie_errors(self, limit: int | None) -> dict[Gpu, str]:
         """Any uncorrectable one, and corrected ones above the limit, since boot."""

@@ -6,12 +6,14 @@ from typing import Any
 from railcheck.judge.facts.kernel import KernelLog
 from railcheck.judge.facts.read import Read
 from railcheck.tools import (
+    clock,
     dmidecode,
     ibv_devinfo,
     ip,
     ip_settings,
     kernel_log,
     lldpd,
+    lscpu,
     memlock,
     mlnx_qos,
     nvidia_smi,
@@ -33,6 +35,10 @@ VIRTUALISATION = Read(("systemd-detect-virt", "--vm"), str, key="systemd-detect-
 HYPERVISOR_FLAG = Read(("grep", "-qw", "hypervisor", "/proc/cpuinfo"), str, key="hypervisor-flag")
 DMESG = Read(kernel_log.ARGV, KernelLog, key="dmesg")
 DMIDECODE = Read(dmidecode.ARGV, dmidecode.parse, sudo=True, any_exit=True, key="dmidecode")
+DIMMS = Read(dmidecode.MEMORY_ARGV, dmidecode.parse_dimms, sudo=True, key="dmidecode-memory")
+CPUS = Read(lscpu.ARGV, lscpu.parse, key="lscpu")
+CHRONY = Read(clock.CHRONY_ARGV, clock.parse_chrony, timeout_s=10, key="chronyc")
+SYSTEMD_CLOCK = Read(clock.SYSTEMD_ARGV, clock.parse_systemd, timeout_s=10, key="timedatectl")
 OFED = Read(ofed_info.ARGV, ofed_info.parse, key="ofed_info")
 MPI = Read(versions.MPI_ARGV, versions.parse_mpi, any_exit=True, key="mpirun")
 PERFTEST_HELP = Read(perftest.HELP_ARGV, perftest.parse_flags, any_exit=True, key="perftest-help")

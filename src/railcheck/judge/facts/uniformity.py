@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import median_high
 
-from railcheck.judge.checking import Failure, NotApplicable, Reading, record
+from railcheck.judge.checking import Failure, NotApplicable, Reading, quantity, record
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.node import Node
 from railcheck.judge.subject import Subject
@@ -42,6 +43,24 @@ def expect_usual(
         verb = "has" if count == 1 else "have"
         message = f"{what} is {value}, but {count} of {total} {among} {verb} {rival}"
         raise Failure(message, cause=cause, at=at, suspected=own == count)
+
+
+def expect_no_less(
+    what: str, value: float, tally: Tally, *, cause: str, unit: str = "", slack_pct: float = 0
+) -> None:
+    """Fail a value below that of most like nodes. If only half have more, it is suspected."""
+    __tracebackhide__ = True
+    if len(tally.nodes) < 2:
+        raise NotApplicable("there is no like node to compare with")
+    values = [float(each) for each in tally.counts.elements()]
+    usual = median_high(values)
+    record(Reading(what, value, usual, unit, f"the median of {len(values)} like nodes"))
+    if value < usual * (1 - slack_pct / 100):
+        more = sum(value < each * (1 - slack_pct / 100) for each in values)
+        message = f"{what} is {quantity(value, unit)}, but {more} of {len(values)} like nodes have more"
+        raise Failure(
+            f"{message}, mostly {quantity(usual, unit)}", cause=cause, suspected=2 * more == len(values)
+        )
 
 
 def tallies(nodes: Iterable[Node], votes: Votes, *arguments: Hashable) -> dict[Hashable, Tally]:

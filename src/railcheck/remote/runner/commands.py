@@ -63,11 +63,13 @@ class Execution:
         self.family: "Family | None" = None
         self.problem: "str | None" = None
         self.exit_code: "int | None" = None
-        self.started = time.time()
-        self.began = self.finished = time.monotonic()
+        self.started = time.time() + command["delay_s"]
+        self.began = self.finished = time.monotonic() + command["delay_s"]
         self.ended = threading.Event()
 
     def run(self) -> None:
+        while not self.problem and time.monotonic() < self.began:
+            time.sleep(POLL_S)
         try:
             self.argv = full_argv(self.command)
             if not self.problem:
@@ -167,11 +169,12 @@ def feed(stdin: "IO[bytes]", text: str) -> None:
 
 
 class Commands:
-    """Commands that are ended together. `run`, `serve` and `collect` return outputs by key."""
+    """Commands that are ended together. `run`, `serve`, `collect` and `join` return outputs by key."""
 
     def __init__(self) -> None:
         self.running: "set[Execution]" = set()
         self.servers: "list[tuple[str, Execution]]" = []
+        self.left: "dict[str, Execution]" = {}
         self.closed = False
 
     def start(self, execution: Execution) -> Execution:
@@ -255,6 +258,13 @@ class Commands:
             if not server.has_ended(until - time.monotonic()):
                 server.stop()
         return {key: server.output() for key, server in servers}
+
+    def leave(self, commands: Json) -> None:
+        self.left.update({key: self.start(Execution(command)) for key, command in commands.items()})
+
+    def join(self) -> Json:
+        left, self.left = self.left, {}
+        return {key: execution.output() for key, execution in left.items()}
 
     def close(self) -> None:
         self.closed = True

@@ -43,7 +43,10 @@ class Runner:
             messages = [json.loads(line) for line in lines]
             if not chunk or "close" in messages:
                 return "the connection closed"
-            for batch in filter(None, messages):
+            for batch, inputs in filter(None, messages):
+                for kind in "on_close", "serve", "leave", "run":
+                    for command in filter(None, batch[kind].values()):
+                        command["stdin"] = inputs[command["stdin"]]
                 self.batches.put(batch)
 
     def beat(self) -> None:
@@ -66,9 +69,13 @@ class Runner:
         self.on_close.update(batch["on_close"])
         files = map_matches(read_text, batch["reads"])
         links = map_matches(real_path, batch["links"])
-        outputs = {**self.commands.serve(batch["serve"]), **self.commands.run(batch["run"])}
+        outputs = self.commands.serve(batch["serve"])
+        self.commands.leave(batch["leave"])
+        outputs.update(self.commands.run(batch["run"]))
         if batch["collect_s"] is not None:
             outputs.update(self.commands.collect(batch["collect_s"]))
+        if batch["join"]:
+            outputs.update(self.commands.join())
         if not self.closing.is_set():
             say("reply", {"files": files, "links": links, "outputs": outputs})
         for key, server in self.commands.servers:

@@ -16,7 +16,7 @@ from railcheck.report.results import Results
 @dataclass(slots=True)
 class Gallery:
     heat_maps: list[HeatMap] = field(default_factory=list)
-    """The first benchmark's, and each that shows a fault which those before it do not."""
+    """The first of ports, of GPUs and of nodes, and each that shows a fault which those before it do not."""
     further_heat_maps: list[HeatMap] = field(default_factory=list)
     pair_matrix: Drawing | None = None
     spreads: list[Drawing] = field(default_factory=list)
@@ -32,6 +32,7 @@ def gallery(results: Results) -> Gallery:
 
 def _add_parts(results: Results, pictures: Gallery) -> None:
     shown: set[Subject] = set()
+    nouns: set[str] = set()
     tested = {node.name for node in results.nodes if node.tested}
     for benchmark, parts in part_values(results).items():
         values = {part: attempt for part, attempt in parts.items() if part.node in tested}
@@ -49,10 +50,11 @@ def _add_parts(results: Results, pictures: Gallery) -> None:
             names = [node.name for node in results.nodes if node.tested or node.name in met]
             pictures.pair_matrix = pair_matrix(sample.title, names, attempts)
         faults = {port for port, attempt in values.items() if shade(attempt) in FAULTS}
-        is_news = not (pictures.heat_maps and part.hca and faults <= shown)
+        is_news = noun not in nouns or not faults <= shown
         (pictures.heat_maps if is_news else pictures.further_heat_maps).append(heat_map(title, nodes, values))
         shown |= faults
-        if drawing := spread(title, list(values.values()), noun):
+        nouns.add(noun)
+        if sample.tolerance and (drawing := spread(title, list(values.values()), noun)):
             pictures.spreads.append(drawing)
 
 

@@ -40,7 +40,7 @@ def changed_checks(old: Results, new: Results) -> tuple[list[Check], list[Check]
 
     if not new.partial:
         # The other suites' checks change with the pairing. Their loss shows in the measurements.
-        static = (c for c in old.checks if c.suite not in ("rdma", "nccl") and c.outcome == "passed")
+        static = (c for c in old.checks if c.suite not in ("gpu", "rdma", "nccl") and c.outcome == "passed")
         gone = {"outcome": "not_checked", "message": "the new run does not have this check", "cause": None}
         unmade += [check.model_copy(update=gone) for check in static if not after.of(check)]
     return failing, passing, unmade

@@ -100,6 +100,16 @@ CAUSES = {
     "partial-nvlink-mesh": Cause(
         "node", "NVLink bridges join the GPUs in pairs; name all nodes", _partial_mesh
     ),
+    "no-cublas": Cause(
+        "node",
+        "No cuBLAS, so the burn uses its own kernel",
+        lambda fault: setattr(fault.node, "has_cublas", False),
+    ),
+    "no-libcuda": Cause(
+        "node",
+        "Only containers have CUDA's driver library, so the GPU suite is not made",
+        lambda fault: setattr(fault.node, "has_libcuda", False),
+    ),
     "application-xid": Cause(
         "gpu", "Xid 13, which a program caused", lambda fault: log_past_xid(fault, 13), ("hours_ago",)
     ),

@@ -19,10 +19,12 @@ def _another(version: str) -> str:
 
 
 def _version_mismatch(fault: Fault) -> None:
-    node, what = fault.node, fault.choice("of", *_PROGRAMS, "vbios", "firmware")
+    node, what = fault.node, fault.choice("of", *_PROGRAMS, "vbios", "firmware", "bios")
     if what == "firmware":
         card = fault.port.hca.card
         card.firmware = _another(card.firmware)
+    elif what == "bios":
+        node.server.bios = _another(node.server.bios)
     elif what == "vbios":
         fault.gpu.vbios = _another(fault.gpu.vbios)
     else:

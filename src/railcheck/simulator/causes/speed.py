@@ -8,10 +8,10 @@ from railcheck.simulator.model.impairment import Direction, Effect, Impairment
 from railcheck.simulator.model.network import Leaf
 
 _KEYS = ("factor", "direction", "probability", "attempts")
-_NODE_KEYS = ("factor", "probability", "attempts")
+STRENGTH_KEYS = ("factor", "probability", "attempts")
 
 
-def _impairment(fault: Fault, effect: Effect = "bandwidth", *counters: str) -> Impairment:
+def impairment_of(fault: Fault, effect: Effect = "bandwidth", *counters: str) -> Impairment:
     return Impairment(
         name=f"{fault.text} {fault.node.name}",
         effect=effect,
@@ -24,13 +24,13 @@ def _impairment(fault: Fault, effect: Effect = "bandwidth", *counters: str) -> I
 
 
 def _on_port(effect: Effect, *counters: str) -> Callable[[Fault], None]:
-    return lambda fault: fault.port.impairments.append(_impairment(fault, effect, *counters))
+    return lambda fault: fault.port.impairments.append(impairment_of(fault, effect, *counters))
 
 
 def _once_per_leaf(fault: Fault, impairments: list[Impairment]) -> None:
     """Two of the named nodes may share the leaf."""
     if not any(known.name.startswith(fault.text + " ") for known in impairments):
-        impairments.append(_impairment(fault))
+        impairments.append(impairment_of(fault))
 
 
 def _require_uplink_traffic(fault: Fault) -> None:
@@ -58,7 +58,7 @@ def _congestion(fault: Fault) -> None:
 def _routing_collision(fault: Fault) -> None:
     if len(fault.nodes) != 2:
         fault.refuse("name exactly two nodes")
-    impairment = _impairment(fault)
+    impairment = impairment_of(fault)
     first, second = fault.nodes
     sends_first = fault.node.name == first
     if impairment.direction != ("receive" if sends_first else "send"):
@@ -69,7 +69,7 @@ def _routing_collision(fault: Fault) -> None:
 
 def _gpudirect_slow(fault: Fault) -> None:
     fault.require(fault.node.fitted_gpus, "a GPU")
-    fault.port.impairments.append(_impairment(fault, "gpudirect"))
+    fault.port.impairments.append(impairment_of(fault, "gpudirect"))
 
 
 def _hca_staged(fault: Fault) -> None:
@@ -80,20 +80,20 @@ def _hca_staged(fault: Fault) -> None:
 def _on_gpu_node(impairments: Callable[[Fault], list[Impairment]]) -> Callable[[Fault], None]:
     def apply(fault: Fault) -> None:
         fault.require(fault.node.fitted_gpus, "a GPU")
-        impairments(fault).append(_impairment(fault))
+        impairments(fault).append(impairment_of(fault))
 
     return apply
 
 
 def _link_errors(fault: Fault) -> None:
     fault.cable.raw_ber, fault.cable.effective_ber = "4E-5", "2E-9"
-    fault.port.impairments.append(_impairment(fault, "bandwidth", "symbol_error", "port_rcv_errors"))
+    fault.port.impairments.append(impairment_of(fault, "bandwidth", "symbol_error", "port_rcv_errors"))
 
 
 def _flow_control_off(fault: Fault) -> None:
     port = fault.port_with("ethernet")
     fault.netdev.qos.lossless = frozenset()
-    port.impairments.append(_impairment(fault, "bandwidth", "packet_seq_err", "out_of_sequence"))
+    port.impairments.append(impairment_of(fault, "bandwidth", "packet_seq_err", "out_of_sequence"))
 
 
 CAUSES = {
@@ -127,29 +127,23 @@ CAUSES = {
         "nvidia-smi shows it, but a job's ranks do not",
         lambda fault: fault.model.hidden_gpus.add(fault.gpu),
     ),
-    "host-copy-slow": Cause(
-        "gpu",
-        "Slows only `nvbandwidth`, which no shipped check runs",
-        lambda fault: fault.gpu.copy_impairments.append(_impairment(fault)),
-        _NODE_KEYS,
-    ),
     "nvlink-slow": Cause(
         "node",
         "Slows NCCL between the node's GPUs",
         _on_gpu_node(lambda fault: fault.node.nvlink_impairments),
-        _NODE_KEYS,
+        STRENGTH_KEYS,
     ),
     "nccl-node-slow": Cause(
         "node",
         "Slows only NCCL jobs that join this node with others",
         _on_gpu_node(lambda fault: fault.node.nccl_network_impairments),
-        _NODE_KEYS,
+        STRENGTH_KEYS,
     ),
     "mpi-slow": Cause(
         "node",
         "Slows only `osu_bw`",
-        lambda fault: fault.node.mpi_impairments.append(_impairment(fault)),
-        _NODE_KEYS,
+        lambda fault: fault.node.mpi_impairments.append(impairment_of(fault)),
+        STRENGTH_KEYS,
     ),
     "benchmark-hangs": Cause("port", "Transfers never end", _on_port("hang"), _KEYS[1:]),
     "link-flap": Cause(

@@ -21,7 +21,7 @@ def emulate(call: Call) -> Result:
         gpus = [gpu for index, gpu in enumerate(gpus) if {str(index), gpu.uuid} & {*visible.split(",")}]
     if call.node.cuda_error or not gpus:
         return failure("[CUDA_ERROR_NO_DEVICE] no CUDA-capable device is detected")
-    rates = [_gbs(call, gpu) for gpu in gpus]
+    rates = [host_copy_gbs(call, gpu) for gpu in gpus]
     return Result(
         "nvbandwidth Version: v0.8\n\n"
         + "".join(f"Device {index}: {gpu.name} ({gpu.bus_id[:-2]})\n" for index, gpu in enumerate(gpus))
@@ -34,8 +34,8 @@ def emulate(call: Call) -> Result:
     )
 
 
-def _gbs(call: Call, gpu: Gpu) -> float:
-    attempt = call.model.attempt(f"nvbandwidth {gpu.identity}")
+def host_copy_gbs(call: Call, gpu: Gpu) -> float:
+    attempt = call.model.attempt(f"host copy {gpu.identity}")
     share = _PAYLOAD_SHARE * (1 + _NOISE_SHARE * chance.normal(attempt))
     return (
         min(device.link.gbps for device in gpu.pci.chain)

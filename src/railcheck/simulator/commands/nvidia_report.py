@@ -59,7 +59,7 @@ _GPU = """
 535 535             SRAM Uncorrectable :! {none}
 570 610             SRAM Uncorrectable Parity :! {none}
 570 610             SRAM Uncorrectable SEC-DED :! {none}
-535 610             DRAM Correctable :! {none}
+535 610             DRAM Correctable :! {corrected_now}
 535 610             DRAM Uncorrectable :! {uncorrectable}
 535 610         Aggregate
 535 610             DRAM Correctable :! {corrected}
@@ -77,6 +77,14 @@ _GPU = """
 535 610         Bank Remap Availability Histogram
 535 610             Max :! 2560 bank(s)
 535 610             None :! 0 bank(s)
+535 610     Temperature
+535 610         GPU Current Temp :! {temperature} C
+535 610     GPU Power Readings
+535 610         Current Power Limit :! {gpu.power_limit_w:.2f} W
+535 610         Default Power Limit :! {gpu.kind.watts:.2f} W
+535 610     Module Power Readings
+535 610         Current Power Limit : N/A
+535 610         Default Power Limit : N/A
 535 610     Fabric
 535 610         State : {fabric[0]}
 535 610         Status : {fabric[1]}
@@ -148,6 +156,8 @@ def _gpu(node: Node, gpu: Gpu, form: int, time: float) -> str:
         memory="Insufficient Permissions" if gpu.mig else f"{gpu.kind.memory_mib} MiB",
         ecc=_enabled(gpu.ecc),
         none=0 if counts else "N/A",
+        temperature=gpu.idle_temperature_c + 40 * gpu.working(time),
+        corrected_now=gpu.corrected_errors if counts else "N/A",
         corrected=chance.bits(f"corrected {gpu.identity}", 2) if gpu.ecc else "N/A",
         uncorrectable=gpu.uncorrectable_errors if counts else "N/A",
         channel_repair=_yes(gpu.repair == "channel"),

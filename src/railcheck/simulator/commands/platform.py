@@ -1,4 +1,4 @@
-"""`lspci`, `dmidecode` and `ipmitool`: the server's own account of its parts."""
+"""`lspci`, `lscpu`, `dmidecode` and `ipmitool`: the server's own account of its parts."""
 
 from datetime import datetime, timezone
 
@@ -103,6 +103,7 @@ def dmidecode(call: Call) -> Result:
         ("system", 1, f"System Information\n{maker}\tProduct Name: {SERVER_MODEL}\n{serial}"),
         ("chassis", 3, f"Chassis Information\n{maker}\tType: Rack Mount Chassis\n{serial}"),
         *(("slot", 9, _slot(node, number, device)) for number, device in _slots(node).items()),
+        *(("memory", 17, _dimm(node, number)) for number in range(node.server.dimm_slots)),
     ]
     return Result(
         f"{banner}SMBIOS 3.3.0 present.\n\n"
@@ -111,6 +112,24 @@ def dmidecode(call: Call) -> Result:
             for handle, (name, number, body) in enumerate(records, 1)
             if not wanted or wanted & {name, str(number)}
         )
+    )
+
+
+def _dimm(node: Node, number: int) -> str:
+    size = f"{node.server.dimm_gib * 1024:.0f} MB" if number < node.server.dimms else "No Module Installed"
+    place = f"\tLocator: P{number % 2 + 1}-DIMM{number // 2 + 1}\n\tBank Locator: P{number % 2}_Node0\n"
+    return f"Memory Device\n\tSize: {size}\n\tForm Factor: DIMM\n{place}\tType: DDR5\n"
+
+
+def lscpu(call: Call) -> Result:
+    server = call.node.server
+    fields = {
+        "CPU(s)": server.cpus,
+        "On-line CPU(s) list": f"0-{server.cpus - 1}",
+        "Model name": server.cpu_model,
+    }
+    return Result(
+        "".join(f"{f'{key}:':<33}{value}\n" for key, value in {"Architecture": "x86_64", **fields}.items())
     )
 
 

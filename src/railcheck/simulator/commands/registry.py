@@ -2,6 +2,7 @@
 
 from railcheck.simulator.commands import (
     bug_report,
+    burn,
     dcgmi,
     infiniband,
     ip,
@@ -43,6 +44,7 @@ EVERYWHERE: dict[str, Emulator] = {
 
 ON_COMPUTE_NODES: dict[str, Emulator] = {
     **dict.fromkeys(perftest.TOOLS, perftest.emulate),
+    "chronyc": system.chronyc,
     "dcgmi": dcgmi.dcgmi,
     "dmesg": system.dmesg,
     "dmidecode": platform.dmidecode,
@@ -54,6 +56,7 @@ ON_COMPUTE_NODES: dict[str, Emulator] = {
     "lldpcli": lldp.lldpcli,
     "lldpctl": lldp.lldpctl,
     "lldptool": lldp.lldptool,
+    "lscpu": platform.lscpu,
     "lspci": platform.lspci,
     "mlnx_qos": mellanox.mlnx_qos,
     "mlxconfig": mellanox.mlxconfig,
@@ -68,9 +71,11 @@ ON_COMPUTE_NODES: dict[str, Emulator] = {
     "ofed_info": system.ofed_info,
     "ping": ping.ping,
     "printenv": system.printenv,
+    "python3": burn.emulate,
     "sysctl": services.sysctl,
     "systemctl": services.systemctl,
     "systemd-detect-virt": system.detect_virt,
+    "timedatectl": system.timedatectl,
 }
 
 

@@ -1,4 +1,4 @@
-"""Logs, the login and installed software."""
+"""Logs, the clock, the login and installed software."""
 
 from datetime import datetime, timezone
 
@@ -98,3 +98,17 @@ def nv_fabricmanager(call: Call) -> Result:
     Options("-v|--version").parse(call.argv)
     assert call.node.fabric_manager is not None
     return Result(f"Fabric Manager version is : {call.node.fabric_manager.version}\n")
+
+
+def chronyc(call: Call) -> Result:
+    offset_s = call.node.server.clock_offset_s
+    source = "00000000 ()" if offset_s is None else f"0AFE0001 ({MANAGEMENT_GATEWAY})"
+    return Result(
+        f"Reference ID    : {source}\nSystem time     : {offset_s or 0:.9f} seconds fast of NTP time\n"
+        f"Leap status     : {'Not synchronised' if offset_s is None else 'Normal'}\n"
+    )
+
+
+def timedatectl(call: Call) -> Result:
+    answer = "no" if call.node.server.clock_offset_s is None else "yes"
+    return Result(f"System clock synchronized: {answer}\n              NTP service: active\n")

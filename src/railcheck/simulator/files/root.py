@@ -1,5 +1,6 @@
 """The whole tree of one node, at one moment."""
 
+from railcheck.simulator import chance
 from railcheck.simulator.files.pci import Devices
 from railcheck.simulator.files.tree import Folder, Symlink, Tree, nest
 from railcheck.simulator.model.interfaces import Interface, interfaces
@@ -41,6 +42,7 @@ def _sys(node: Node, known: list[Interface], time: float) -> Folder:
                 hca.name: Symlink(f"{hca.pci.sysfs_path}/infiniband/{hca.name}") for hca in node.hcas
             },
             "net": lambda: {interface.name: Symlink(interface.sysfs_path) for interface in known},
+            "nvme": lambda: {f"nvme{n}": {"transport": "pcie"} for n in range(node.server.nvmes)},
             "iommu": {"dmar0": {}},
             "dmi": {"id": _dmi(node)},
         },
@@ -53,7 +55,12 @@ def _dmi(node: Node) -> Folder:
     maker, model = (
         ("QEMU", "Standard PC (Q35 + ICH9, 2009)") if node.virtual else (SERVER_MAKER, SERVER_MODEL)
     )
-    return {"sys_vendor": maker, "product_name": model, "product_serial": None}
+    return {
+        "sys_vendor": maker,
+        "product_name": model,
+        "product_serial": None,
+        "bios_version": node.server.bios,
+    }
 
 
 def _module(node: Node, name: str) -> Folder:
@@ -71,6 +78,7 @@ def _proc(node: Node, known: list[Interface], time: float) -> Folder:
     folder = nest(
         {
             "uptime": f"{uptime_s:.2f} {uptime_s * 110:.2f}",
+            "meminfo": f"MemTotal:       {_usable_kb(node)} kB\nMemFree:        {_usable_kb(node) // 2} kB",
             "cmdline": kernel_command_line(node),
             "cpuinfo": f"processor\t: 0\nflags\t\t: fpu sse2 avx2{' hypervisor' * node.virtual}",
             "modules": "\n".join(
@@ -90,6 +98,13 @@ def _proc(node: Node, known: list[Interface], time: float) -> Folder:
         gpus: Folder = {gpu.pci.bdf: {} for gpu in node.fitted_gpus}
         folder["driver"] = {"nvidia": {"version": f"{version}\nGCC version:  gcc 11.4.0", "gpus": gpus}}
     return folder
+
+
+def _usable_kb(node: Node) -> int:
+    """The kernel keeps 1.6% to describe the rest, and the firmware a little that differs by node."""
+    return int(node.server.dimms * node.server.dimm_gib * 2**20 * 0.984) - chance.bits(
+        f"memory {node.name}", 12
+    )
 
 
 def _ipv4_settings(node: Node, known: list[Interface]) -> Folder:

@@ -10,6 +10,7 @@ from railcheck.simulator.model.gpu import Gpu
 from railcheck.simulator.model.network import Cable, Leaf, Netdev, Qos
 from railcheck.simulator.model.node import LLDPAD_TOOLS, MSTFLINT_TOOLS, Card, FabricManager, Hca, Node, Port
 from railcheck.simulator.model.pcie import Kind, PciDevice, PcieLink, PciTree
+from railcheck.simulator.model.server import Server
 from railcheck.simulator.model.versions import Versions, version_like
 from railcheck.simulator.model.wiring import Wiring
 
@@ -26,6 +27,7 @@ CardSpec = list[PortSpec]
 
 def equip(node: Node, spec: NodeSpec, document: Document, wiring: Wiring) -> None:
     node.user = spec.user or document.ssh.user or node.user
+    node.server = Server.meeting(spec.expect)
     _install_software(node, spec.expect)
     tree = node.tree
     cards = _cards(spec)
@@ -205,8 +207,9 @@ def _fit_gpus(node: Node, expect: Expect, devices: list[PciDevice]) -> None:
     kind, name = products.gpu_kind(expect), products.gpu_name(expect)
     nvlinks = (kind.nvlinks if expect.nvswitch else 0) if expect.nvlinks is None else expect.nvlinks
     vbios = version_like(expect.vbios, "96.00.99.00.01")
+    watts = expect.power_limit_w or kind.watts
     node.fitted_gpus = [
-        Gpu(f"gpu{index}", f"{node.name}/gpu{index}", kind, name, device, vbios, nvlinks)
+        Gpu(f"gpu{index}", f"{node.name}/gpu{index}", kind, name, device, vbios, nvlinks, watts)
         for index, device in enumerate(devices)
     ]
     if not devices or not expect.nvswitch:

@@ -19,6 +19,7 @@ class Gpu:
     pci: PciDevice
     vbios: str
     nvlinks: int
+    power_limit_w: float
     nvlinks_down: int = 0
     on_bus: bool = True
     uncorrectable_errors: int = 0
@@ -48,6 +49,20 @@ class Gpu:
     fails_diagnostic: bool = False
     known_to_dcgm: bool = True
     copy_impairments: list[Impairment] = field(default_factory=list)
+    hbm_impairments: list[Impairment] = field(default_factory=list)
+    compute_impairments: list[Impairment] = field(default_factory=list)
+    slow_after_s: float = 0
+    """How long a burn runs before they strike."""
+    corruptions: list[Impairment] = field(default_factory=list)
+    """Each spoils one product of a burn."""
+    always_miscalculates: bool = False
+    memory_fault: str | None = None
+    """Under the patterns: data that is `wrong`, or errors that are `corrected`."""
+    corrected_errors: int = 0
+    clocks_locked: bool = False
+    hangs_under_load: bool = False
+    temperature_c: int | None = None
+    """At rest, where it is not the usual one."""
     processes: dict[int, str] = field(default_factory=dict)
     """Other people's, by PID."""
     work: list[tuple[float, float]] = field(default_factory=list)
@@ -65,6 +80,14 @@ class Gpu:
     def bus_id(self) -> str:
         """As NVIDIA's tools print it."""
         return f"0000{self.pci.bdf.upper()}"
+
+    @property
+    def power_share(self) -> float:
+        return self.power_limit_w / self.kind.watts
+
+    @property
+    def idle_temperature_c(self) -> int:
+        return self.temperature_c or 27 + chance.bits(f"temperature {self.identity}", 4)
 
     def working(self, time: float) -> bool:
         return bool(self.processes) or any(start <= time < end for start, end in self.work)

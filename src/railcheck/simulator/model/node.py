@@ -16,6 +16,7 @@ from railcheck.simulator.model.impairment import Impairment
 from railcheck.simulator.model.network import Address, Cable, Gid, Netdev, gid_table
 from railcheck.simulator.model.pcie import PciDevice, PciTree
 from railcheck.simulator.model.products import CardKind
+from railcheck.simulator.model.server import Server
 from railcheck.simulator.model.settings import Settings, routes_at_boot
 from railcheck.simulator.model.versions import Versions
 
@@ -174,6 +175,7 @@ class Node:
     virtual: bool = False
 
     versions: Versions = field(default_factory=lambda: Versions.meeting(Expect()))
+    server: Server = field(default_factory=lambda: Server.meeting(Expect()))
     modules: set[str] = field(default_factory=set)
     missing_tools: set[str] = field(default_factory=set)
     sysctl: dict[str, str] = field(default_factory=dict)
@@ -198,6 +200,9 @@ class Node:
     nccl_sees_hcas: bool = True
     nccl_tests_have_mpi: bool = True
     corrupts_values: bool = False
+    has_libcuda: bool = True
+    has_cublas: bool = True
+    compiles_ptx: bool = True
 
     slurm_jobs: dict[int, str] = field(default_factory=dict)
     """The user of each job that holds the node, by id."""
@@ -292,6 +297,8 @@ class Node:
         gpu.work.append((start, end))
         if gpu.xid_under_load is not None:
             self.log_xid(gpu, gpu.xid_under_load, start)
+        if self.server.error_under_load:
+            self.kernel_log.append((start, self.server.error_under_load))
 
     def log_xid(self, gpu: Gpu, code: int, time: float) -> None:
         text = _XID_TEXTS.get(code, "Ch 00000008")

@@ -18,6 +18,10 @@ class GpuKind:
     ring_busbw: float
     nvls_busbw: float | None
     """None before Hopper."""
+    watts: int
+    hbm_gbs: float
+    bf16_tflops: float
+    """Sustained, with cuBLAS."""
     pci_switches: int = 0
     """NVSwitches that show as PCI devices."""
 
@@ -27,11 +31,15 @@ class GpuKind:
         return self.nvls_busbw is not None
 
 
-_A100 = GpuKind("NVIDIA A100-SXM4-80GB", 0x20B2, 81920, 4, 12, 25, 300, 235, None, pci_switches=6)
-_H100 = GpuKind("NVIDIA H100 80GB HBM3", 0x2330, 81559, 5, 18, 26.562, 450, 370, 480, pci_switches=4)
-_H200 = GpuKind("NVIDIA H200", 0x2335, 143771, 5, 18, 26.562, 450, 370, 480, pci_switches=4)
-B200 = GpuKind("NVIDIA B200", 0x2901, 183359, 5, 18, 53.125, 900, 680, 700)
-_PCIE = GpuKind("NVIDIA L40S", 0x26B9, 46068, 4, 0, 25, 0, 20, None)
+_A100 = GpuKind(
+    "NVIDIA A100-SXM4-80GB", 0x20B2, 81920, 4, 12, 25, 300, 235, None, 400, 1770, 262, pci_switches=6
+)
+_H100 = GpuKind(
+    "NVIDIA H100 80GB HBM3", 0x2330, 81559, 5, 18, 26.562, 450, 370, 480, 700, 2985, 688, pci_switches=4
+)
+_H200 = GpuKind("NVIDIA H200", 0x2335, 143771, 5, 18, 26.562, 450, 370, 480, 700, 4250, 680, pci_switches=4)
+B200 = GpuKind("NVIDIA B200", 0x2901, 183359, 5, 18, 53.125, 900, 680, 700, 1000, 6500, 1420)
+_PCIE = GpuKind("NVIDIA L40S", 0x26B9, 46068, 4, 0, 25, 0, 20, None, 350, 660, 210)
 _BY_MARK = {"A100": _A100, "H100": _H100, "H200": _H200, "B200": B200}
 
 PCIE_BUSBW = 20.0

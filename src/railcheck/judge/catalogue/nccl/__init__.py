@@ -49,7 +49,7 @@ def _benchmark(name: str, title: str, program: str, **own: Any) -> Benchmark:
         tolerance="nccl",
         in_fleet=False,
         settings=job_settings,
-        depends_on=("gpus", "jobs"),
+        depends_on=("driver", "gpus", "jobs"),
         seconds=_seconds,
     )
     return replace(usual, **own)

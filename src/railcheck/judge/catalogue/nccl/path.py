@@ -75,7 +75,7 @@ def _declared_name(listed: str, declared: Collection[str]) -> str:
 def _staged(inventory: Inventory, hosts: Hosts) -> Problem | None:
     if nodes := [name for name, host in hosts.items() if not host.gdrdma]:
         message = "NCCL staged its data through host memory: no channel used GPUDirect RDMA"
-        return Problem(message, "peermem-missing", True, tuple(map(Subject, nodes)), from_error_text=True)
+        return Problem(message, "peermem-missing", True, tuple(map(Subject, nodes)), suspected=True)
     places: dict[Subject, str] = {}
     for name, host in hosts.items():
         node = inventory.nodes[name]

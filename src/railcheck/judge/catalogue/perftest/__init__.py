@@ -135,7 +135,7 @@ GPUDIRECT = _benchmark(
     cause="gpudirect-slow",
     only=("gpudirect",),
     require=commands.require_gpudirect,
-    depends_on=("perftest", "gpus"),
+    depends_on=("perftest", "driver", "gpus"),
 )
 LATENCY = _benchmark(
     "latency",
