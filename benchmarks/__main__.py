@@ -1,4 +1,4 @@
-"""`make bench` runs them all, and `make bench ARGS='scale localisation'` those named."""
+"""`make bench` runs all that need no GPU, and `make bench ARGS='scale localisation'` those named."""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -18,10 +18,11 @@ NAMES = (
     "localisation",
     "sequences",
 )
+NEED_A_GPU = ("gpu_load", "gpu_soak")
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-if unknown := set(sys.argv[1:]) - set(NAMES):
-    sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(NAMES)}")
+if unknown := set(sys.argv[1:]) - {*NAMES, *NEED_A_GPU}:
+    sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(NAMES + NEED_A_GPU)}")
 print("| Work | Result | Target |\n|---|---|---|", flush=True)
 for name in sys.argv[1:] or NAMES:
     # A process each, because the peak memory that Linux reports for a child includes its parent's.

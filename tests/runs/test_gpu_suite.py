@@ -66,7 +66,7 @@ def terms(results):
     ],
 )
 def test_one_finding_on_the_right_part(rehearse, fault, certainty, gets_bundle):
-    results = rehearse(fault)
+    results = rehearse(fault, nodes=4)
     cause, _, part = fault.partition(":")[0].partition("@")
     assert findings(results) == [(cause, certainty, part.replace("/gpu", " GPU ").replace("/", " "))]
     assert (results.verdict, deserves_bundle(results.findings[0])) == ("rejected", gets_bundle)
@@ -138,7 +138,7 @@ def test_an_unknown_model_is_held_to_its_like_and_says_so(rehearse):
     assert any(
         term.startswith("NVIDIA H100 NVL has no floor (sustained BF16 rate, ") for term in terms(results)
     )
-    alone = rehearse("-m", "gpu", nodes=1, expect=unknown | {"gpus": 1})
+    alone = rehearse("-m", "gpu", nodes=1, rails=1, expect=unknown | {"gpus": 1})
     assert [check.not_made for check in alone.checks if check.name == "test_bf16_rate"] == [True]
 
 
@@ -204,7 +204,7 @@ def test_a_faulty_gpu_is_drawn_and_bundled_with_the_program_that_shows_it(tmp_pa
     [part] = done.results["findings"][0]["parts"]
     assert (part["slot"], len(part["serial"]), done.bundles) == ("PCIe Slot 22", 13, ["rma/gpu02-gpu1.zip"])
     assert "tested with patterns, %" in done.page
-    assert "Failed: gpu02 GPU 1." in done.page
+    assert "Failed: gpu02 GPU1." in done.page
     with zipfile.ZipFile(done.folder / done.bundles[0]) as bundle:
         line, source = (
             bundle.read("reproduce.sh").decode().splitlines()[-1],

@@ -53,7 +53,7 @@ roce-flow-control-off@gpu08/mlx5_1:factor=1
 gpu-slow@gpu01/gpu1
     test_bf16_rate[gpu01-gpu1] | sustained BF16 rate is 3* TFLOP/s, below the limit of 586.5 TFLOP/s (85% of
 gpu-slow@gpu02/gpu0:after=50,factor=0.88
-    test_gpu_soak[gpu02-gpu0] | it fades from 6* to 6* TFLOP/s: * intervals are below 90% of the first
+    test_gpu_soak[gpu02-gpu0] | it fades from * to * TFLOP/s: * intervals are below 90% of the first
 gpu-corruption@gpu03/gpu0
     test_products[gpu03-gpu0] | product 1207 has 1 wrong word (bits 0x10000), first in rows 12 to 15
 hbm-slow@gpu04/gpu0

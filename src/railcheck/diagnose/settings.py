@@ -36,6 +36,7 @@ SETTINGS = {
     "test_fabric_manager": "Fabric Manager",
     "test_fabric_state": "NVSwitch fabric state",
     "test_gpu_modes": "MIG and compute mode",
+    "test_gpu_power_limit": "GPU power limit",
 }
 """By the check that reads it."""
 
@@ -74,6 +75,10 @@ MIMICS = {
     ),
     "nvlink-slow": (*_STOP_THE_GPUS, *_DIVERT_DMA, "test_fabric_state"),
     "nccl-wrong-values": ("test_nvidia_driver", *_DIVERT_DMA),
+    "gpu-slow": (*_STOP_THE_GPUS, "test_gpu_power_limit"),
+    "hbm-slow": (*_STOP_THE_GPUS, "test_gpu_power_limit"),
+    "host-copy-slow": (*_STOP_THE_GPUS, "test_iommu"),
+    "gpu-corruption": ("test_nvidia_driver",),
     "nvlink-down": _STOP_THE_GPUS,
     "dcgm-failed": _STOP_THE_GPUS,
     "hca-missing": ("test_kernel_modules",),

@@ -28,10 +28,6 @@ class Problem:
         is_fault = isinstance(error, Failure)
         return cls(str(error), error.cause, is_fault, at, isinstance(error, Failure) and error.suspected)
 
-    @property
-    def from_error_text(self) -> bool:
-        return self.suspected
-
     def error(self) -> Failure | NotChecked:
         at = self.at[0] if self.at else None
         if self.fault:

@@ -133,7 +133,7 @@ class Measurement:
         request, reading, error = wrong[0]
         if reading:
             record(reading)
-        if len(judged) > 1:
+        if len(judged) > 1 and len(request.nodes) > 1:
             error.args = (f"{error} (to {request.nodes[-1]}; {len(wrong)} of {len(judged)} partners)",)
         self._tell_of_the_rest(request, error)
         raise error

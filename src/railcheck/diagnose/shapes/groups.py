@@ -126,7 +126,7 @@ class GroupBlame:
             if roots := [lead for lead in self._known[subject.node] if self._can_divert(lead, subject, job)]:
                 found += roots
             else:
-                found.append(self._leads.about(problem.cause, subject, confirmed=not problem.from_error_text))
+                found.append(self._leads.about(problem.cause, subject, confirmed=not problem.suspected))
                 found[-1].observe(problem.message, subject.node)
         return found
 
@@ -167,7 +167,7 @@ class GroupBlame:
 
     def _own(self, job: Request) -> list[Lead]:
         problem = self._judged.first_failure(job).problem
-        guessed = bool(problem and problem.from_error_text)
+        guessed = bool(problem and problem.suspected)
         if len(job.nodes) == 1:
             sure = not guessed and len(self._judged.attempts(job)) > 1
             lead = self._leads.about(

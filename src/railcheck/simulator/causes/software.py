@@ -103,7 +103,8 @@ CAUSES = {
     "driver-library-mismatch": Cause("node", "NVML's version is not the loaded driver's", _library_mismatch),
     "version-mismatch": Cause(
         "port or gpu",
-        "Another version `of` kernel (default), ofed, driver, cuda, nccl, perftest, mpi, vbios or firmware",
+        "Another version `of` kernel (default), ofed, driver, cuda, nccl, perftest, mpi, bios, vbios "
+        "or firmware",
         _version_mismatch,
         ("of",),
     ),
