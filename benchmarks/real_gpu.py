@@ -47,15 +47,12 @@ def run(path, *others):
 
 def reports(done, benchmark):
     """What the load printed in each attempt."""
-    return [
-        burn.parse(attempt.output.stdout)
-        for attempt in attempts(done)
-        if attempt.request.benchmark == benchmark
-    ]
+    return list(map(burn.parse, outputs(done, benchmark)))
 
 
-def attempts(done):
-    return [each for tries in read_records(done.folder / "evidence").attempts.values() for each in tries]
+def outputs(done, benchmark):
+    attempts = read_records(done.folder / "evidence").attempts
+    return [each.output.stdout for key in attempts if key.benchmark == benchmark for each in attempts[key]]
 
 
 def value(done, benchmark):
