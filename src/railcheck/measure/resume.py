@@ -118,7 +118,9 @@ class CarryOver:
         has_gaps = "void" in grades or len(grades) < self._judged.schedule.attempts_due(benchmark)
         if benchmark.intervals and has_gaps and "bad" not in grades:
             return False
-        if isinstance(benchmark.shape, OnNode) and self._has_other_command(attempts[-1]):
+        # A soak's command follows the length of whatever runs beside it.
+        is_one_command = isinstance(benchmark.shape, OnNode) and not benchmark.intervals
+        if is_one_command and self._has_other_command(attempts[-1]):
             return False
         aspects = state.aspects_of(self._inventory, request)
         runs = {attempt.run for attempt in attempts}
