@@ -3,19 +3,17 @@
 import base64
 import fcntl
 import os
-import shutil
 import signal
 import socket
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 import pytest
 from support.processes import alive, read_pids, run, shell, write_script
+from support.pythons import python36
 from support.sshd import free_port, require
 
 from railcheck.remote.pipes import LocalTransport
@@ -27,15 +25,6 @@ import socket, sys, time
 time.sleep(0.2)
 print(socket.create_server(("127.0.0.1", int(sys.argv[1]))).accept()[0].recv(99).decode())
 """
-PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-
-
-@cache
-def python36():
-    for path in filter(None, [*PYENV.glob("versions/3.6*/bin/python"), shutil.which("python3.6")]):
-        if subprocess.run([path, "-V"], capture_output=True).returncode == 0:
-            return str(path)
-    return None
 
 
 @pytest.fixture(params=["3.6", "current"])
@@ -222,6 +211,31 @@ def test_commands_run_at_once_but_a_queue_runs_in_order(cluster, tmp_path):
     }
     outputs = ask(cluster, run=commands).outputs
     assert (outputs["reader"].stdout, outputs["a"].stdout) == ("met\n", "first\n")
+
+
+def test_a_delay_is_not_taken_from_the_time_limit(cluster):
+    outputs = ask(
+        cluster, run={"now": Command(("true",)), "late": Command(("true",), 0.5, delay_s=1)}
+    ).outputs
+    assert outputs["late"].ok
+    assert outputs["late"].started - outputs["now"].started == pytest.approx(1, abs=0.3)
+
+
+def test_a_command_that_is_left_outlives_the_servers_until_it_is_joined(cluster, tmp_path):
+    waits = Command(("sh", "-c", f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo went"))
+    assert ask(cluster, leave={"soak": waits}).outputs == {}
+    assert list(ask(cluster, run={"go": Command(("touch", f"{tmp_path}/go"))}, collect_s=0).outputs) == ["go"]
+    assert ask(cluster, join=True).outputs["soak"].stdout == "went\n"
+
+
+def test_closing_ends_what_was_left_and_starts_nothing_that_was_delayed(cluster, tmp_path):
+    left = Command(("sh", "-c", f"echo $$ > {tmp_path}/pid; exec sleep 60"), 60)
+    ask(cluster, leave={"left": left, "late": Command(("touch", f"{tmp_path}/late"), delay_s=2)})
+    [pid] = read_pids(tmp_path / "pid")
+    cluster.close()
+    time.sleep(2)
+    assert not alive(pid)
+    assert not (tmp_path / "late").exists()
 
 
 def test_repeats_until_the_others_end(cluster):

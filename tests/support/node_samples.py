@@ -9,3 +9,7 @@ def corpus(name):
 
 def capture(name):
     return (CHECKOUT / "tests" / "captures" / name).read_text()
+
+
+def sample(name):
+    return (CHECKOUT / "tests" / "samples" / name).read_text()

@@ -32,6 +32,7 @@ SLOW_PARTS = [
     *_kinds("benchmark-hangs pcie-errors:kind=under-load", "port", "hca", traceless=True),
     *_kinds("link-flap link-flap:factor=1", "port", "cable", traceless=True),
     *_kinds("gpu-xid:when=load gpu-thermal-throttle dcgm-failed", "gpu", "gpu", traceless=True),
+    *_kinds("gpu-slow gpu-corruption hbm-slow hbm-errors host-copy-slow", "gpu", "gpu", traceless=True),
     *_kinds("nvlink-slow nccl-wrong-values", "node", "node", traceless=True),
 ]
 ONLY_IN_JOBS = [
@@ -44,6 +45,7 @@ BROKEN_PARTS = [
     *_kinds("port-down link-rate-below-design dirty-optics link-errors transceiver-fault", "port", "cable"),
     *_kinds("gpu-pcie-downtrain gpu-missing gpu-ecc-errors hbm-row-remap:state=failed", "gpu", "gpu"),
     *_kinds("gpu-xid gpu-off-bus nvlink-down gpu-model-wrong", "gpu", "gpu"),
+    *_kinds("dimm-missing memory-errors", "node", "node"),
 ]
 SETTINGS = [
     *_kinds("acs-enabled roce-flow-control-off roce-traffic-class-wrong mtu-mismatch-hosts", "port"),
@@ -52,7 +54,7 @@ SETTINGS = [
     *_kinds("no-subnet-manager pkey-index-wrong version-mismatch:of=firmware", "port"),
     *_kinds("iommu-translating peermem-missing memlock-limit module-missing driver-not-loaded", "node"),
     *_kinds("fabric-manager-not-running version-mismatch:of=driver version-mismatch:of=nccl", "node"),
-    *_kinds("mig-enabled compute-mode", "gpu"),
+    *_kinds("mig-enabled compute-mode gpu-power-capped", "gpu"),
 ]
 HINDRANCES = [
     *_kinds("node-unreachable", "node"),

@@ -10,7 +10,7 @@ from support.shared import shared_files
 
 from railcheck.diagnose.explain.explanation import explain
 from railcheck.diagnose.explain.text import as_text
-from railcheck.tools import Unreadable, nccl_tests, perftest, topology
+from railcheck.tools import Unreadable, burn, nccl_tests, perftest, topology
 
 CAPTURES = Path(__file__).parents[1] / "captures"
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -23,6 +23,7 @@ def texts(*paths):
 PERFTEST = texts(*sorted(CAPTURES.glob("soft-roce/[rw]*.txt")), *shared_files("corpus/perftest/*"))
 NCCL = texts(*sorted(CAPTURES.glob("nccl/*.txt")), *shared_files("corpus/nccl/*"))
 TOPOLOGY = texts(CAPTURES / "gpu/topo-m.txt", *shared_files("corpus/nvidia-smi-topo/*"))
+BURN = texts(*sorted(CAPTURES.glob("gpu/load-*.txt")))
 NOISE = st.text(max_size=5) | st.sampled_from(
     ["\n", "\t", "-", ".", "0", "9" * 5000, "e+99", "nan", "²", "٣"]
 )
@@ -67,7 +68,7 @@ def test_cut_topology():
 
 @st.composite
 def garbled(draw):
-    samples = PERFTEST + NCCL + TOPOLOGY
+    samples = PERFTEST + NCCL + TOPOLOGY + BURN
     text = samples[draw(st.integers(0, len(samples) - 1))]
     for _ in range(draw(st.integers(1, 8))):
         start = draw(st.integers(0, len(text)))

@@ -7,10 +7,11 @@ from functools import partial
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.node_samples import capture, corpus
+from support.node_samples import capture, corpus, sample
 
 from railcheck.tools import (
     Unreadable,
+    clock,
     dcgmi,
     dmidecode,
     ibnetdiscover,
@@ -19,7 +20,9 @@ from railcheck.tools import (
     kernel_log,
     lldpad,
     lldpd,
+    lscpu,
     lspci,
+    meminfo,
     mlnx_qos,
     mlxconfig,
     mlxlink,
@@ -47,6 +50,11 @@ SAMPLES = [
     (kernel_log.parse_uptime_s, str, "1000.00 63000.12"),
     (lspci.parse, corpus, "lspci/esc8000a-connectx7.txt"),
     (dmidecode.parse, corpus, "dmidecode/slots-dell-dss7500-excerpt.txt"),
+    (dmidecode.parse_dimms, sample, "node/dmidecode-memory.txt"),
+    (lscpu.parse, capture, "node/lscpu.txt"),
+    (meminfo.parse_total_gib, str, "MemTotal:  2113364412 kB\n"),
+    (clock.parse_chrony, sample, "node/chronyc.txt"),
+    (clock.parse_systemd, str, "System clock synchronized: no\n"),
     (mlxconfig.parse, corpus, "mlxconfig/query-e-changed-rows-excerpt.txt"),
     (mlxlink.parse, corpus, "mlxlink/mft4.34-400g-dr4-module-counters.json"),
     (mlxlink.parse, corpus, "mlxlink/unattributed-mft4.24-ib-counters-grep-excerpt.txt"),

@@ -20,6 +20,7 @@ from railcheck.plugin.earlier_run import EVIDENCE, EarlierRun
 from railcheck.plugin.options import LOADS_GPUS
 from railcheck.plugin.settings import Settings
 from railcheck.report.bundle_contents import deserves_bundle
+from railcheck.report.text import counted
 
 
 class ClusterRun:
@@ -79,7 +80,7 @@ class ClusterRun:
         claims = needs.claims(inventory, scope, holder())
         try:
             if claims:
-                self._tell(Progress(f"Reading the facts of {len(claims)} nodes"))
+                self._tell(Progress(f"Reading the facts of {counted(len(claims), 'node')}"))
                 store.add_records("before", gathering.read_facts(cluster, inventory, claims))
             gathering.run_probes(cluster, inventory, needs, store)
         finally:  # A resumed run that is interrupted here must not lose what it was given.

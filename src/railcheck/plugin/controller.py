@@ -31,6 +31,7 @@ from railcheck.report import terminal
 from railcheck.report.assemble import RunFacts, assemble
 from railcheck.report.history import mark_carried_over
 from railcheck.report.results import Results
+from railcheck.report.text import counted
 from railcheck.report.writing import write_reports
 
 EXIT_CODES = {"accepted": 0, "rejected": 1, "incomplete": 10}
@@ -92,7 +93,7 @@ class Controller:
             self._write_error = error
             pytest.exit("the evidence cannot be stored", pytest.ExitCode.INTERNAL_ERROR)
         self._config.stash[EVIDENCE].judged = self._cluster_run.judged
-        self._display.progress(Progress(f"Judging {len(plan.selected):,} checks"))
+        self._display.progress(Progress(f"Judging {counted(len(plan.selected), 'check')}"))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         check = check_in(report)

@@ -1,0 +1,17 @@
+"""The other Pythons that nodes may have."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+
+
+@cache
+def python36():
+    for path in filter(None, [*PYENV.glob("versions/3.6*/bin/python"), shutil.which("python3.6")]):
+        if subprocess.run([path, "-V"], capture_output=True).returncode == 0:
+            return str(path)
+    return None
