@@ -4,13 +4,17 @@ import re
 from dataclasses import replace
 
 import pytest
+from support.node_samples import corpus
 from support.shared import CHECKOUT
 from support.static_suite import rails, roce, run
 
+from railcheck import Limits
 from railcheck.judge import gpu_load
 from railcheck.judge.catalogue.perftest.commands import require_gpudirect
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.facts import keys, reads
+from railcheck.judge.facts.gpu import is_capped
+from railcheck.tools import nvidia_smi
 from railcheck.tools.nvidia_smi import parse_samples
 
 REPORT_CHECKS = ["test_gpu_recovery", "test_gpu_modes", "test_ecc", "test_row_remap", "test_slowdown"]
@@ -268,3 +272,11 @@ def test_what_the_others_log_of_a_lost_gpu_does_not_accuse_them():
     assert blamed(result) == {"test_gpu_count": ("gpu-off-bus", 3)}
     result = planted({}, "gpu-off-bus@gpu02/gpu3", "gpu-xid@gpu02/gpu5:code=48")
     assert blamed(result)["test_xid"] == ("gpu-xid", 5)
+
+
+@pytest.mark.parametrize("name", ["q-460-8x-a100", "q-535-8x-h100", "q-590-1x-h200"])
+def test_the_corpus_passes_the_limits_at_rest(name):
+    gpus, limits = nvidia_smi.parse(corpus(f"nvidia-smi-query/{name}.txt")).gpus, Limits()
+    assert max(gpu.temperature_c for gpu in gpus) <= limits.gpu_idle_temperature_c
+    assert max(gpu.corrected_ecc for gpu in gpus) <= limits.gpu_corrected_ecc_total
+    assert not any(is_capped(gpu.power_limit_w, gpu.default_power_limit_w) for gpu in gpus)

@@ -67,8 +67,7 @@ def test_cut_topology():
 
 
 @st.composite
-def garbled(draw):
-    samples = PERFTEST + NCCL + TOPOLOGY + BURN
+def garbled(draw, samples):
     text = samples[draw(st.integers(0, len(samples) - 1))]
     for _ in range(draw(st.integers(1, 8))):
         start = draw(st.integers(0, len(text)))
@@ -77,12 +76,19 @@ def garbled(draw):
 
 
 @seeded
-@given(garbled())
+@given(garbled(PERFTEST + NCCL + TOPOLOGY))
 def test_garbled_output_is_still_explained(text):
     """`explain` runs every parser, and lets through any exception but Unreadable."""
     explanation = explain(text)
     assert json.loads(json.dumps(explanation.as_json(), allow_nan=False))["valid"] in (True, False)
     assert as_text(explanation).replace("\n", "").isprintable()
+
+
+@seeded
+@given(garbled(BURN))
+def test_a_garbled_load_report_is_read_or_refused(text):
+    report = read(burn.parse, text)
+    assert report is None or len(report.events) <= text.count("\n")
 
 
 @pytest.mark.parametrize(
