@@ -93,6 +93,9 @@ def test_one_h100_in_a_virtual_machine():
             "test_gpu_recovery",
             "test_gpu_modes",
             "test_inforom",
+            "test_corrected_ecc",
+            "test_gpu_temperature",
+            "test_gpu_power_limit",
         )
     }
     assert result.unchecked["test_gpu_pcie_link[gpu01]"] == "vm-hides-pcie-state"

@@ -59,5 +59,5 @@ def test_the_leaves_that_were_seen_decide_the_latency_limit(tmp_path):
 
 def test_a_new_pair_is_held_to_the_baselines_longest_path():
     a, b, c = (Subject(name, "mlx5_0") for name in "abc")
-    baseline = Baseline("old", [("latency", (a, b), 2, 5), ("latency", (b, c), 6, 9)], {})
+    baseline = Baseline("old", [("latency", (a, b), 2, 5, ""), ("latency", (b, c), 6, 9, "")], {})
     assert baseline.value("latency", (a, c)) == 6

@@ -7,7 +7,7 @@ from support.runs import run
 NCCL = {"bin_dir": "/opt/nccl-tests/build", "osu_bw": "/opt/osu/osu_bw"}
 SELECTION = (
     "test_all_gather or test_reduce_scatter or test_mpi_ or (test_error_counters and mlx5_0)"
-    " or (test_no_new_xids and not nccl and gpu01) or (test_soak and gpu01-gpu02-mlx5_0)"
+    " or (test_no_new_xids and not nccl and not burn and gpu01) or (test_soak and gpu01-gpu02-mlx5_0)"
 )
 OBJECTIONS = {
     "test_all_gather[cluster]": ("not_checked", "nccl-tests ran broadcast instead"),

@@ -72,7 +72,8 @@ def test_new_firmware_is_measured_again(inventory, healthy):
     faults = [f"--fault=version-mismatch@gpu[01-06]/mlx5_{rail}:of=firmware" for rail in (0, 1)]
     done = resume(inventory, healthy, *faults)
     assert done.exit_code == 0
-    assert {each["benchmark"] for each in done.standing if each["run"] is not None} == {"all_reduce", "dcgm"}
+    kept = {(each["suite"], len(each["subjects"])) for each in done.standing if each["run"] is not None}
+    assert kept == {("node", 1), ("nccl", 1)}
     assert all(len(each["subjects"]) == 1 for each in done.standing if each["run"] is not None)
 
 

@@ -46,6 +46,10 @@ def test_h100_in_a_virtual_machine():
             lifetime_uncorrectable_ecc=0,
             exclusive=False,
             pending_modes=(),
+            corrected_ecc=0,
+            temperature_c=39,
+            power_limit_w=700,
+            default_power_limit_w=700,
             health=Health(),
         ),
     )

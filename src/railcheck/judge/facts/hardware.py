@@ -36,6 +36,7 @@ class Hardware:
         folder = keys.NVME_CONTROLLERS
         paths = [path for path in self._evidence.record.files if path.startswith(f"{folder}/")]
         if not paths:
+            self._evidence.file(keys.KERNEL_RELEASE)  # No file is no disk only where files could be read.
             cite_file(self._node.name, folder, "(no controller)")
         return sorted(path.split("/")[-2] for path in paths if self._evidence.file(path) == "pcie")
 
