@@ -61,7 +61,7 @@ def test_the_digest_covers_the_plan(site):
     [
         ("gpu02,", "gpu09,", "4: node: 'gpu09' is not in the inventory."),
         ("gpu02,mlx5_1", ",mlx5_1", "5: node: the cell is empty."),
-        ("gpu02,mlx5_1", "gpu02,eth3", "5: hca: gpu02 has no declared port 'eth3', only: mlx5_0, mlx5_1."),
+        ("gpu02,mlx5_1", "gpu02,eth9", "5: hca: gpu02 has no declared port 'eth9', only: mlx5_0, mlx5_1."),
         ("gpu02,mlx5_1", "gpu02,mlx5_0", "5: hca: gpu02 mlx5_0 is already on line 4."),
         (
             "leaf1,Eth1/2",
@@ -73,7 +73,7 @@ def test_the_digest_covers_the_plan(site):
         ("leaf1,Eth1/2", "leaf,1,Eth1/2", "5: more cells than the header has."),
         ("leaf0,Eth1/2", 'leaf0,"Eth1/2', "4: port: 'Eth1/2\\ngpu02,mlx5_1,leaf1,Eth1/2' has a line break"),
         ("gpu02,", "#", "1: no row for mlx5_[0-1] of gpu02. Add one for every rail port."),
-        ("switch,", "peer,", "1: no column is headed switch."),
+        ("switch,", "socket,", "1: no column is headed switch."),
         (
             "switch,port",
             "switch,port,switch port",

@@ -4,8 +4,8 @@ import re
 from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
 
 from railcheck.inventory.cabling_table import Row
-from railcheck.inventory.model import Cable, PortSpec
-from railcheck.inventory.problems import Problems, quoted
+from railcheck.inventory.model import Cable, PortSpec, SwitchPort
+from railcheck.inventory.problems import quoted
 
 # What a spreadsheet makes of a port such as 1/1.
 _DATE = re.compile(
@@ -13,29 +13,47 @@ _DATE = re.compile(
     r"|\d\d?[-/.]\d\d?[-/.]20\d\d|20\d\d-\d\d-\d\d.*",
     re.IGNORECASE,
 )
+_CAGE = re.compile(r"(?:ib)? ?(?:1/)?(\d{1,2})/0?([12])|sw(\d{1,2})p([12])", re.IGNORECASE)
+_IN_SLOT = re.compile(r"(?:ib)? ?1/(\d{1,3})", re.IGNORECASE)
+_SLASHED = re.compile(r"(?:ib)? ?\d+(?:/\d+)+", re.IGNORECASE)
 
 
-def read_cable(row: Row, port: PortSpec, problems: Problems) -> Cable:
+def read_cable(row: Row, port: PortSpec) -> Cable:
+    far_end = switch_port(row, on_infiniband=port.link_layer == "infiniband")
+    address = _address(row, port) if row.address else None
+    return Cable(*far_end, address, _gateway(row, address) if row.gateway else None)
+
+
+def switch_port(row: Row, *, on_infiniband: bool) -> SwitchPort:
     for column, text in (("switch", row.switch), ("port", row.port)):
         if not text:
-            problems.add((column,), "the cell is empty. Fill it in on every row.", row.line)
+            row.complain(column, "the cell is empty. Fill it in on every row.")
         elif not text.replace("\xa0", " ").isprintable():
-            problems.add(
-                (column,), f"{quoted(text)} has a line break or a hidden character. Retype it.", row.line
-            )
+            row.complain(column, f"{quoted(text)} has a line break or a hidden character. Retype it.")
     if _DATE.fullmatch(row.port):
-        problems.add(
-            ("port",),
-            f"{quoted(row.port)} looks like a date. Format the column as text and retype it.",
-            row.line,
+        row.complain(
+            "port", f"{quoted(row.port)} looks like a date. Format the column as text and retype it."
         )
-    address = _address(row, port, problems) if row.address else None
-    gateway = _gateway(row, address, problems) if row.gateway else None
+    elif on_infiniband and (number := _port_number(row)):
+        return SwitchPort(row.switch, number)
     # A spreadsheet may export the number 17 as 17.0.
-    return Cable(row.switch, re.sub(r"^(\d+)\.0$", r"\1", row.port), address, gateway)
+    return SwitchPort(row.switch, re.sub(r"^(\d+)\.0$", r"\1", row.port))
 
 
-def _address(row: Row, port: PortSpec, problems: Problems) -> IPv4Interface | IPv6Interface | None:
+def _port_number(row: Row) -> str | None:
+    """As InfiniBand's tools count. A cage of Quantum-2 holds two ports, and 1/2 is port 2 either way."""
+    if cage := _CAGE.fullmatch(row.port):
+        number, side = map(int, filter(None, cage.groups()))
+        return str(2 * (number - 1) + side)
+    if in_slot := _IN_SLOT.fullmatch(row.port):
+        return in_slot[1]
+    if _SLASHED.fullmatch(row.port):
+        advice = "Write the number that ibnetdiscover gives it."
+        row.complain("port", f"{quoted(row.port)} has no number without the switch's own settings. {advice}")
+    return None
+
+
+def _address(row: Row, port: PortSpec) -> IPv4Interface | IPv6Interface | None:
     text = row.address
     if "/" not in text and port.subnet:
         text += f"/{port.subnet.prefixlen}"
@@ -50,11 +68,11 @@ def _address(row: Row, port: PortSpec, problems: Problems) -> IPv4Interface | IP
             complaint = f"is outside the rail's subnet, {port.subnet}. Correct one of the two."
         else:
             return address
-    problems.add(("address",), f"{quoted(row.address)} {complaint}", row.line)
+    row.complain("address", f"{quoted(row.address)} {complaint}")
     return None
 
 
-def _gateway(row: Row, address: IPv4Interface | IPv6Interface | None, problems: Problems) -> str | None:
+def _gateway(row: Row, address: IPv4Interface | IPv6Interface | None) -> str | None:
     try:
         gateway = ip_address(row.gateway.partition("/")[0])
     except ValueError:
@@ -63,5 +81,5 @@ def _gateway(row: Row, address: IPv4Interface | IPv6Interface | None, problems: 
         if address is None or gateway.is_link_local or (gateway in address.network and gateway != address.ip):
             return str(gateway)
         complaint = f"is not a neighbour of {address}. Give the switch's address on this link."
-    problems.add(("gateway",), f"{quoted(row.gateway)} {complaint}", row.line)
+    row.complain("gateway", f"{quoted(row.gateway)} {complaint}")
     return None

@@ -1,30 +1,27 @@
-"""Finds the cabling plan's rows in a CSV file as a spreadsheet exports it."""
+"""Finds the cabling plan's rows in a workbook, or in a CSV file as a spreadsheet exports it."""
 
 import csv
 import io
-import itertools
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NoReturn
 
+from railcheck.inventory.cabling_headings import ENDS, columns_of, missing_columns
 from railcheck.inventory.problems import Problems, quoted
+from railcheck.inventory.workbook import read_sheets
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
-_REQUIRED = ("node", "hca", "switch", "port")
-_HEADINGS = {
-    "node": ("node", "nodename", "host", "hostname", "server"),
-    "hca": ("hca", "hcaname", "nic"),
-    "switch": ("switch", "switchname", "leaf"),
-    "port": ("port", "switchport", "leafport"),
-    "address": ("address",),
-    "gateway": ("gateway",),
-}
-_COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
+
+_Record = tuple[int, list[str]]
+"""Its first line, and its cells."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    problems: Problems
+    sheet: str
     line: int
     node: str
     hca: str
@@ -33,23 +30,62 @@ class Row:
     address: str = ""
     gateway: str = ""
 
+    def complain(self, column: str, text: str) -> None:
+        self.problems.add((column,), text, self.line)
 
-def read_rows(text: str, problems: Problems) -> Iterator[Row]:
-    separator, header_line, header = _find_header(text, problems)
-    columns = _columns(header, header_line, problems)
-    for line, cells in _records(text, separator, problems):
-        if line <= header_line or not any(cells) or cells[0].startswith("#") or cells == header:
-            continue
-        if any(cells[len(header) :]):
+    def turned(self) -> "Row":
+        return replace(self, node=self.switch, hca=self.port, switch=self.node, port=self.hca)
+
+    def place_from(self, other: "Row") -> str:
+        return f"line {self.line}" + (f" of {quoted(self.sheet)}" if self.sheet != other.sheet else "")
+
+
+def csv_rows(text: str, problems: Problems) -> Iterator[Row]:
+    """The separator is whichever splits a row into the headings."""
+    top = "".join(islice(io.StringIO(text, newline=""), _MAX_TITLE_ROWS))
+    headers = {separator: _likeliest_header(_records(top, separator, problems)) for separator in _SEPARATORS}
+    separator = min(headers, key=lambda each: len(missing_columns(headers[each][1])))
+    header = headers[separator]
+    if missing_columns(header[1]):
+        _refuse(header, problems, ", separated by commas, semicolons, tabs or bars")
+    records = list(_records(text, separator, problems))
+    for line, cells in records:
+        if _is_data((line, cells), header) and any(cells[len(header[1]) :]):
             problems.add(
                 (), f"more cells than the header has. Quote the cell that holds {separator!r}.", line
             )
-        cells += [""] * (len(header) - len(cells))
-        yield Row(line, **{column: cells[index] for column, index in columns.items()})
+    yield from _rows(records, header, "", problems)
 
 
-def _records(text: str, separator: str, problems: Problems) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line and its cells."""
+def workbook_rows(content: bytes, problems: Problems) -> Iterator[Row]:
+    """Sheets that have nothing like a header, such as a cover, are left out."""
+    has_plan = False
+    for title, rows in read_sheets(content, problems):
+        records, own = list(enumerate(rows, 1)), problems.on_sheet(title)
+        header = _likeliest_header(records[:_MAX_TITLE_ROWS])
+        if len(missing := missing_columns(header[1])) == 1:
+            _refuse(header, own, ". If the sheet lists no cables, hide it")
+        if not missing:
+            has_plan = True
+            yield from _rows(records, header, title, own)
+    if not has_plan:
+        _refuse((1, []), problems, " on some sheet")
+
+
+def _rows(records: Iterable[_Record], header: _Record, sheet: str, problems: Problems) -> Iterator[Row]:
+    columns = columns_of(header[1], header[0], problems)
+    for line, cells in records:
+        if _is_data((line, cells), header):
+            cells += [""] * (len(header[1]) - len(cells))
+            yield Row(problems, sheet, line, **{column: cells[index] for column, index in columns.items()})
+
+
+def _is_data(record: _Record, header: _Record) -> bool:
+    line, cells = record
+    return line > header[0] and any(cells) and not cells[0].startswith("#") and cells != header[1]
+
+
+def _records(text: str, separator: str, problems: Problems) -> Iterator[_Record]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
@@ -60,42 +96,11 @@ def _records(text: str, separator: str, problems: Problems) -> Iterator[tuple[in
         problems.stop((), f"not valid CSV: {error}. Look for an unclosed quote.", line)
 
 
-def _heading(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
+def _likeliest_header(records: Iterable[_Record]) -> _Record:
+    nothing: _Record = 1, []
+    return min([nothing, *records], key=lambda record: len(missing_columns(record[1])))
 
 
-def _find_header(text: str, problems: Problems) -> tuple[str, int, list[str]]:
-    """The separator is whichever splits a row into the required headings."""
-    best_line, best_missing = 1, list(_REQUIRED)
-    top = "".join(itertools.islice(io.StringIO(text, newline=""), _MAX_TITLE_ROWS))
-    for separator in _SEPARATORS:
-        for line, cells in _records(top, separator, problems):
-            found = {_COLUMN_OF.get(_heading(cell)) for cell in cells}
-            missing = [column for column in _REQUIRED if column not in found]
-            if not missing:
-                return separator, line, cells
-            if len(missing) < len(best_missing):
-                best_line, best_missing = line, missing
-    problems.add(
-        (),
-        f"no column is headed {' or '.join(best_missing)}. The header needs node, hca, switch and port, "
-        "separated by commas, semicolons, tabs or bars.",
-        best_line,
-    )
-    raise problems.error()
-
-
-def _columns(header: list[str], line: int, problems: Problems) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    for column, headings in _HEADINGS.items():
-        found = [index for index, cell in enumerate(header) if _heading(cell) in headings]
-        exact = [index for index in found if _heading(header[index]) == column]
-        # Beside "switch port", a plain "port" may be the HCA's.
-        if len(exact) == 1 and column != "port":
-            found = exact
-        if len(found) > 1:
-            rivals = " and ".join(quoted(header[index]) for index in found)
-            problems.stop((column,), f"{rivals} could each be this column. Rename the one that is not.", line)
-        if found:
-            columns[column] = found[0]
-    return columns
+def _refuse(header: _Record, problems: Problems, how: str) -> NoReturn:
+    missing, needed = " or ".join(missing_columns(header[1])), f"{', '.join(ENDS[:-1])} and {ENDS[-1]}"
+    problems.stop((), f"no column is headed {missing}. The header needs {needed}{how}.", header[0])

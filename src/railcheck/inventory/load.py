@@ -2,21 +2,23 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from railcheck.inventory import crosschecks, schema_errors, yaml_tree
+from railcheck.inventory import crosschecks, schema_errors, workbook, yaml_tree
 from railcheck.inventory.bounds import MAX_CABLING_MIB, MAX_INVENTORY_MIB
 from railcheck.inventory.cabling import with_cables
+from railcheck.inventory.cabling_table import Row, csv_rows, workbook_rows
 from railcheck.inventory.defaults import limit_sources, with_profile
-from railcheck.inventory.model import Inventory, InventoryError
+from railcheck.inventory.model import Inventory, InventoryError, Uplink
 from railcheck.inventory.names import check_names
 from railcheck.inventory.nodes import build_nodes
 from railcheck.inventory.problems import Problems, quoted
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.schema import Document
-from railcheck.inventory.text_file import read_text
+from railcheck.inventory.text_file import read_bytes, read_text
 
 
 def load(path: Path) -> Inventory:
@@ -43,25 +45,37 @@ def load(path: Path) -> Inventory:
         crosschecks.check_exemptions(document, nodes, problems)
         excluded = crosschecks.excluded_nodes(document, nodes, problems)
     digest = hashlib.sha256(text.encode())
+    uplinks: tuple[Uplink, ...] = ()
     if document.cabling:
         plan_problems = Problems(document.cabling)
         try:
-            plan = read_text(plan_problems, MAX_CABLING_MIB)
+            plan, rows = _read_plan(plan_problems, document.cabling_encoding)
         except OSError as error:
             problems.stop(
                 ("cabling",),
                 f"cannot read {document.cabling}: {error.strerror}. Paths are relative to the inventory.",
             )
         problems.raise_if_any()
-        nodes = with_cables(nodes, plan, plan_problems)
+        nodes, uplinks = with_cables(nodes, rows, plan_problems)
         plan_problems.raise_if_any()
-        digest.update(plan.encode())
+        digest.update(plan)
     problems.raise_if_any()
 
     limit_lines = {key: problems.line_of(("limits", key)) for key in written.limits.model_fields_set}
     included = {name: node for name, node in nodes.items() if name not in excluded}
     sources = limit_sources(document, limit_lines)
-    return Inventory(path.absolute(), document, included, sources, digest.hexdigest(), excluded, nodes)
+    return Inventory(
+        path.absolute(), document, included, sources, digest.hexdigest(), excluded, nodes, uplinks
+    )
+
+
+def _read_plan(problems: Problems, encoding: str | None) -> tuple[bytes, Iterator[Row]]:
+    if problems.file.suffix.lower() in workbook.SUFFIXES:
+        content = read_bytes(problems, MAX_CABLING_MIB)
+        return content, workbook_rows(content, problems)
+    advice = "Or name its encoding in the inventory: `cabling_encoding: windows-1252` or `utf-16`."
+    text = read_text(problems, MAX_CABLING_MIB, encoding, advice)
+    return text.encode(), csv_rows(text, problems)
 
 
 def _validated(tree: yaml_tree.Tree, problems: Problems) -> Document:

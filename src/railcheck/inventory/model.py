@@ -4,10 +4,20 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Interface, IPv4Network, IPv6Interface, IPv6Network
 from pathlib import Path
+from typing import NamedTuple
 
 from railcheck.inventory.problems import InventoryError as InventoryError
 from railcheck.inventory.ranges import expand, fold
 from railcheck.inventory.schema import Document, Expect, LinkLayer, Pcie
+
+
+class SwitchPort(NamedTuple):
+    switch: str
+    port: str
+
+
+Uplink = tuple[SwitchPort, SwitchPort]
+"""A cable between two switches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +86,8 @@ class Inventory:
     """The reason, by node."""
     declared: Mapping[str, NodeSpec] = field(default_factory=dict)
     """`nodes` and the excluded ones, in the file's order."""
+    uplinks: tuple[Uplink, ...] = ()
+    """Those of the cabling plan that are InfiniBand."""
 
     def select(self, flag: str, expression: str | None) -> tuple[str, ...]:
         """The nodes that an option names, or without it all, in the file's order. Raises InventoryError."""

@@ -1,6 +1,7 @@
 """Gathers what is wrong with a file, so that one attempt shows all of it."""
 
 from collections.abc import Collection
+from copy import copy
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
@@ -19,6 +20,7 @@ class InventoryError(Exception):
 class Problems:
     def __init__(self, file: Path) -> None:
         self.file = file
+        self._place = str(file)
         self.lines: dict[KeyPath, int] = {}
         """Where each key and list entry was written."""
         self._found: dict[str, int] = {}
@@ -27,13 +29,19 @@ class Problems:
     def count(self) -> int:
         return len(self._found)
 
+    def on_sheet(self, title: str) -> "Problems":
+        """It adds to the same list."""
+        part = copy(self)
+        part._place = f"{self.file}[{quoted(title)}]" if title else self._place
+        return part
+
     def line_of(self, key: KeyPath) -> int:
         """A key that is not in the file takes the line of the section around it."""
         return next((self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines), 1)
 
     def add(self, key: KeyPath, text: str, line: int | None = None) -> None:
         line = line or self.line_of(key)
-        message = f"{self.file}:{line}: {dotted(key)}: {text}" if key else f"{self.file}:{line}: {text}"
+        message = f"{self._place}:{line}: {dotted(key)}: {text}" if key else f"{self._place}:{line}: {text}"
         if len(self._found) == MAX_PROBLEMS and message not in self._found:
             raise InventoryError(f"{self.error()}\n{self.file}: stopped after {MAX_PROBLEMS} problems.")
         self._found[message] = line

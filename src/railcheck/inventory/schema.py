@@ -342,6 +342,7 @@ class Document(Section):
         tuple[Annotated[NodeEntry, BeforeValidator(spellings.node_entry)], ...], _ONE_OR_MORE
     ] = Field(min_length=1)
     cabling: Path | None = None
+    cabling_encoding: Annotated[str, AfterValidator(spellings.encoding)] | None = None
     expect: Expect = Expect()
     limits: Limits = Limits()
     gpu: GpuLoad = GpuLoad()

@@ -137,3 +137,11 @@ def node_set(value: object) -> object:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ",".join(value)
     return value
+
+
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{quoted(name)} is not an encoding. Write windows-1252 or utf-16, say.") from None
+    return name

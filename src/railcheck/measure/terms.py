@@ -40,7 +40,16 @@ class Change:
 def describe(inventory: Inventory) -> Terms:
     """How nodes are reached, and where files lie, is no part of it."""
     document = inventory.document
-    left_out = {"ssh", "transport", "cabling", "site_checks", "nodes", "profile", "expect"}
+    left_out = {
+        "ssh",
+        "transport",
+        "cabling",
+        "cabling_encoding",
+        "site_checks",
+        "nodes",
+        "profile",
+        "expect",
+    }
     terms = document.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     if document.nccl.env:
         terms["nccl"]["env"] = {k: HIDDEN if is_secret(k) else v for k, v in document.nccl.env.items()}
