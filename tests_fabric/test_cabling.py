@@ -1,12 +1,8 @@
 """Where the cables go."""
 
-from collections import Counter
-
 import pytest
 
-from railcheck import Fabric, Fleet, NotApplicable, Port, expect_that
-
-MOST_LINKS_NAMED = 10
+from railcheck import Fleet, Port, Switches, expect_that
 
 
 @pytest.mark.only("ethernet")
@@ -35,20 +31,6 @@ def test_infiniband_cabling(port: Port, fleet: Fleet) -> None:
 
 @pytest.mark.only("infiniband")
 @pytest.mark.probe("ib-fabric")
-def test_switch_links(fleet: Fleet, fabric: Fabric) -> None:
-    """No link between InfiniBand switches is narrower or slower than the rails, or than the other links."""
-    links = fleet.discovery.switch_links
-    rates = Counter(link.gbps for link in links)
-    usual = max(rates, key=lambda rate: (rates[rate], rate), default=0)
-    # Hosts may use half a switch port, so the other links can ask for more than the rails do.
-    expected = max(usual, fabric.rate_gbps)
-    slow = [link.description for link in links if link.gbps < expected]
-    expect_that(not slow, f"{first_few(slow)}, expected {expected:g} Gb/s", cause="switch-link-degraded")
-    fleet.discovery.require_complete()
-    if not links:
-        raise NotApplicable("the fabric has no link between switches")
-
-
-def first_few(links: list[str]) -> str:
-    rest = len(links) - MOST_LINKS_NAMED
-    return "; ".join(links[:MOST_LINKS_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+def test_switch_links(switches: Switches) -> None:
+    """No link between InfiniBand switches is slow, or missing against the inventory, plan or baseline."""
+    switches.expect_sound_links()

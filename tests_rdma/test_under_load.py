@@ -2,13 +2,22 @@
 
 import pytest
 
-from railcheck import Load, Measurement, Node, Port, perftest
+from railcheck import Load, Measurement, Node, Port, Switches, perftest, where_tools_work
 
 
 @pytest.mark.loads(perftest.WRITE)
 def test_error_counters(port: Port, load: Load) -> None:
     """The link did not go down or count errors, PCIe counted few, and few packets had to be sent again."""
     load.expect_no_errors(port)
+
+
+@pytest.mark.only("infiniband")
+@pytest.mark.probe("switch-counters")
+@pytest.mark.loads(perftest.WRITE)
+def test_switch_counters(switches: Switches) -> None:
+    """By ibqueryerrors, no switch port of the rails or of their uplinks went down or counted errors."""
+    with where_tools_work(asked=False):
+        switches.expect_no_errors()
 
 
 @pytest.mark.only("gpus")

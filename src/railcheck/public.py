@@ -34,6 +34,7 @@ from railcheck.judge.records import Attempt
 from railcheck.judge.subject import Subject
 from railcheck.measure.asking import shipped_checks
 from railcheck.measure.measurement import Measurement
+from railcheck.measure.switches import Switches
 from railcheck.remote.protocol import Command, Output
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "Port",
     "Read",
     "Subject",
+    "Switches",
     "Task",
     "dcgm",
     "declare_cause",

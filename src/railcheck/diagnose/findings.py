@@ -11,6 +11,7 @@ from railcheck.diagnose.shapes.groups import GroupBlame
 from railcheck.diagnose.shapes.node import NodeBlame, join_node_wide
 from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.diagnose.static import add_static
+from railcheck.diagnose.switches import add_switch_faults, join_switch_symptoms
 from railcheck.diagnose.wording import finding_from
 from railcheck.judge.benchmark import Groups, OnNode, PortPairs, subjects_of
 from railcheck.judge.catalogue import BENCHMARKS
@@ -29,7 +30,7 @@ def diagnose(checks: Sequence[Check], judged: JudgedRun) -> list[Finding]:
     wrong = [check for check in checks if check.outcome in ("failed", "not_checked")]
     if not wrong:
         return []
-    static = [check for check in wrong if not check.requests]
+    static = [check for check in wrong if not (check.requests or check.switch_faults)]
     measured: defaultdict[Request, list[Check]] = defaultdict(list)
     for check in wrong:
         for request in check.requests:
@@ -41,9 +42,11 @@ def diagnose(checks: Sequence[Check], judged: JudgedRun) -> list[Finding]:
     unselected = _unselected_failures(measured, checks, judged)
     leads = Leads(judged.fleet)
     add_static(leads, [*static, *unselected])
+    add_switch_faults(leads, wrong)
     merging.join_crossed_cables(leads, judged.fleet)
     merging.join_symptoms(leads)
     _add_measured(leads, measured, judged)
+    join_switch_symptoms(leads, wrong, judged.readiness)
     merging.join_losses(leads, judged)
     join_node_wide(leads, judged.fleet)
     for lead in leads:

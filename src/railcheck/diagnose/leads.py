@@ -8,6 +8,7 @@ from railcheck.diagnose.causes import CAUSES, SITE_CAUSES, Cause
 from railcheck.diagnose.causes.cause import Effect
 from railcheck.judge.facts import Fleet
 from railcheck.judge.subject import Subject
+from railcheck.judge.switch_fault import SwitchPlace
 
 _SITE_ADVICE = "Read the check's message and its attached output."
 
@@ -27,6 +28,8 @@ class Lead:
     confirmed: bool = False
     subjects: dict[Subject, None] = field(default_factory=dict)
     switches: dict[str, None] = field(default_factory=dict)
+    places: dict[SwitchPlace, None] = field(default_factory=dict)
+    """Switches, or ports of theirs, that a check of the fabric itself has named."""
     rails: dict[int, None] = field(default_factory=dict)
     checks: dict[str, None] = field(default_factory=dict)
     seen: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from railcheck.diagnose.results import Part
+from railcheck.diagnose.results import Part, PartType
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
+from railcheck.judge.switch_fault import SwitchPlace
 
 
 def part_of(fleet: Fleet, subject: Subject, *, cable: bool = False) -> Part:
@@ -62,3 +63,9 @@ def port_part(port: Port, kind: Literal["hca", "cable"] = "hca") -> Part:
         switch_port=switch_port,
         cable_serial=port.cable_serial,
     )
+
+
+def switch_part(place: SwitchPlace) -> Part:
+    """A port stands for the cable in it."""
+    kind: PartType = "cable" if place.port else "switch"
+    return Part(type=kind, switch=place.switch, switch_port=place.port, guid=place.guid)

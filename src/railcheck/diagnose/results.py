@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
+from railcheck.judge.switch_fault import SwitchFault
 
 Outcome = Literal["passed", "failed", "not_checked", "not_applicable", "waived"]
 Kind = Literal["hardware", "configuration", "setup"]
@@ -47,6 +48,7 @@ class Check(BaseModel):
     attachments: list[Attachment] = Field(default_factory=list)
     """Only on checks that failed, were waived or were not made."""
     requests: list[Request] = Field(default_factory=list, exclude=True)
+    switch_faults: list[SwitchFault] = Field(default_factory=list, exclude=True)
 
 
 class Part(BaseModel):

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from railcheck.diagnose.leads import Lead
-from railcheck.diagnose.parts import part_of
+from railcheck.diagnose.parts import part_of, switch_part
 from railcheck.diagnose.results import Finding, Part
 from railcheck.inventory.ranges import fold
 from railcheck.judge.facts import Fleet
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
+from railcheck.judge.switch_fault import SwitchPlace
 
 _MOST_OBSERVATIONS = 8
 _MOST_PARTS_WITH_COMMANDS = 4
@@ -23,8 +24,10 @@ def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
     parts = [part_of(fleet, subject, cable=cause.part == "cable") for subject in lead.subjects]
     parts += [Part(type="rail", hca=rails[rail].hca) for rail in lead.rails]
     parts += [Part(type="switch", switch=switch) for switch in lead.switches]
+    parts += map(switch_part, lead.places)
     places = [f"rail {fold(rails[rail].hca for rail in lead.rails)}"] if lead.rails else []
     places += [f"switch {fold(lead.switches)}"] if lead.switches else []
+    places += [_switch_places(list(lead.places))] if lead.places else []
     return Finding(
         cause=lead.cause_id,
         # `setup` means that a test could not run, which a failed one did.
@@ -40,6 +43,12 @@ def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
         ruled_out=lead.ruled_out,
         not_ruled_out=lead.not_ruled_out,
     )
+
+
+def _switch_places(places: list[SwitchPlace]) -> str:
+    if all(place.port for place in places):
+        return (" to " if len(places) == 2 else ", ").join(map(str, places))
+    return f"switch {fold(place.switch for place in places)}"
 
 
 def _folded(subjects: Iterable[Subject]) -> list[str]:

@@ -106,11 +106,19 @@ class Fabric(Section):
     pcie: Pcie | None = None
     """Of every rail's HCA. The profile gives a default."""
     oversubscription: float = Field(default=1, ge=1)
+    uplinks: int | None = Field(default=None, ge=1, le=128)
+    """From each leaf of the rails to the spines."""
+    load_balancing: Annotated[Literal["hashed", "adaptive"], _ANY_CASE] | None = None
     rail_optimised: bool = Field(
         default=False, validation_alias=AliasChoices("rail_optimised", "rail_optimized")
     )
     rails: tuple[Rail, ...] = ()
     other_hcas: tuple[Hca, ...] = ()
+
+    @property
+    def is_hashed(self) -> bool:
+        """Each queue pair keeps to one uplink, whatever else that carries."""
+        return self.load_balancing == "hashed" if self.load_balancing else self.link_layer == "ethernet"
 
     @field_validator("service_level")
     @classmethod

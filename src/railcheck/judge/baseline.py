@@ -6,6 +6,7 @@ from statistics import median
 
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.subject import Subject
+from railcheck.judge.switches.topology import SwitchCable
 
 Past = tuple[str, Sequence[Subject], float, float | None, str]
 """Benchmark, subjects, value, the absolute limit, which tells like hardware, and the method."""
@@ -20,8 +21,10 @@ class Baseline:
         past: Iterable[Past],
         tolerance_pct: Mapping[str, float | None],
         sizes: Iterable[PastSize] = (),
+        switch_links: Sequence[SwitchCable] = (),
     ) -> None:
         self.name = name
+        self.switch_links = switch_links
         self.tolerance_pct = tolerance_pct
         self._sizes = {end: size for benchmark, subjects, size in sizes for end in _ends(benchmark, subjects)}
         by_end: defaultdict[Hashable, list[float]] = defaultdict(list)

@@ -1,11 +1,12 @@
 """Read nodes in batches, and store what they answer."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from railcheck.inventory.model import Inventory
 from railcheck.judge.facts import Fleet, keys
 from railcheck.judge.records import NodeRecord
+from railcheck.judge.subject import Subject
 from railcheck.measure import facts, probes
 from railcheck.measure.needs import Needs
 from railcheck.measure.store import Store
@@ -43,11 +44,24 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
     return records
 
 
+def probe_replies(
+    cluster: Cluster,
+    inventory: Inventory,
+    records: Mapping[str, NodeRecord],
+    wanted: Mapping[str, Collection[Subject]],
+) -> Iterator[dict[str, NodeRecord]]:
+    """Step by step. Merge each into `records`, since a sweep of the fabric decides what is asked next."""
+    while wanted and (batches := probes.probe_batches(Fleet(inventory, records), wanted)):
+        yield ask(cluster, batches)
+        wanted = {probe: subjects for probe, subjects in wanted.items() if probe != "ping"}
+        if not any(key.startswith(keys.IB_FABRIC) for batch in batches.values() for key in batch.run):
+            return
+
+
 def run_probes(cluster: Cluster, inventory: Inventory, needs: Needs, store: Store) -> None:
     """And what a site's checks run."""
-    if needs.probes:
-        fleet = Fleet(inventory, store.records.nodes["before"])
-        store.add_records("before", ask(cluster, probes.probe_batches(fleet, needs.probes)))
+    for replies in probe_replies(cluster, inventory, store.records.nodes["before"], needs.probes):
+        store.add_records("before", replies)
     fleet = Fleet(inventory, store.records.nodes["before"])
     if batches := {node.name: Batch(run=run) for node in fleet.nodes if (run := needs.commands_on(node))}:
         store.add_records("before", ask(cluster, batches))
@@ -55,5 +69,9 @@ def run_probes(cluster: Cluster, inventory: Inventory, needs: Needs, store: Stor
 
 def read_again(cluster: Cluster, fleet: Fleet, names: Collection[str], store: Store) -> None:
     """Counters and the kernel log, after the load."""
-    batches = {node.name: facts.after_batch(node) for node in fleet.nodes if node.name in names}
+    batches = {}
+    for node in fleet.nodes:
+        if (of_switches := probes.counters_again(node)) or node.name in names:
+            batch = facts.after_batch(node)
+            batches[node.name] = replace(batch, run={**batch.run, **of_switches})
     store.add_records("after", _read(cluster, batches))

@@ -4,24 +4,27 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
+from functools import cached_property
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.judge import state
 from railcheck.judge.benchmark import OnNode, subjects_of
-from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue import BENCHMARKS, perftest
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, Readings, Records, Request
 from railcheck.judge.state import Aspect
 from railcheck.judge.subject import Subject
+from railcheck.judge.switches.counters import read_counters
 from railcheck.measure.asking import static_answers
 from railcheck.measure.history import PastRun, last_to_measure
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.scope import Scope
 from railcheck.measure.shapes.node.running import command_for
 from railcheck.measure.store import Store
+from railcheck.measure.switches import Switches
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,10 +127,19 @@ class CarryOver:
             return False
         aspects = state.aspects_of(self._inventory, request)
         runs = {attempt.run for attempt in attempts}
+        if benchmark is perftest.WRITE and not runs.isdisjoint(self._without_switch_counters):
+            return False
         if not all(self._holds(run, aspects) for run in runs):
             return False
         subjects = subjects_of(self._inventory, request)
         return "bad" not in grades or all(self._is_untouched(run, each) for run in runs for each in subjects)
+
+    @cached_property
+    def _without_switch_counters(self) -> set[int]:
+        """The runs whose load the switches' counters say nothing of, if they can be read today."""
+        today = if_known(lambda: read_counters(self._store.records.nodes["before"]))
+        switches = Switches(self._judged)
+        return {run for run in self._runs if today and not switches.counted_all(run)}
 
     def _has_other_command(self, attempt: Attempt) -> bool:
         """A site may have edited its benchmark since."""

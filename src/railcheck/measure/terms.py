@@ -53,6 +53,8 @@ def describe(inventory: Inventory) -> Terms:
     terms = document.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     if document.nccl.env:
         terms["nccl"]["env"] = {k: HIDDEN if is_secret(k) else v for k, v in document.nccl.env.items()}
+    if inventory.uplinks:
+        terms["uplinks"] = _digest(sorted(map(sorted, inventory.uplinks)))
     terms["by_node"] = {
         node.name: {
             "expect": node.expect.model_dump(mode="json", exclude_defaults=True),
@@ -98,6 +100,7 @@ def changes(then: Terms, then_nodes: Collection[str], inventory: Inventory) -> l
         *_limit_changes(then, inventory),
         *_key_changes(_with_defaults(then), _with_defaults(now)),
         *(_node_changes(then, now) if "by_node" in then else _digest_changes(then, then_nodes, inventory)),
+        *_uplink_changes(then, now),
         *_excuse_changes(then, now),
     ]
 
@@ -176,6 +179,11 @@ def _digest_changes(then: Terms, then_nodes: Collection[str], inventory: Invento
         yield Change("`expect` changed; the earlier run did not record its values", loosens=True)
     if then["cabling"] != _digest(_cables(nodes)):
         yield Change("the cabling plan changed", loosens=then["cabling"] != _digest(()))
+
+
+def _uplink_changes(then: Terms, now: Terms) -> Iterator[Change]:
+    if then.get("uplinks") != now.get("uplinks"):
+        yield Change("the cabling plan's uplinks changed", loosens="uplinks" in then)
 
 
 def _excuse_changes(then: Terms, now: Terms) -> Iterator[Change]:

@@ -62,10 +62,14 @@ class Cases:
 
     def why_not_once(self, item: pytest.Item) -> str | None:
         """For a test that is about the whole cluster, and so has no cases."""
-        return self._why_not(item, _NO_CASE)
+        benchmark = benchmark_of(item)
+        return (benchmark and self._schedule.skip_reason(benchmark)) or self._why_not(item, _NO_CASE)
 
     def add_needs(self, item: pytest.Item, needs: Needs) -> None:
         case, fixtures = case_of(item), getattr(item, "fixturenames", ())
+        if case is _NO_CASE and (benchmark := benchmark_of(item)):  # It is about all of that load.
+            requests = tuple(self._schedule.requests(benchmark))
+            case = Case("", tuple(map(Subject, self._schedule.scope.nodes)), requests)
         measures = item.get_closest_marker("measures")
         compares = bool(measures and measures.kwargs.get("fleet"))
         needs.requests |= dict.fromkeys(case.requests)
@@ -82,7 +86,7 @@ class Cases:
         if measures and self._runs_in_pods(benchmark_of(item)):
             return  # Such a job needs no access to the nodes.
         needs.facts.update(subject.node for subject in case.subjects)
-        needs.whole_fleet |= "fleet" in fixtures
+        needs.whole_fleet |= "fleet" in fixtures or ("switches" in fixtures and not case.requests)
         needs.all_loadable |= bool(case.requests)
 
     def _runs_in_pods(self, benchmark: Benchmark | None) -> bool:

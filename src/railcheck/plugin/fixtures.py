@@ -14,6 +14,7 @@ from railcheck.judge.subject import Subject
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.store import read_records
+from railcheck.measure.switches import Switches
 from railcheck.plugin import earlier_run
 from railcheck.plugin import settings as run_settings
 from railcheck.plugin.cases import case_of
@@ -96,6 +97,12 @@ def load(request: pytest.FixtureRequest) -> Load:
 def fleet(request: pytest.FixtureRequest) -> Fleet:
     """The facts of all nodes."""
     return _judged(request).fleet
+
+
+@pytest.fixture(scope="session")
+def switches(request: pytest.FixtureRequest) -> Switches:
+    """What lies between the nodes. The test runs once."""
+    return Switches(_judged(request))
 
 
 @pytest.fixture(scope="session")

@@ -131,10 +131,10 @@ def _require_among(name: object, known: Collection[str], kind: str) -> None:
 _MARKERS: dict[str, tuple[Callable[..., object], str, tuple[str, ...]]] = {
     "only": (_only, "only(TRAIT, ...)", ()),
     "other_hcas": (lambda: None, "other_hcas", ("port",)),
-    "probe": (_probe, "probe(NAME)", (*_PER_CASE, "fleet")),
+    "probe": (_probe, "probe(NAME)", (*_PER_CASE, "fleet", "switches")),
     "reads": (_reads, "reads(READ, ...)", (*_PER_CASE, "fleet")),
     "measures": (_measures, "measures(BENCHMARK, fleet=False)", _PER_CASE),
-    "loads": (_loads, "loads(BENCHMARK, gpus_working=False)", _PER_CASE),
+    "loads": (_loads, "loads(BENCHMARK, gpus_working=False)", (*_PER_CASE, "switches")),
     "command": (
         _command,
         "command(PROGRAM, ARGUMENT, ..., sudo=False, timeout_s=30)",

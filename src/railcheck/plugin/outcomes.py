@@ -5,12 +5,14 @@ import traceback
 from collections import defaultdict
 from collections.abc import Generator
 from copy import copy
+from dataclasses import asdict
 from typing import Any
 
 import pytest
 
 from railcheck.diagnose.results import Attachment, Check
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, is_skip, new_trail
+from railcheck.judge.switch_fault import SwitchFailure
 from railcheck.measure.redaction import Redactor
 from railcheck.plugin.cases import OUT_OF_SCOPE, case_of
 from railcheck.plugin.collection import DOES_NOT_APPLY
@@ -124,6 +126,7 @@ class Outcomes:
         if isinstance(error, Failure | NotChecked):
             check.cause, check.at, check.requests = error.cause, error.at, list(trail.requests)
             check.suspected = isinstance(error, Failure) and error.suspected
+            check.switch_faults = error.faults if isinstance(error, SwitchFailure) else []
         elif isinstance(error, pytest.skip.Exception):
             check.message = report.longrepr = f"the check was skipped: {check.message}"
         elif check.outcome == "not_checked":
@@ -154,7 +157,8 @@ def _is_reason_to_skip(item: pytest.Item, error: BaseException | None) -> bool:
 
 def _for_xdist(check: Check) -> dict[str, Any]:
     requests = [{name: getattr(request, name) for name in request.__slots__} for request in check.requests]
-    return check.model_dump(mode="json") | {"requests": requests}
+    faults = list(map(asdict, check.switch_faults))
+    return check.model_dump(mode="json") | {"requests": requests, "switch_faults": faults}
 
 
 def _attachments(trail: Trail) -> list[Attachment]:

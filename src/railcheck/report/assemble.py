@@ -19,6 +19,7 @@ from railcheck.judge.benchmark import Groups
 from railcheck.judge.catalogue import BENCHMARKS, SERIES, dcgm, perftest
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
+from railcheck.judge.switches.topology import Topology
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.schedule import Schedule
 from railcheck.measure.scope import Scope
@@ -123,10 +124,11 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
         waived_findings=run.waived_findings,
         reduced_jobs=list(_reduced_jobs(judged)),
         newer_checks=header.newer_checks,
+        switch_links=if_known(lambda: judged.fleet.once(Topology).cables) or [],
     )
     this = this.model_copy(update={"changes": [*this.changes, *run.changes_on_nodes]})
     results.history = [*header.history, completed(this, results)]
-    results.loose_terms = loose_terms(results, inventory)
+    results.loose_terms = loose_terms(results, judged)
     return results
 
 

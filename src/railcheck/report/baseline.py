@@ -48,6 +48,7 @@ def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: 
         for each in good
         if each.benchmark in BENCHMARKS and each.curve
     ]
-    if not any(subject.node in scope.nodes for _, subjects, *_ in values for subject in subjects):
+    is_of_these = any(subject.node in scope.nodes for _, subjects, *_ in values for subject in subjects)
+    if not (is_of_these or past.switch_links):
         raise RunError(f"--baseline: {path} holds no good measurement of the nodes under test")
-    return Baseline(path.resolve().name, values, baseline_tolerance_pct(inventory), sizes)
+    return Baseline(path.resolve().name, values, baseline_tolerance_pct(inventory), sizes, past.switch_links)

@@ -17,6 +17,7 @@ from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import suspects_of
 from railcheck.measure.shapes.node.running import command_for
 from railcheck.report.attachments import transcript
+from railcheck.report.link_bundle import link_dossier
 from railcheck.report.measured import measured
 from railcheck.report.results import BundleContents, Results
 
@@ -31,6 +32,8 @@ def deserves_bundle(finding: Finding) -> bool:
 
 def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> BundleContents:
     part = finding.parts[0]
+    if part.type == "cable" and not part.node:
+        return link_dossier(finding, judged)
     failures = _failures(finding, judged)
     partners = [name for attempt in failures for name in attempt.request.nodes]
     blamed = {each.node for found in results.findings for each in found.parts}

@@ -16,8 +16,11 @@ from railcheck.judge.benchmark import Task
 from railcheck.judge.catalogue import gpu, nccl
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
+from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
+from railcheck.judge.switches.links import uneven_leaves
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.report import text
 from railcheck.report.history import dated
 from railcheck.report.results import LooseTerm, Results
@@ -25,7 +28,8 @@ from railcheck.report.results import LooseTerm, Results
 _EXPECTED_UNLESS_SAID = ("gpudirect", "nvls", "nvswitch", "nvlinks", "xid_window_hours")
 
 
-def loose_terms(results: Results, inventory: Inventory) -> list[LooseTerm]:
+def loose_terms(results: Results, judged: JudgedRun) -> list[LooseTerm]:
+    inventory = judged.inventory
     return [
         *(LooseTerm(kind="exclusion", text=each) for each in _exclusions(results)),
         *(LooseTerm(kind="waiver", text=each) for each in _waivers(results)),
@@ -34,7 +38,16 @@ def loose_terms(results: Results, inventory: Inventory) -> list[LooseTerm]:
         *(LooseTerm(kind="limit", text=each) for each in (*_limits(inventory), *_expectations(inventory))),
         *(LooseTerm(kind="limit", text=each) for each in _missing_floors(results, inventory)),
         *(LooseTerm(kind="loosened", text=each) for each in _loosened(results)),
+        *(LooseTerm(kind="uplinks", text=each) for each in _unjudged_uplinks(judged)),
     ]
+
+
+def _unjudged_uplinks(judged: JudgedRun) -> list[str]:
+    inventory, baseline = judged.inventory, judged.baseline
+    is_judged = inventory.document.fabric.uplinks or inventory.uplinks or (baseline and baseline.switch_links)
+    if is_judged or not if_known(lambda: judged.fleet.discovery.is_complete):
+        return []
+    return [f"{each} Declare fabric.uplinks to have that judged." for each in uneven_leaves(judged.fleet)]
 
 
 def _exclusions(results: Results) -> Iterator[str]:
@@ -74,7 +87,7 @@ def _not_made(results: Results) -> Iterator[str]:
     for reason, checks in by_reason.items():
         names = text.listed(list(dict.fromkeys(check.name for check in checks)), 4)
         nodes = text.ranges({subject.node for check in checks for subject in check.subjects})
-        yield f"{names} on {nodes}: {reason}."
+        yield f"{names} on {nodes or 'the cluster'}: {reason}."
 
 
 def _missing_floors(results: Results, inventory: Inventory) -> Iterator[str]:

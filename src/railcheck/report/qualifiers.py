@@ -21,6 +21,7 @@ _LOOSE_MARKS = {
     "not_made": "NOT-MADE",
     "limit": "LOOSE-LIMITS",
     "loosened": "LOOSENED",
+    "uplinks": "UNEVEN-UPLINKS",
 }
 
 

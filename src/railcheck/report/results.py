@@ -9,6 +9,7 @@ from railcheck.diagnose.results import Attachment, Check, Finding, Part
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import Purpose
 from railcheck.judge.subject import Subject
+from railcheck.judge.switch_fault import SwitchPlace
 from railcheck.measure.history import PastRun
 
 Verdict = Literal["accepted", "rejected", "incomplete"]
@@ -110,7 +111,7 @@ class Exclusion(BaseModel):
 class LooseTerm(BaseModel):
     """A way in which the verdict says less than it would by default."""
 
-    kind: Literal["exclusion", "waiver", "out_of_scope", "not_made", "limit", "loosened"]
+    kind: Literal["exclusion", "waiver", "out_of_scope", "not_made", "limit", "loosened", "uplinks"]
     text: str
 
 
@@ -178,6 +179,8 @@ class Results(BaseModel):
     """Test functions that a rejudged run has no evidence for, as its release lacked them."""
     history: list[PastRun] = Field(default_factory=list)
     """The runs that this one builds on, oldest first, and then this one."""
+    switch_links: list[tuple[SwitchPlace, SwitchPlace]] = Field(default_factory=list)
+    """The InfiniBand links between switches that were seen."""
 
 
 class BundleContents(BaseModel):

@@ -33,7 +33,7 @@ def bundle_name(dossier: BundleContents) -> str:
         "gpu": [part.node, gpu],
         "cable": [part.node, part.hca, "cable"],
         "node": [part.node, dossier.finding.cause],
-    }.get(part.type, [part.type, part.switch or part.hca])
+    }.get(part.type if part.node else "", [part.type, part.switch or part.hca, part.switch_port])
     return f"rma/{text.file_name('-'.join(filter(None, words)))}.zip"
 
 

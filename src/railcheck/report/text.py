@@ -119,7 +119,8 @@ def places(subjects: Iterable[Subject], longest: int = 160) -> str:
 
 def part_name(part: Part) -> str:
     if part.node is None:
-        return " ".join(filter(None, (part.type, part.switch or part.hca)))
+        port = part.switch_port and f"port {part.switch_port}"
+        return " ".join(filter(None, (part.type, part.switch or part.hca, port)))
     name = str(Subject(part.node, part.hca, part.gpu))
     return f"{name} cable" if part.type == "cable" else name
 

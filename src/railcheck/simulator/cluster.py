@@ -180,7 +180,7 @@ def _finish(process: _Process, stopped_after_s: float | None = None) -> Output:
         stderr = "sudo: a password is required\n" if state == "no-sudo" else ""
         return Output(command.argv, None, "", stderr, state, process.started, 0.0, command.sudo)
     result = state() if callable(state) else state
-    stdout, stderr = result.stdout, _thin(result.stderr, command.thin)
+    stdout, stderr = _thin(result.stdout, command.thin), _thin(result.stderr, command.thin)
     if command.base64:
         stdout = base64.b64encode(stdout.encode("latin-1", "replace")).decode()
     exit_code: int | None = result.exit_code

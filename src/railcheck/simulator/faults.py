@@ -15,6 +15,7 @@ from railcheck.simulator.causes import (
     setup,
     software,
     speed,
+    switches,
 )
 from railcheck.simulator.causes.fault import Cause, Fault, FaultError
 from railcheck.simulator.model.datacentre import Model
@@ -29,6 +30,7 @@ GROUPS: dict[str, dict[str, Cause]] = {
     "GPU": gpu.CAUSES,
     "GPU under load": gpu_load.CAUSES,
     "Links and cables": link.CAUSES,
+    "Switches and congestion": switches.CAUSES,
     "Addressing": addressing.CAUSES,
     "Set-up": setup.CAUSES,
     "Healthy variations": healthy.CAUSES,

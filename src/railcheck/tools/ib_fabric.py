@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from railcheck.tools import Unreadable
@@ -30,6 +30,12 @@ class End:
     description: str
     port: int
     kind: Kind
+    lid: int = field(default=0, compare=False)
+
+    @property
+    def place(self) -> tuple[str, int]:
+        """What tells it from every other. A name map may rename a device in one of its sightings only."""
+        return self.guid, self.port
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,19 +56,26 @@ class Link:
 class Fabric:
     links: tuple[Link, ...]
     complete: bool
-    """Each link was reported from both ends. If not, some are missing, perhaps the bad one."""
+    """Otherwise some links are missing, perhaps the bad one."""
 
 
-def join_sightings(sightings: Iterable[Link], tool: str) -> Fabric:
-    """Merge the two reports of each link."""
-    links: dict[frozenset[End], Link] = {}
-    seen: Counter[frozenset[End]] = Counter()
+def join_sightings(sightings: Iterable[Link | None], tool: str, *, timed_out: bool) -> Fabric:
+    """Merge the two reports of each link. None stands for one that could not be read."""
+    links: dict[frozenset[tuple[str, int]], Link] = {}
+    seen: Counter[frozenset[tuple[str, int]]] = Counter()
+    unread = 0
     for link in sightings:
-        key = frozenset(link.ends)
+        if link is None:
+            unread += 1
+            continue
+        near, far = link.ends
+        key = frozenset((near.place, far.place))
         seen[key] += 1
-        if key not in links:
-            near, far = link.ends
+        # An HCA's own record does not give its LID, where its switch's does.
+        if key not in links or links[key].gbps is None or (far.kind == "hca" and link.gbps):
             links[key] = Link((far, near), link.width, link.speed) if far.kind == "hca" else link
     if not links:
         raise Unreadable(f"{tool} lists no link")
-    return Fabric(tuple(links.values()), all(count == 2 for count in seen.values()))
+    # An unread report loses nothing where the link's other end has reported it.
+    seen_once = sum(count == 1 for count in seen.values())
+    return Fabric(tuple(links.values()), seen_once == unread and not timed_out)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from railcheck.tools import Argv, Unreadable
+from railcheck.tools import Argv
 from railcheck.tools.ib_fabric import End, Fabric, Kind, Link, join_sightings
 
 _KINDS: dict[str, Kind] = {
@@ -14,12 +14,13 @@ _KINDS: dict[str, Kind] = {
     "CA": "hca",
     "RT": "router",
 }
-_RATE = r"(?P<width>\d\d?|\?+)x ?(?P<speed>FDR10|[A-Z]DR|\?+)"
+_RATE = r"(?:(?P<width>\d\d?)x|\?\?x?) ?(?:(?P<speed>FDR10|[A-Z]DR)|\?+)"
+_NO_ANSWER = re.compile(r"bad status \d+|timed out|(?:send|recv|_do_madrpc) failed")
 
-_NODE = re.compile(r'(?:Switch|Ca|Rt)\s+\d+ "([SHR])-([0-9a-f]{16})"\s+# "(.*)"')
+_NODE = re.compile(r'(?:Switch|Ca|Rt)\s+\d+ "([SHR])-([0-9a-f]{16})"\s+# "(.*)"(?:.* lid (\d+))?')
 _PORT = re.compile(
     r'\[(?P<port>\d{1,3})\][^"]*"(?P<kind>[SHR])-(?P<guid>[0-9a-f]{16})"\[(?P<far_port>\d{1,3})\]'
-    rf'[^"]*"(?P<description>.*)" lid \d+ {_RATE}'
+    rf'[^"]*"(?P<description>.*)" lid (?P<lid>\d+) {_RATE}'
 )
 
 _ROW_END = r"(SW|CA|RT) +\d+ +(\d{1,3}) 0x([0-9a-f]{16})"
@@ -33,36 +34,46 @@ def argv(hca: str, port: int = 1) -> Argv:
 
 
 def parse(text: str) -> Fabric:
-    """Reads the topology file, which has node GUIDs, and the table of `-p`, which has port GUIDs."""
-    return join_sightings(_sightings(text), "ibnetdiscover")
+    """Reads the topology file, which has node GUIDs, and the table of `-p`, which has port GUIDs.
+
+    Give it stderr too: a device that does not answer is only named there, and the exit code is 0.
+    """
+    return join_sightings(_sightings(text), "ibnetdiscover", timed_out=has_timed_out(text))
 
 
-def _sightings(text: str) -> Iterator[Link]:
+def has_timed_out(text: str) -> bool:
+    """Of any tool that sweeps the fabric."""
+    # A line with quotes holds a description, which anyone may have set.
+    return any(_NO_ANSWER.search(line) for line in text.splitlines() if '"' not in line)
+
+
+def _sightings(text: str) -> Iterator[Link | None]:
     node = None
     for line in text.splitlines():
         if line.startswith("["):
             port = _PORT.match(line)
-            if not port or not node:
-                raise _broken(line)
-            near = End(node[2], node[3], int(port["port"]), _KINDS[node[1]])
-            far = End(port["guid"], port["description"], int(port["far_port"]), _KINDS[port["kind"]])
-            yield _link(near, far, port)
+            yield _of_port(node, port) if node and port else None
         elif line.startswith(("SW ", "CA ", "RT ")):
-            if row := _ROW.match(line):
-                kind, number, guid, _, _, far_kind, far_number, far_guid, name, far_name = row.groups()
-                near = End(guid, name, int(number), _KINDS[kind])
-                yield _link(near, End(far_guid, far_name, int(far_number), _KINDS[far_kind]), row)
-            elif not _UNCONNECTED_ROW.match(line):
-                raise _broken(line)
+            if not _UNCONNECTED_ROW.match(line):
+                yield _of_row(row) if (row := _ROW.match(line)) else None
         elif not line.startswith(("#", "ibwarn")):
             # Ports follow their node directly; any other line ends its record.
             node = _NODE.match(line)
 
 
+def _of_port(node: re.Match[str], port: re.Match[str]) -> Link:
+    near = End(node[2], node[3], int(port["port"]), _KINDS[node[1]], int(node[4] or 0))
+    far = End(
+        port["guid"], port["description"], int(port["far_port"]), _KINDS[port["kind"]], int(port["lid"])
+    )
+    return _link(near, far, port)
+
+
+def _of_row(row: re.Match[str]) -> Link:
+    kind, number, guid, _, _, far_kind, far_number, far_guid, name, far_name = row.groups()
+    near = End(guid, name, int(number), _KINDS[kind])
+    return _link(near, End(far_guid, far_name, int(far_number), _KINDS[far_kind]), row)
+
+
 def _link(near: End, far: End, rate: re.Match[str]) -> Link:
-    width, speed = rate["width"], rate["speed"]
-    return Link((near, far), None if "?" in width else int(width), None if "?" in speed else speed)
-
-
-def _broken(line: str) -> Unreadable:
-    return Unreadable(f"ibnetdiscover printed a broken line: {line[:200]!r}")
+    return Link((near, far), int(rate["width"]) if rate["width"] else None, rate["speed"])

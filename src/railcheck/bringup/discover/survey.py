@@ -14,8 +14,7 @@ from railcheck.judge.facts import Fleet, keys, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.evidence import Evidence
 from railcheck.judge.records import NodeRecord
-from railcheck.measure.gathering import ask, read_facts
-from railcheck.measure.probes import probe_batches
+from railcheck.measure.gathering import ask, probe_replies, read_facts
 from railcheck.remote.protocol import Batch, Cluster
 
 GPU_CLASS, NVSWITCH_CLASS = "0x0302", "0x0680"
@@ -45,8 +44,9 @@ def survey(cluster: Cluster, hosts: Inventory) -> Fleet:
     inventory = replace(hosts, nodes=nodes, document=hosts.document.model_copy(update={"nccl": nccl}))
     for name, record in read_facts(cluster, inventory, dict.fromkeys(nodes, "")).items():
         records[name].merge(record)
-    for name, record in ask(cluster, probe_batches(Fleet(inventory, records), {"ib-fabric": ()})).items():
-        records[name].merge(record)
+    for replies in probe_replies(cluster, inventory, records, {"ib-fabric": ()}):
+        for name, record in replies.items():
+            records[name].merge(record)
     return Fleet(inventory, records)
 
 

@@ -154,6 +154,24 @@ CAUSES = {
         "switch",
         "Reseat or replace the cable between the two switch ports named.",
     ),
+    "switch-link-down": Cause(
+        "Links between switches are down",
+        "hardware",
+        "switch",
+        "Check that both switches run and that their ports are enabled. Then reseat or replace the cables.",
+    ),
+    "switch-link-errors": Cause(
+        "A link between switches counts errors",
+        "hardware",
+        "switch",
+        "Clean and reseat the cable at both switches, or replace it. Then resume with the leaf's --nodes.",
+    ),
+    "switch-counter-stuck": Cause(
+        "A switch port's error counter is at its maximum",
+        "setup",
+        "switch",
+        "It has counted many errors, and can count no more. Note its value, clear it, and test again.",
+    ),
     "fabric-routing-collision": Cause(
         "Flows collide between switches",
         "configuration",

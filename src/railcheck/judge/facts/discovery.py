@@ -1,13 +1,14 @@
-"""The InfiniBand fabric, as the `ib-fabric` probe saw it from one of the nodes."""
+"""The InfiniBand fabric, as the `ib-fabric` probe saw it from one node in each subnet."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import Remembered, fact, if_known
 from railcheck.judge.facts.evidence import Evidence, unreadable
+from railcheck.judge.switch_fault import SwitchPlace
 from railcheck.tools import ibnetdiscover
 from railcheck.tools.ib_fabric import End, Fabric, Link
 from railcheck.tools.neighbour import Neighbour
@@ -24,10 +25,15 @@ def switch_name(end: End) -> str | None:
     return None if _UNNAMED.search(end.description) else end.description
 
 
+def switch_port(end: End) -> SwitchPlace:
+    return SwitchPlace(switch_name(end) or f"0x{end.guid}", str(end.port), f"0x{end.guid}")
+
+
 @dataclass(frozen=True, slots=True)
 class SwitchLink:
     gbps: float
     description: str
+    ends: tuple[SwitchPlace, ...]
 
 
 class Discovery:
@@ -44,33 +50,46 @@ class Discovery:
     @property
     def switch_links(self) -> list[SwitchLink]:
         """The links between switches, as far as their rates are known."""
-        return [SwitchLink(link.gbps, _describe(link)) for link in self._between_switches() if link.gbps]
+        return [_switch_link(link, link.gbps) for link in self.between_switches if link.gbps]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(subnet.complete for subnet in self.subnets)
+
+    @property
+    def sweeps(self) -> list[tuple[str, int]]:
+        """The node and the rail that each started from."""
+        return [(node.node, int(key.partition(":")[2])) for node, key in self._keys]
+
+    def has_seen(self, guid: str, port: int) -> bool:
+        return (guid, port) in (if_known(lambda: self._switch_ports) or {})
 
     def require_complete(self) -> None:
-        if not all(link.gbps for link in self._between_switches()) or not all(
-            net.complete for net in self.subnets
-        ):
-            raise unreadable("the fabric's discovery lacks some links, or their rates")
+        if not (self.is_complete and all(link.gbps for link in self.between_switches)):
+            raise unreadable("some devices did not answer the fabric's discovery, so it lacks links or rates")
 
     def neighbour(self, guid: str, port: int, interface: str) -> Neighbour:
         # The whole fabric's listing is too long to attach to each of its ports.
         end = (if_known(lambda: self._switch_ports) or {}).get((guid, port))
         if end is None:
-            hint = "" if all(subnet.complete for subnet in self.subnets) else ", which is incomplete"
+            hint = "" if self.is_complete else ", which is incomplete"
             raise unreadable(f"the port is not in the fabric's discovery{hint}")
         return Neighbour(interface, switch_name(end), f"0x{end.guid}", str(end.port))
 
-    def _between_switches(self) -> list[Link]:
+    @fact
+    def between_switches(self) -> list[Link]:
+        """Each once, though two sweeps may have seen it."""
         links = (link for subnet in self.subnets for link in subnet.links)
-        return [link for link in links if all(end.kind == "switch" for end in link.ends)]
+        own = (link for link in links if all(end.kind == "switch" for end in link.ends))
+        return list({frozenset(end.place for end in link.ends): link for link in own}.values())
+
+    @cached_property
+    def _keys(self) -> list[tuple[Evidence, str]]:
+        return [(node, key) for node in self._nodes for key in if_known(partial(_discoveries, node)) or ()]
 
     @fact
     def _runs(self) -> list[Remembered[Fabric]]:
-        return [
-            Remembered(partial(node.parse, key, ibnetdiscover.parse))
-            for node in self._nodes
-            for key in if_known(partial(_discoveries, node)) or ()
-        ]
+        return [Remembered(partial(_read_sweep, node, key)) for node, key in self._keys]
 
     @fact
     def _switch_ports(self) -> dict[tuple[str | None, int], End]:
@@ -83,11 +102,11 @@ def _discoveries(node: Evidence) -> list[str]:
     return [key for key in node.record.outputs if key.startswith(keys.IB_FABRIC)]
 
 
-def _describe(link: Link) -> str:
-    return (
-        f"{' to '.join(map(_switch_port, link.ends))} runs at {link.gbps:g} Gb/s ({link.width}x {link.speed})"
-    )
+def _read_sweep(node: Evidence, key: str) -> Fabric:
+    return node.parse(key, lambda _: ibnetdiscover.parse(node.output(key).text))
 
 
-def _switch_port(end: End) -> str:
-    return f"{switch_name(end) or f'0x{end.guid}'} port {end.port}"
+def _switch_link(link: Link, gbps: float) -> SwitchLink:
+    ends = tuple(map(switch_port, link.ends))
+    rate = f"{gbps:g} Gb/s ({link.width}x {link.speed})"
+    return SwitchLink(gbps, f"{' to '.join(map(str, ends))} runs at {rate}", ends)

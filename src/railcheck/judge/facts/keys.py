@@ -21,6 +21,7 @@ PEERMEM = ("/sys/module/nvidia_peermem/version", "/sys/kernel/mm/memory_peers/nv
 SLURM_JOBS = "slurm-jobs"
 DCGM = "dcgmi"
 IB_FABRIC = "ib-fabric"
+SWITCH_COUNTERS = "switch-counters"
 PREVIOUS_BOOT = "previous-boot-kernel-log"
 BMC_EVENTS = "bmc-event-log"
 BUG_REPORT = "nvidia-bug-report"
@@ -53,4 +54,9 @@ def ping(label: str, peer: str, *, full_size: bool) -> str:
 
 
 def ib_fabric(rail: int) -> str:
+    """A sweep from the node's port on this rail."""
     return f"{IB_FABRIC}:{rail}"
+
+
+def switch_counters(rail: int) -> str:
+    return f"{SWITCH_COUNTERS}:{rail}"

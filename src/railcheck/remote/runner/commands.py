@@ -56,7 +56,7 @@ class Execution:
 
     def __init__(self, command: Json, earlier: "Execution | None" = None) -> None:
         self.command = command
-        self.stdout: Capture = earlier.stdout if earlier else Capture()
+        self.stdout: Capture = earlier.stdout if earlier else Capture(command["thin"])
         self.stderr: Capture = earlier.stderr if earlier else Capture(command["thin"])
         self.streams = selectors.PollSelector()
         self.argv: "list[bytes] | None" = None

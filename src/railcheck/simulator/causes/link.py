@@ -105,11 +105,6 @@ def _packets_lost(fault: Fault) -> None:
     fault.port.impairments.append(Impairment(fault.text, factor=1, counters=(counter,)))
 
 
-def _switch_link_degraded(fault: Fault) -> None:
-    fault.port_with("infiniband")
-    fault.cable.leaf.uplink_degraded = True
-
-
 def _no_neighbour(fault: Fault) -> None:
     fault.port_with("ethernet")
     fault.cable.sends_lldp = False
@@ -161,9 +156,6 @@ CAUSES = {
         "port", "Packets are lost under load on InfiniBand, or arrive damaged on Ethernet", _packets_lost
     ),
     "counter-stuck": Cause("port", "An error counter is at its maximum, and cannot rise", _counter_stuck),
-    "switch-link-degraded": Cause(
-        "port", "One uplink of the port's InfiniBand leaf has half its lanes", _switch_link_degraded
-    ),
     "lldp-no-neighbour": Cause("port", "The switch port sends no LLDP", _no_neighbour),
     "miscabled-rail": Cause(
         "port",

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import cast
 
 from railcheck.simulator.causes.fault import Cause, Fault
+from railcheck.simulator.causes.switches import require_uplink_traffic
 from railcheck.simulator.model.impairment import Direction, Effect, Impairment
-from railcheck.simulator.model.network import Leaf
 
 _KEYS = ("factor", "direction", "probability", "attempts")
 STRENGTH_KEYS = ("factor", "probability", "attempts")
@@ -33,26 +33,9 @@ def _once_per_leaf(fault: Fault, impairments: list[Impairment]) -> None:
         impairments.append(impairment_of(fault))
 
 
-def _require_uplink_traffic(fault: Fault) -> None:
-    rail = fault.port.rail
-    specs = [
-        spec for node in fault.model.inventory.nodes.values() for spec in node.rails if spec.rail == rail
-    ]
-    leaves: set[Leaf] = {fault.model.wiring.cable(spec).leaf for spec in specs}
-    if len(leaves) < 2 and not fault.model.inventory.document.rdma.cross_rail:
-        fault.refuse("this rail has one leaf, so nothing crosses an uplink; give a cabling plan with two")
-
-
 def _leaf_uplink_slow(fault: Fault) -> None:
-    _require_uplink_traffic(fault)
+    require_uplink_traffic(fault)
     _once_per_leaf(fault, fault.cable.leaf.uplink_impairments)
-
-
-def _congestion(fault: Fault) -> None:
-    _require_uplink_traffic(fault)
-    for port in [fault.port] if fault.part else fault.node.rails:
-        if port.cable:
-            port.cable.leaf.oversubscription = fault.number("ratio", 2, 1, 1000)
 
 
 def _routing_collision(fault: Fault) -> None:
@@ -92,6 +75,9 @@ def _link_errors(fault: Fault) -> None:
 
 def _flow_control_off(fault: Fault) -> None:
     port = fault.port_with("ethernet")
+    if fault.choice("at", "port", "switch") == "switch":
+        fault.cable.leaf.pauses = False
+        return
     fault.netdev.qos.lossless = frozenset()
     port.impairments.append(impairment_of(fault, "bandwidth", "packet_seq_err", "out_of_sequence"))
 
@@ -113,12 +99,6 @@ CAUSES = {
         "Slows traffic between the two nodes named; without a part, on every rail",
         _routing_collision,
         _KEYS,
-    ),
-    "congestion": Cause(
-        "port",
-        "The leaf's uplinks have an undeclared ratio, 2 by default; without a part, all the node's leaves",
-        _congestion,
-        ("ratio",),
     ),
     "gpudirect-slow": Cause("port", "Slows only transfers of GPU memory", _gpudirect_slow, _KEYS),
     "nccl-hca-staged": Cause("port", "NCCL uses no GPUDirect on this port", _hca_staged),
@@ -153,6 +133,9 @@ CAUSES = {
         "port", "A high bit error rate, and error counters that rise under load", _link_errors, _KEYS
     ),
     "roce-flow-control-off": Cause(
-        "port", "PFC is off, and packets are lost under load", _flow_control_off, _KEYS
+        "port",
+        "PFC is off, and packets are lost under load; with `at=switch`, only when many send to one",
+        _flow_control_off,
+        (*_KEYS, "at"),
     ),
 }

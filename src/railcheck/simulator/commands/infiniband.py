@@ -1,19 +1,18 @@
-"""`ibnetdiscover`: the InfiniBand fabric as one port sees it."""
+"""`ibnetdiscover` and `ibqueryerrors`: the InfiniBand fabric as one port sees it."""
 
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
 from railcheck.simulator.commands.call import Call, Exit, Result, failure
 from railcheck.simulator.commands.options import Options
-from railcheck.simulator.model.network import Leaf
+from railcheck.simulator.model.network import Leaf, Switch
 from railcheck.simulator.model.node import Port
 from railcheck.simulator.model.products import lanes
+from railcheck.simulator.model.wiring import port_number
 
-_OPTIONS = Options("-C|--Ca= -P|--Port=", exit_code=2)
-_FIRST_UPLINK = 201
-_UPLINKS = 2
-_LEAVES_PER_SPINE = 100
+_OPTIONS = Options("-C|--Ca= -P|--Port= --switch --threshold-file=", exit_code=2)
+_ERRORS_PER_S = 7
+_COUNTER_BITS = {"SymbolErrorCounter": 16, "LinkDownedCounter": 8}
 
 
 class _Device(NamedTuple):
@@ -33,6 +32,7 @@ class _IbLink(NamedTuple):
     far_port: int
     width: int
     speed: str
+    rising_counter: str | None = None
 
 
 _Fabric = dict[_Device, list[_IbLink]]
@@ -51,41 +51,58 @@ def ibnetdiscover(call: Call) -> Result:
     return Result("\n".join(lines) + "\n", duration_s=2)
 
 
+def ibqueryerrors(call: Call) -> Result:
+    switches = {device: links for device, links in _discover(call).items() if device.is_switch}
+    errors = 1 + int((call.time - call.model.built) * _ERRORS_PER_S)
+    lines, bad_ports, bad_switches = [], 0, 0
+    for device, links in switches.items():
+        own = [
+            f"   GUID {device.guid:#x} port {link.port}: [{name} == {_count(name, errors)}]"
+            for link in links
+            if (name := link.rising_counter)
+        ]
+        lines += [f'Errors for {device.guid:#x} "{device.description}"', *own] if own else []
+        bad_ports, bad_switches = bad_ports + len(own), bad_switches + bool(own)
+    ports = sum(map(len, switches.values()))
+    lines += [
+        "",
+        f"## Summary: {len(switches)} nodes checked, {bad_switches} bad nodes found",
+        f"##          {ports} ports checked, {bad_ports} ports have errors beyond threshold",
+        "## Thresholds: ",
+        "## Suppressed:",
+    ]
+    return Result("\n".join(lines) + "\n", exit_code=int(bool(bad_ports)), duration_s=2)
+
+
+def _count(name: str, errors: int) -> int:
+    return min(errors, (1 << _COUNTER_BITS[name]) - 1)
+
+
 def _discover(call: Call) -> _Fabric:
-    """The rails are one fabric, and the storage ports another."""
+    """The rails are one fabric, and the storage ports another. A leaf without uplinks is alone."""
     start = _starting_port(call)
+    assert start.cable
+    home = start.cable.leaf
     fabric: _Fabric = defaultdict(list)
     leaves: dict[Leaf, None] = {}
     for node in call.model.compute_nodes:
         for port in node.declared.values():
             same_fabric = (port.rail is None) == (start.rail is None)
-            if same_fabric and port.link_layer == "infiniband" and port.cable and port.link_up:
+            if not (same_fabric and port.link_layer == "infiniband" and port.cable and port.link_up):
+                continue
+            if (leaf := port.cable.leaf) is home or (leaf.uplinks and home.uplinks):
                 hca = _Device(False, port.hca.guid, f"{node.hostname} {port.hca.name}", port.lid)
-                leaf = _switch(port.cable.leaf)
-                _join(
-                    fabric,
-                    hca,
-                    port.number,
-                    leaf,
-                    _port_number(port.cable.switch_port),
-                    *lanes(port.rate_gbps),
-                )
-                leaves[port.cable.leaf] = None
-    for position, switch in enumerate(leaves):
-        number, place = divmod(position, _LEAVES_PER_SPINE)
-        spine = _switch(Leaf(f"spine{number + 1:02d}", "infiniband", 0x9000 + number))
-        width, speed = lanes(max(switch.port_rates))
-        for uplink in range(_UPLINKS):
-            trained = max(1, width // 2) if switch.uplink_degraded and uplink == 0 else width
-            _join(
-                fabric,
-                _switch(switch),
-                _FIRST_UPLINK + uplink,
-                spine,
-                place * _UPLINKS + uplink + 1,
-                trained,
-                speed,
+                far_port = port_number(port.cable.switch_port)
+                _join(fabric, hca, _IbLink(port.number, _switch(leaf), far_port, *lanes(port.rate_gbps)))
+                leaves[leaf] = None
+    for leaf in leaves:
+        width, speed = lanes(max(leaf.port_rates))
+        for each in leaf.uplinks:
+            trained = max(1, width // 2) if each.narrow else width
+            link = _IbLink(
+                each.port, _switch(each.spine), each.spine_port, trained, speed, each.rising_counter
             )
+            _join(fabric, _switch(leaf), link)
     return fabric
 
 
@@ -99,18 +116,11 @@ def _starting_port(call: Call) -> Port:
     raise Exit(failure("ibwarn: [4102] mad_rpc_open_port: can't open UMAD port\ndiscover failed", 255))
 
 
-def _switch(leaf: Leaf) -> _Device:
-    description = f"MF0;{leaf.name}:MQM9700/U1" if leaf.named else "Quantum-2 Mellanox Technologies"
-    return _Device(True, leaf.guid, description, leaf.lid)
+def _switch(switch: Switch) -> _Device:
+    description = f"MF0;{switch.name}:MQM9700/U1" if switch.named else "Quantum-2 Mellanox Technologies"
+    return _Device(True, switch.guid, description, switch.lid)
 
 
-def _port_number(name: str) -> int:
-    numbers = re.findall(r"\d+", name)
-    return int(numbers[-1]) if numbers else 1
-
-
-def _join(
-    fabric: _Fabric, one: _Device, port: int, other: _Device, far_port: int, width: int, speed: str
-) -> None:
-    fabric[one].append(_IbLink(port, other, far_port, width, speed))
-    fabric[other].append(_IbLink(far_port, one, port, width, speed))
+def _join(fabric: _Fabric, near: _Device, link: _IbLink) -> None:
+    fabric[near].append(link)
+    fabric[link.far].append(_IbLink(link.far_port, near, link.port, link.width, link.speed))

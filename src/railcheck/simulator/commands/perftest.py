@@ -173,7 +173,7 @@ class _Session:
         traffic = client.call.machinery.traffic
         placement = _FAR_NUMA_SHARE if _bound_far_away(client) or _bound_far_away(server) else 1
         for flow in flows:
-            traffic.add(flow, flow.gbps(work.queue_pairs) * placement)
+            traffic.add(flow, flow.gbps(work.queue_pairs) * placement, work.queue_pairs)
         return lambda: self._bandwidth([traffic.share(flow) for flow in flows])
 
     def _latency(self, flows: list[Flow]) -> Result:

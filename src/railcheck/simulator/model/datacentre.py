@@ -21,7 +21,7 @@ class Model:
     def __init__(self, inventory: Inventory, seed: int = 0) -> None:
         self.inventory = inventory
         self.seed = seed
-        self.now = time.time()
+        self.now = self.built = time.time()
         self.wiring = Wiring(inventory)
         self.route_impairments: dict[tuple[str, str], list[Impairment]] = {}
         """By the names of the sending and the receiving node."""
@@ -31,6 +31,8 @@ class Model:
         """NCCL takes them to be too far from any GPU for GPUDirect."""
         self.uplink_loads: dict[float, defaultdict[Leaf, float]] = {}
         """Gb/s that jobs ask of each leaf's uplinks, by the time at which they started."""
+        self.struck: set[tuple[str, Leaf]] = set()
+        """The faults that have been applied to a leaf."""
         self.mpijobs: dict[str, MpiJob] = {}
         self._booted = self.now - _UPTIME_S
         names = [*inventory.nodes, CONTROLLER, *filter(None, [inventory.document.nccl.login_node])]

@@ -23,18 +23,12 @@ _IPV4_MAPPED = 0xFFFF << 32
 
 
 @dataclass(eq=False)
-class Leaf:
+class Switch:
     name: str
     link_layer: LinkLayer
     lid: int
-    oversubscription: float = 1
-    port_rates: list[float] = field(default_factory=list)
-    named: bool = True
+    named: bool = field(default=True, kw_only=True)
     """False for one that tells its neighbours no name."""
-    uplink_degraded: bool = False
-    """One link to the spine trained with fewer lanes."""
-    impairments: list[Impairment] = field(default_factory=list)
-    uplink_impairments: list[Impairment] = field(default_factory=list)
 
     @cached_property
     def guid(self) -> int:
@@ -42,10 +36,35 @@ class Leaf:
             return int(self.name.replace(":", ""), 16)
         return 0xFC6A1C03 << 32 | chance.bits(self.name, 32)
 
+
+@dataclass(eq=False, slots=True)
+class Uplink:
+    port: int
+    spine: Switch
+    spine_port: int
+    gbps: float
+    """In each direction."""
+    narrow: bool = False
+    """It trained with half its lanes."""
+    rising_counter: str | None = None
+    """At the leaf's end. It rises with or without load."""
+
+
+@dataclass(eq=False)
+class Leaf(Switch):
+    port_rates: list[float] = field(default_factory=list)
+    uplinks: list[Uplink] = field(default_factory=list)
+    """Those that are up."""
+    hashes: bool = False
+    """Each queue pair keeps to one uplink. Otherwise the traffic spreads evenly."""
+    marks_ecn: bool = True
+    pauses: bool = True
+    impairments: list[Impairment] = field(default_factory=list)
+    uplink_impairments: list[Impairment] = field(default_factory=list)
+
     @property
     def uplink_gbps(self) -> float:
-        """In each direction. However few ports are in use, a leaf has one whole uplink."""
-        return max(sum(self.port_rates) / self.oversubscription, *self.port_rates)
+        return sum(uplink.gbps for uplink in self.uplinks)
 
 
 @dataclass(eq=False)

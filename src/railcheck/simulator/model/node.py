@@ -90,6 +90,10 @@ class Port:
     first_address_gid: int = 2
     offers_roce_v2: bool = True
     loopback: bool = False
+    sends_cnps: bool = True
+    obeys_cnps: bool = True
+    incast_share: float = 1
+    """What is left of its rate while several send to it."""
     counters: Counter[str] = field(default_factory=Counter)
     impairments: list[Impairment] = field(default_factory=list)
 

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from math import ceil, inf
+from statistics import fmean
 
 from railcheck.simulator import chance
 from railcheck.simulator.model.datacentre import Model
@@ -13,6 +15,7 @@ from railcheck.simulator.model.impairment import combined_factor
 from railcheck.simulator.model.network import Leaf
 from railcheck.simulator.model.node import Node, Port
 from railcheck.simulator.model.products import PCIE_BUSBW
+from railcheck.simulator.traffic import hashing
 from railcheck.simulator.traffic.flow import End, Flow
 
 _RING_SHARE, _ALLTOALL_SHARE = 0.95, 0.85
@@ -21,6 +24,7 @@ _STAGED_SHARE = 0.4
 """What is left without GPUDirect."""
 _THROTTLED_SHARE = 0.5
 _SIGMA = 0.004
+_CHANNELS_PER_PORT = 4
 
 
 @dataclass(eq=False)
@@ -145,9 +149,10 @@ def _several_nodes(
         return None
     network = min(len(member.ends) for member in members) * min(flow.nominal_gbps for flow in flows) / 8
     network = min(network, _shared_pcie_gbs(members))
-    network *= _uplink_share(
-        model, _alltoall_loads(flows) if collective == "alltoall" else _ring_loads(flows)
-    )
+    loads = _alltoall_loads(flows) if collective == "alltoall" else _ring_loads(flows)
+    # An all-to-all has a connection to every peer, which evens the hashing out.
+    hashed = 1 if collective == "alltoall" else _hashed_share(flows, members[0].env)
+    network *= min(_uplink_share(model, loads), hashed)
     if not all(member.gpudirect for member in members) or any(
         f.sender.port in model.staged_ports for f in flows
     ):
@@ -185,6 +190,21 @@ def _uplink_share(model: Model, loads: list[tuple[Leaf, float]]) -> float:
     for leaf, gbps in loads:
         asked[leaf] += gbps
     return min([1, *(leaf.uplink_gbps / asked[leaf] for leaf in {leaf for leaf, gbps in loads if gbps})])
+
+
+def _hashed_share(flows: list[Flow], env: Mapping[str, str]) -> float:
+    """A hop's data is split evenly over its queue pairs, and the ring waits for its slowest hop."""
+    given = env.get("NCCL_IB_QPS_PER_CONNECTION", "")
+    queue_pairs = _CHANNELS_PER_PORT * max(1, int(given) if given.isdecimal() else 1)
+    routes = {flow: hashing.paths(flow, queue_pairs) for flow in flows if hashing.is_hashed(flow)}
+    asked: defaultdict[hashing.Lane, float] = defaultdict(float)
+    for flow, paths in routes.items():
+        for lane in chain(*paths):
+            asked[lane] += flow.nominal_gbps / queue_pairs
+    shares = {lane: min(1, lane[0].gbps / gbps) for lane, gbps in asked.items()}
+    return min(
+        (fmean(min(shares[up], shares[down]) for up, down in each) for each in routes.values()), default=1
+    )
 
 
 def _shared_pcie_gbs(members: list[Member]) -> float:

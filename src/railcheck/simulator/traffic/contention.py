@@ -7,8 +7,10 @@ from math import inf
 from railcheck.simulator.model.network import Leaf
 from railcheck.simulator.model.node import Port
 from railcheck.simulator.model.pcie import PcieLink
+from railcheck.simulator.traffic import congestion, hashing
 from railcheck.simulator.traffic.flow import Flow
 
+_PORT_CEILING = 0.98
 _PCIE_CEILING = 0.88
 """Of the raw rate. It is above what one transfer reaches, so that a lone one keeps its noise."""
 
@@ -20,10 +22,11 @@ class Traffic:
 
     def __init__(self) -> None:
         self._demands: dict[Flow, float] = {}
+        self._queue_pairs: dict[Flow, int] = {}
         self._shares: dict[Flow, float] | None = None
 
-    def add(self, flow: Flow, gbps: float) -> None:
-        self._demands[flow] = gbps
+    def add(self, flow: Flow, gbps: float, queue_pairs: int) -> None:
+        self._demands[flow], self._queue_pairs[flow] = gbps, queue_pairs
         self._shares = None
 
     def share(self, flow: Flow) -> float:
@@ -37,17 +40,21 @@ class Traffic:
             for lane in _lanes(flow):
                 users[lane].append(flow)
         shares = dict(self._demands)
-        for (resource, _), flows in users.items():
-            if len(flows) > 1:
-                level = _fair_level(_capacity(resource), [self._demands[flow] for flow in flows])
+        for (resource, outward), flows in users.items():
+            if len(flows) > 1 or isinstance(resource, Leaf):
+                capacity, demands = _capacity(resource), [self._demands[flow] for flow in flows]
+                if isinstance(resource, Port) and not outward and sum(demands) > capacity:
+                    capacity *= congestion.congest(flows)
+                level = _fair_level(capacity, demands)
                 for flow in flows:
                     shares[flow] = min(shares[flow], level)
-        return shares
+        hashed = {flow: share for flow, share in shares.items() if hashing.is_hashed(flow)}
+        return shares | hashing.fair_shares(hashed, self._queue_pairs)
 
 
 def _lanes(flow: Flow) -> Iterator[tuple[Resource, bool]]:
     """Each resource on the path, and whether the flow uses its outward direction."""
-    crosses = flow.crosses_leaves
+    crosses = flow.crosses_leaves and not hashing.is_hashed(flow)
     for end, outward in ((flow.sender, True), (flow.receiver, False)):
         yield end.port, outward
         for link in end.links:
@@ -59,7 +66,7 @@ def _lanes(flow: Flow) -> Iterator[tuple[Resource, bool]]:
 def _capacity(resource: Resource) -> float:
     if isinstance(resource, PcieLink):
         return resource.gbps * _PCIE_CEILING
-    return resource.uplink_gbps if isinstance(resource, Leaf) else resource.rate_gbps
+    return resource.uplink_gbps if isinstance(resource, Leaf) else resource.rate_gbps * _PORT_CEILING
 
 
 def _fair_level(capacity: float, demands: list[float]) -> float:

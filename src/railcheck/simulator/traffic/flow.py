@@ -58,8 +58,8 @@ class Flow:
 
     def __init__(self, model: Model, sender: End, receiver: End, attempt: str) -> None:
         self.sender, self.receiver = sender, receiver
-        self.hangs = False
-        self._seed, self._attempt = model.seed, attempt
+        self.hangs = self.crosses_leaves and not (sender.leaf.uplinks and receiver.leaf.uplinks)
+        self._seed, self.attempt = model.seed, attempt
         self._bandwidth_factor = self._latency_factor = 1.0
         for impairment, end in self._impairments(model):
             if (impairment.effect != "gpudirect" or (end and end.gpu)) and impairment.strikes(attempt):
@@ -97,7 +97,7 @@ class Flow:
 
     def _noise(self) -> float:
         link = f"{self._seed} {self.sender.port.identity} {self.receiver.port.identity}"
-        return 1 + _LINK_SIGMA * chance.normal(link) + _ATTEMPT_SIGMA * chance.normal(self._attempt)
+        return 1 + _LINK_SIGMA * chance.normal(link) + _ATTEMPT_SIGMA * chance.normal(self.attempt)
 
     def _impairments(self, model: Model) -> Iterator[tuple[Impairment, End | None]]:
         """Those on the path, each with the end whose port has it."""
