@@ -33,3 +33,9 @@ def test_sweep(measurement: Measurement) -> None:
 def test_cross_rail(measurement: Measurement) -> None:
     """A write from each rail to the next, which crosses the spines, reaches 90% of the port rate."""
     measurement.expect_within_limits()
+
+
+@pytest.mark.measures(perftest.OTHER_HCAS)
+def test_other_hcas(measurement: Measurement) -> None:
+    """A write between storage or front-end HCAs that have `bandwidth: true` reaches 90% of their rate."""
+    measurement.expect_within_limits()

@@ -33,6 +33,7 @@ from railcheck.judge.load import Load
 from railcheck.judge.records import Attempt
 from railcheck.judge.subject import Subject
 from railcheck.measure.asking import shipped_checks
+from railcheck.measure.congestion import Congestion
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.switches import Switches
 from railcheck.remote.protocol import Command, Output
@@ -41,6 +42,7 @@ __all__ = [
     "Attempt",
     "Benchmark",
     "Command",
+    "Congestion",
     "Fabric",
     "Failure",
     "Fleet",

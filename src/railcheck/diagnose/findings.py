@@ -7,13 +7,14 @@ from railcheck.diagnose import merging
 from railcheck.diagnose.leads import Lead, Leads, cause_of
 from railcheck.diagnose.results import Check, Finding
 from railcheck.diagnose.settings import confirm_last
+from railcheck.diagnose.shapes.flows import FlowBlame
 from railcheck.diagnose.shapes.groups import GroupBlame
 from railcheck.diagnose.shapes.node import NodeBlame, join_node_wide
 from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.diagnose.static import add_static
 from railcheck.diagnose.switches import add_switch_faults, join_switch_symptoms
 from railcheck.diagnose.wording import finding_from
-from railcheck.judge.benchmark import Groups, OnNode, PortPairs, subjects_of
+from railcheck.judge.benchmark import Groups, LeafToLeaf, ManyToOne, OnNode, PortPairs, subjects_of
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import Failure
 from railcheck.judge.records import Request
@@ -131,4 +132,7 @@ def _blames(leads: Leads, judged: JudgedRun) -> Iterator[tuple[type, Callable[[R
     suspects = suspects_of(judged)
     pairs = PairBlame(leads, suspects)
     yield PortPairs, pairs.leads_for
+    flows = FlowBlame(leads, suspects, pairs)
+    yield LeafToLeaf, flows.leads_for
+    yield ManyToOne, flows.leads_for
     yield Groups, GroupBlame(leads, judged, Bisection(judged, suspects), pairs).leads_for

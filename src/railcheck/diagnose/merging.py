@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.inventory.switch_names import port_key, switch_key
-from railcheck.judge.benchmark import subjects_of
+from railcheck.judge.benchmark import PortPairs, subjects_of
 from railcheck.judge.facts import Fleet, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
@@ -66,8 +66,8 @@ def join_losses(leads: Leads, judged: JudgedRun) -> None:
     for lead in leads:
         if lead.cause_id in _LOSSES and not lead.confirmed:
             partners: dict[Subject, list[Subject]] = {subject: [] for subject in lead.subjects}
-            for request in judged.records.attempts:
-                pair = subjects_of(judged.inventory, request) if request.rails else ()
+            for request in judged.measured(PortPairs):
+                pair = subjects_of(judged.inventory, request)
                 for subject in partners.keys() & pair:
                     partners[subject] += pair
             _join(leads, lead, partners, keep=False)

@@ -10,6 +10,8 @@ from railcheck.measure.readiness import Readiness
 
 _OF_A_PATH = ("congestion", "fabric-routing-collision", "link-slow", "leaf-slow", "incast-slow")
 """What a bad uplink makes of the transfers that cross it, as long as none of these is confirmed."""
+_SETTINGS = ("ecn-off", "roce-flow-control-off")
+"""Of a switch. They show only when a port is congested, and so explain nothing else."""
 
 
 def add_switch_faults(leads: Leads, checks: Iterable[Check]) -> None:
@@ -23,9 +25,9 @@ def join_switch_symptoms(leads: Leads, checks: Iterable[Check], readiness: Readi
     for check, fault in _faults(checks):
         if fault.from_load:
             names = {switch_key(place.switch) for place in fault.places}
-            on_switches = (lead for lead in leads if lead.cause_id != "ecn-off" and names & _named(lead))
+            on_switches = (lead for lead in leads if lead.cause_id not in _SETTINGS and names & _named(lead))
             _tell(next(on_switches, None) or _lead_for(leads, fault), check, fault)
-    roots = [lead for lead in leads if lead.places and lead.cause_id != "ecn-off"]
+    roots = [lead for lead in leads if lead.places and lead.cause_id not in _SETTINGS]
     for lead in leads if roots else ():
         if lead.cause_id in _OF_A_PATH and not (lead.confirmed or lead.places):
             leaves = _named(lead) or set(_leaves_of(lead, readiness))

@@ -20,7 +20,8 @@ _DISABLE_PORT = "ibportstate {lid} {port} disable"
 
 
 def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
-    cause, rails = lead.cause, fleet.inventory.document.fabric.rails
+    cause, fabric = lead.cause, fleet.inventory.document.fabric
+    rails = (*fabric.rails, *fabric.other_hcas)
     parts = [part_of(fleet, subject, cable=cause.part == "cable") for subject in lead.subjects]
     parts += [Part(type="rail", hca=rails[rail].hca) for rail in lead.rails]
     parts += [Part(type="switch", switch=switch) for switch in lead.switches]

@@ -12,6 +12,8 @@ _OURS = "default: railcheck's own provisional choice"
 _DEFAULT_SOURCES = {
     "rdma_line_rate_pct": "default: Azure, Oracle and NVIDIA use 90% to 96% of line rate",
     "rdma_write_latency_us": "default: Oracle's oci-hpc health check",
+    "leaf_load_pct": _OURS,
+    "incast_pct": _OURS,
     "nccl_fabric_pct": "default: derived; a healthy DGX A100 reaches 96%",
     "nccl_fabric_busbw": "default: none, so nccl_fabric_pct applies",
     "nccl_alltoall_pct": _OURS,

@@ -86,6 +86,11 @@ class Hca(Section):
     pcie: Pcie | None = None
 
 
+class OtherHca(Hca):
+    bandwidth: bool = False
+    """Also hold a write between nodes to `limits.rdma_line_rate_pct`."""
+
+
 class Rail(Hca):
     gpu: Annotated[tuple[NonNegativeInt, ...], _SEPARATED] = ()
     subnet: Annotated[IPv4Network | IPv6Network, BeforeValidator(spellings.subnet)] | None = None
@@ -113,7 +118,7 @@ class Fabric(Section):
         default=False, validation_alias=AliasChoices("rail_optimised", "rail_optimized")
     )
     rails: tuple[Rail, ...] = ()
-    other_hcas: tuple[Hca, ...] = ()
+    other_hcas: tuple[OtherHca, ...] = ()
 
     @property
     def is_hashed(self) -> bool:
@@ -196,6 +201,9 @@ class Limits(Section):
 
     rdma_line_rate_pct: Percent | None = 90
     rdma_write_latency_us: PositiveFloat | None = 5
+    leaf_load_pct: Percent | None = 92
+    """Of what the leaf's ports reach in pairs, as far as its uplinks are designed to carry that."""
+    incast_pct: Percent | None = 90
     nccl_node_busbw: PositiveFloat | None = None
     nccl_fabric_pct: Percent | None = 80
     nccl_fabric_busbw: PositiveFloat | None = None
@@ -231,12 +239,15 @@ class Rdma(Section):
     size_bytes: Bytes = 1024 * 1024
     duration_s: PositiveInt = 10
     queue_pairs: int = Field(default=4, ge=1, le=16384)
+    hashed_queue_pairs: int = Field(default=16, ge=1, le=16384)
+    """The fewest for a transfer that leaves its leaf on a hashed fabric."""
     latency_iterations: int = Field(default=10000, ge=5)
     bidirectional: bool = False
     sweep: bool = False
     sweep_queue_pairs: int = Field(default=20, ge=1, le=16384)
     sweep_iterations: int = Field(default=1000, ge=5)
     cross_rail: bool = False
+    incast: bool = False
     first_tcp_port: TcpPort = 18515
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from railcheck.inventory.model import Inventory, PortSpec
-from railcheck.inventory.schema import Document
+from railcheck.inventory.schema import Document, Fabric
 from railcheck.judge.facts import Fleet, Gpu, Node, Port
 from railcheck.judge.limits import Limit
 from railcheck.judge.records import Attempt, End, Request
@@ -35,6 +35,34 @@ class PortPairs:
     """Otherwise its value depends on the hops between the ports, and not on what else they carry."""
     returns: bool = False
     """With all pairs, it takes each in the direction that the others leave out."""
+    other_hcas: bool = False
+    """Between those of `fabric.other_hcas` that ask for it, in place of the rails."""
+
+    def lanes(self, fabric: Fabric) -> list[int]:
+        """The numbers of the ports that take part, as in an `End`."""
+        if not self.other_hcas:
+            return list(range(len(fabric.rails)))
+        return [number for number, hca in enumerate(fabric.other_hcas, len(fabric.rails)) if hca.bandwidth]
+
+
+@dataclass(frozen=True, slots=True)
+class ManyToOne:
+    """Several ports send to one at once. A request names the senders, and then the receiver."""
+
+    @staticmethod
+    def flows(request: Request) -> list[Request]:
+        *senders, receiver = request.ends
+        return [Request.between(request.benchmark, sender, receiver) for sender in senders]
+
+
+@dataclass(frozen=True, slots=True)
+class LeafToLeaf:
+    """All ports of a leaf send to those of another. A request names each sender and then its receiver."""
+
+    @staticmethod
+    def flows(request: Request) -> list[Request]:
+        ends = request.ends
+        return [Request.between(request.benchmark, *ends[at : at + 2]) for at in range(0, len(ends), 2)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +113,8 @@ class Task:
     leaf: Callable[[End], str | None] = lambda _: None
     method: str = ""
     """For a limit: as in the `Result`, once there is one."""
+    due_gbps: Callable[[Request], float | None] = lambda _: None
+    """What a load between leaves should reach, by its ports' own figures and the uplinks' design."""
 
     @property
     def inventory(self) -> Inventory:
@@ -103,7 +133,7 @@ class Task:
     @property
     def ports(self) -> list[Port]:
         """Of a benchmark between ports, the sender's first."""
-        return [self.fleet.node(name).rails[rail] for name, rail in self.request.ends]
+        return [self.fleet.node(name).ports[rail] for name, rail in self.request.ends]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +142,9 @@ class Benchmark:
     """As it is stored, and as results.json has it."""
     title: str
     unit: str
-    shape: OnNode | PortPairs | Groups
+    shape: OnNode | PortPairs | ManyToOne | LeafToLeaf | Groups
     command: Callable[[Task], Command | ServerAndClient | Job]
-    """Whichever of the three its shape runs."""
+    """Whichever of the three its shape runs. A shape of many flows asks for each of them."""
     read: Callable[[Task, Attempt], float | Result]
     """Validity first: it raises NotChecked if the run proves nothing, and Failure if it shows a fault."""
     limit: Callable[[Task], Limit | None]
@@ -158,13 +188,13 @@ class Benchmark:
 def ports_of(inventory: Inventory, request: Request) -> list[PortSpec]:
     """Those that carry it."""
     if request.rails or len(request.nodes) == 1:
-        return [inventory.nodes[name].rails[rail] for name, rail in request.ends]
+        return [inventory.nodes[name].ports[rail] for name, rail in request.ends]
     rails = (port for name in request.nodes for port in inventory.nodes[name].rails)
     return [port for port in rails if port.rail != request.without_rail]
 
 
 def subjects_of(inventory: Inventory, request: Request) -> tuple[Subject, ...]:
-    """What its result is about: two ports, a GPU, or nodes."""
+    """What its result is about: ports, a GPU, or nodes."""
     if request.rails:
         return tuple(Subject(port.node, port.label) for port in ports_of(inventory, request))
     return tuple(Subject(name, gpu=request.gpu) for name in request.nodes)

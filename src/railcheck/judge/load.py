@@ -128,7 +128,8 @@ class Load:
         loads: defaultdict[Subject, set[tuple[Run, str]]] = defaultdict(set)
         for request, attempts in self._records.attempts.items() if self._records.earlier else ():
             runs = {(each.run, request.benchmark) for each in attempts if each.purpose != "earlier"}
-            for subject in loaded_by(self._inventory, request):
+            is_counted = request.benchmark != perftest.INCAST.name  # It runs after the last reading.
+            for subject in loaded_by(self._inventory, request) if is_counted else ():
                 loads[subject] |= runs
         return loads
 

@@ -26,7 +26,7 @@ class NodeRecord:
 
 
 End = tuple[str, int]
-"""A port, by its node's name and its rail."""
+"""A port, by its node's name and its rail. `fabric.other_hcas` are numbered on from the last rail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +42,8 @@ class Request:
     """A rail that a job leaves out."""
 
     @classmethod
-    def between(cls, benchmark: str, sender: End, receiver: End) -> "Request":
-        return cls(benchmark, (sender[0], receiver[0]), (sender[1], receiver[1]))
+    def between(cls, benchmark: str, *ends: End) -> "Request":
+        return cls(benchmark, tuple(name for name, _ in ends), tuple(rail for _, rail in ends))
 
     @property
     def ends(self) -> tuple[End, ...]:
@@ -70,11 +70,18 @@ class Attempt:
     """The one node that this is known to lie with."""
     run: int | None = None
     """The earlier run that took it, by its place in the history. None for the latest that measured."""
+    readings: dict[str, tuple[NodeRecord, NodeRecord]] = field(default_factory=dict)
+    """By node: its port's counters just before and just after, where the shape reads them."""
 
     @property
     def output(self) -> Output:
         """Of a benchmark that is one command or one job."""
         return self.outputs["job"][1]
+
+    def outputs_of_flow(self, number: int) -> dict[str, tuple[str, Output]]:
+        """Of a benchmark of many flows, whose roles are `client:NUMBER` and `server:NUMBER`."""
+        roles = {role: f"{role}:{number}" for role in ("client", "server")}
+        return {role: self.outputs[stored] for role, stored in roles.items() if stored in self.outputs}
 
 
 Readings = dict[Phase, dict[str, NodeRecord]]

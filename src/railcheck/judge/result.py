@@ -69,6 +69,8 @@ class Result:
     hindrance: Problem | None = None
     """What would explain a bad value, and is no fault beside a good one."""
     answer: Answer | None = None
+    flows: tuple[float, ...] = ()
+    """Of a sum: what each sender reached."""
 
 
 def never_ran(attempt: Attempt) -> Problem | None:

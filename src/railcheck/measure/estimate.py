@@ -32,14 +32,16 @@ def steps_for(schedule: Schedule, fleet: Fleet, waves: Waves, wanted: Collection
         for scheduled in schedule.rounds(benchmark):
             if requests := [request for request in scheduled if request in left]:
                 left.difference_update(requests)
-                parts = [
-                    wave for wave in waves.split(requests) for _ in range(schedule.attempts_due(benchmark))
-                ]
-                seconds = benchmark.seconds(Task(requests[0], fleet, schedule.scope.soak_s))
-                steps.append(
-                    Step(benchmark, parts, seconds + max(start_delays_s(parts[0]).values(), default=0))
-                )
+                steps.append(step_for(benchmark, requests, schedule, fleet, waves))
     return steps
+
+
+def step_for(
+    benchmark: Benchmark, requests: Sequence[Request], schedule: Schedule, fleet: Fleet, waves: Waves
+) -> Step:
+    parts = [wave for wave in waves.split(requests) for _ in range(schedule.attempts_due(benchmark))]
+    seconds = benchmark.seconds(Task(requests[0], fleet, schedule.scope.soak_s))
+    return Step(benchmark, parts, seconds + max(start_delays_s(parts[0]).values(), default=0))
 
 
 def soaks(steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:

@@ -11,14 +11,14 @@ from typing import Literal
 
 from railcheck.inventory.model import Inventory
 from railcheck.judge.baseline import Baseline
-from railcheck.judge.benchmark import Benchmark, OnNode, Task, subjects_of
-from railcheck.judge.catalogue import BENCHMARKS, nccl
+from railcheck.judge.benchmark import Benchmark, LeafToLeaf, OnNode, Task, subjects_of
+from railcheck.judge.catalogue import BENCHMARKS, nccl, perftest
 from railcheck.judge.checking import NotApplicable, NotChecked
 from railcheck.judge.facts import Fleet
 from railcheck.judge.limits import Limit
 from railcheck.judge.load import Load
 from railcheck.judge.reading import read_attempt
-from railcheck.judge.records import Attempt, Records, Request
+from railcheck.judge.records import Attempt, End, Records, Request
 from railcheck.judge.result import Problem, Result
 from railcheck.measure.readiness import Readiness
 from railcheck.measure.schedule import Schedule, rounds_of
@@ -72,7 +72,9 @@ class JudgedRun:
         return [attempt for attempt in self.records.attempts.get(request, ()) if attempt.purpose != "earlier"]
 
     def task(self, request: Request, run: int | None = None) -> Task:
-        return Task(request, self.fleet_of(run), self.scope.soak_s, self.readiness.leaf)
+        return Task(
+            request, self.fleet_of(run), self.scope.soak_s, self.readiness.leaf, due_gbps=self._due_gbps
+        )
 
     def blocker(self, request: Request) -> NotChecked | None:
         benchmark = BENCHMARKS[request.benchmark]
@@ -81,6 +83,17 @@ class JudgedRun:
     def measured(self, shape: type) -> list[Request]:
         """The requests of this shape that have attempts."""
         return [each for each in self.records.attempts if isinstance(BENCHMARKS[each.benchmark].shape, shape)]
+
+    @cached_property
+    def paired_gbps(self) -> dict[End, float]:
+        """Of each port that has passed a write in both directions. Ask only once all writes have run."""
+        sent: defaultdict[End, list[float]] = defaultdict(list)
+        received: defaultdict[End, list[float]] = defaultdict(list)
+        for request in self.records.attempts:
+            if request.benchmark == perftest.WRITE.name and self.latest_grade(request) == "good":
+                for end, values in zip(request.ends, (sent, received), strict=True):
+                    values[end].append(self.result(self.attempts(request)[-1]).value or 0)
+        return {end: median(sent[end] + received[end]) for end in sent if end in received}
 
     def result(self, attempt: Attempt) -> Result:
         if id(attempt) not in self._results:
@@ -226,6 +239,14 @@ class JudgedRun:
             for answer in filter(None, (result.answer for result in self._first_results(benchmark).values())):
                 tally[answer.among][answer.digest] += 1
         return self._tallies[key]
+
+    def _due_gbps(self, load: Request) -> float | None:
+        if not all(end in self.paired_gbps for end in load.ends):
+            return None
+        flows = LeafToLeaf.flows(load)
+        uplinks = min(self.readiness.uplinks(self.readiness.leaf(end)) for end in flows[0].ends)
+        figures = [min(self.paired_gbps[end] for end in flow.ends) for flow in flows]
+        return sum(figures) * min(1, uplinks / len(flows))
 
     def _sits_out(self, benchmark: Benchmark, name: str) -> bool:
         return rounds_of(benchmark).sits_out(self.readiness, benchmark, name)

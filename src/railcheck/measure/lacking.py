@@ -7,6 +7,7 @@ from railcheck.judge.facts import Node, keys, reads
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.load_phases import missing_requests
 from railcheck.measure.needs import Needs
+from railcheck.measure.shapes.leaf_to_leaf.running import leaf_rounds
 
 
 def lacking(judged: JudgedRun, needs: Needs) -> list[str]:
@@ -20,7 +21,8 @@ def lacking(judged: JudgedRun, needs: Needs) -> list[str]:
             nodes[f"the facts of {what}"].add(node.name)
         if needs.commands_on(node).keys() - outputs.keys():
             nodes["a site check's command"].add(node.name)
-    for request in missing_requests(judged, needs, needs.requests):
+    loads = (load for loads in leaf_rounds(judged) for load in loads) if needs.leaf_load else ()
+    for request in missing_requests(judged, needs, [*needs.requests, *loads]):
         nodes[request.benchmark].update(request.nodes)
     return [f"{what} on {fold(names)}" for what, names in sorted(nodes.items())]
 

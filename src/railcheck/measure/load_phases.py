@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from railcheck.judge.benchmark import Groups, OnNode, PortPairs
-from railcheck.judge.catalogue import BENCHMARKS, nccl
+from railcheck.judge.benchmark import Groups, LeafToLeaf, ManyToOne, OnNode, PortPairs
+from railcheck.judge.catalogue import BENCHMARKS, nccl, perftest
 from railcheck.judge.catalogue.nccl.sizes import keeps_no_log
 from railcheck.judge.records import Purpose, Request
 from railcheck.measure import gathering
-from railcheck.measure.estimate import Step, soaks, steps_for, total_seconds
+from railcheck.measure.estimate import Step, soaks, step_for, steps_for, total_seconds
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.needs import Needs
 from railcheck.measure.shapes.groups.running import GroupPhase
+from railcheck.measure.shapes.leaf_to_leaf.running import LeafPhase, leaf_rounds
+from railcheck.measure.shapes.many_to_one.running import IncastPhase
 from railcheck.measure.shapes.node.running import NodePhase
 from railcheck.measure.shapes.pairs.running import PairPhase
 from railcheck.measure.shapes.phase import Phase
@@ -19,7 +21,13 @@ from railcheck.measure.store import Store
 from railcheck.measure.waves import Waves
 from railcheck.remote.protocol import Cluster
 
-PHASES: dict[type, type[Phase]] = {OnNode: NodePhase, PortPairs: PairPhase, Groups: GroupPhase}
+PHASES: dict[type, type[Phase]] = {
+    OnNode: NodePhase,
+    PortPairs: PairPhase,
+    LeafToLeaf: LeafPhase,
+    Groups: GroupPhase,
+    ManyToOne: IncastPhase,
+}
 """By shape, in the order of running: what fails in one phase explains failures in the next."""
 
 
@@ -66,6 +74,10 @@ class LoadPhases:
         self._seconds_left = total_seconds(steps)
         short = [step for step in steps if not step.benchmark.intervals]
         for shape, phase in phases.items():
+            if shape is LeafToLeaf and needs.leaf_load:
+                wanted[shape] = self._load_leaves(phase)
+            if shape is ManyToOne:  # It is meant to congest, so what it loses is judged on its own.
+                self._read_counters()
             self._run_steps(phase, [step for step in short if isinstance(step.benchmark.shape, shape)])
             if shape is PortPairs:
                 self._soak(phase, *soaks(steps))
@@ -74,7 +86,18 @@ class LoadPhases:
                 self._tell(Progress(f"{phase.title} retest {number}: {len(requests)} to measure"))
                 for wave in self._waves.split(requests):
                     self._measure(phase, wave, "retest")
-        self._read_counters()
+
+    def _load_leaves(self, phase: Phase) -> dict[Request, None]:
+        judged, rounds = self._judged, leaf_rounds(self._judged)
+        missing = ([load for load in loads if not judged.attempts(load)] for loads in rounds)
+        steps = [
+            step_for(perftest.LEAF_LOAD, loads, judged.schedule, judged.fleet, self._waves)
+            for loads in missing
+            if loads
+        ]
+        self._seconds_left += total_seconds(steps)
+        self._run_steps(phase, steps)
+        return {load: None for loads in rounds for load in loads}
 
     def _soak(self, network: Phase, of_gpus: list[Step], of_network: list[Step]) -> None:
         """Together, since some faults of power and cooling show only then."""

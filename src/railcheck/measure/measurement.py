@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from railcheck.judge.benchmark import Benchmark, Groups, ports_of
+from railcheck.judge.benchmark import Benchmark, Groups, PortPairs, ports_of
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import (
     NOT_MADE,
@@ -141,7 +141,7 @@ class Measurement:
     def _tell_of_the_rest(self, job: Request, error: Failure | NotChecked) -> None:
         """What the job's sound nodes reach without the others. It never makes the whole job pass."""
         judged = self._judged
-        rest = judged.largest_part_measured(job) if len(job.nodes) > 2 else None
+        rest = judged.largest_part_measured(job) if len(job.nodes) > 2 and not job.rails else None
         if rest is None:
             return
         benchmark, value = BENCHMARKS[job.benchmark], judged.first_failure(rest).value
@@ -215,8 +215,9 @@ class Measurement:
 
     def _errors_may_have_risen(self, request: Request) -> bool:
         judged = self._judged
-        is_job = isinstance(BENCHMARKS[request.benchmark].shape, Groups)
-        are_read = request.rails or (is_job and judged.inventory.document.nccl.ranks_run_on_hosts)
+        shape = BENCHMARKS[request.benchmark].shape
+        is_on_hosts = isinstance(shape, Groups) and judged.inventory.document.nccl.ranks_run_on_hosts
+        are_read = isinstance(shape, PortPairs) or is_on_hosts
         specs = ports_of(judged.inventory, request) if are_read else ()
         ports = [judged.fleet.node(spec.node).port(spec.label) for spec in specs]
         with suppress(NotChecked, Failure), new_trail():

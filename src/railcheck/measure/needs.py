@@ -31,6 +31,8 @@ class Needs:
     """An ordered set."""
     compared: dict[Request, None] = field(default_factory=dict)
     """The requests that are also held against the fleet, and so need their reference."""
+    leaf_load: bool = False
+    """Its requests follow from the writes' results."""
 
     def claims(self, inventory: Inventory, scope: Scope, holder: str) -> dict[str, str]:
         """The nodes to read. Those that are only compared with are not held, so other runs may use them."""

@@ -1,7 +1,9 @@
 """Which ports and nodes can take part in a benchmark, and where each port is cabled."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
+from functools import cached_property
 
 from railcheck.inventory.switch_names import switch_key
 from railcheck.judge import blockers
@@ -22,7 +24,7 @@ class Readiness:
         self._leaves: dict[End, str | None] = {}
 
     def port(self, end: End) -> Port:
-        return self.fleet.node(end[0]).rails[end[1]]
+        return self.fleet.node(end[0]).ports[end[1]]
 
     def port_blocker(self, end: End, benchmark: Benchmark) -> NotChecked | None:
         name, require = end[0], benchmark.require
@@ -42,7 +44,7 @@ class Readiness:
     def leaf(self, end: End) -> str | None:
         """The switch that the port was seen on, by its own name, or else the planned one, or else its id."""
         if end not in self._leaves:
-            cable = self.fleet.inventory.nodes[end[0]].rails[end[1]].cable
+            cable = self.fleet.inventory.nodes[end[0]].ports[end[1]].cable
             switch = cable.switch if cable else None
             if end[0] in self._records:
                 with suppress(NotChecked):
@@ -51,9 +53,23 @@ class Readiness:
             self._leaves[end] = switch_key(switch) if switch else None
         return self._leaves[end]
 
+    def uplinks(self, leaf: str | None) -> float:
+        """By design, counted at a port's rate."""
+        return max(1, self._leaf_ports[leaf] / self.fleet.inventory.document.fabric.oversubscription)
+
+    @cached_property
+    def _leaf_ports(self) -> Counter[str | None]:
+        """An excluded node's ports count where the plan has them, as its leaf was built for them."""
+        inventory = self.fleet.inventory
+        ports = Counter(
+            self.leaf((node.name, at)) for node in inventory.nodes.values() for at in range(len(node.ports))
+        )
+        cables = (port.cable for name in inventory.excluded for port in inventory.declared[name].ports)
+        return ports + Counter(switch_key(cable.switch) for cable in cables if cable)
+
     def pcie_link(self, end: End) -> str:
         """Equal for the ports of a node whose traffic to host memory shares a PCIe hop."""
-        spec = self.fleet.inventory.nodes[end[0]].rails[end[1]]
+        spec = self.fleet.inventory.nodes[end[0]].ports[end[1]]
         if end[0] in self._records:
             with suppress(NotChecked):
                 if path := self.port(end).pcie_path:
@@ -76,7 +92,7 @@ class Readiness:
         return self._ask(Subject(name), "node", require_node)
 
     def _link_blocker(self, end: End) -> NotChecked | None:
-        subject = Subject(end[0], self.fleet.inventory.nodes[end[0]].rails[end[1]].label)
+        subject = Subject(end[0], self.fleet.inventory.nodes[end[0]].ports[end[1]].label)
         return self._ask(subject, "link", lambda: blockers.require_link(self.port(end)))
 
     def _ask(self, subject: Subject, topic: Hashable, require: Callable[[], None]) -> NotChecked | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.judge import state
-from railcheck.judge.benchmark import OnNode, subjects_of
+from railcheck.judge.benchmark import OnNode, PortPairs, subjects_of
 from railcheck.judge.catalogue import BENCHMARKS, perftest
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.facts.caching import if_known
@@ -179,12 +179,12 @@ class CarryOver:
         stands, as when a bad partner was replaced, only repeating all of it can tell whose they were."""
         last, nodes = max(self._runs), self._inventory.nodes
         touched = {
-            (last if attempt.run is None else attempt.run, Subject(name, nodes[name].rails[rail].label))
+            (last if attempt.run is None else attempt.run, Subject(name, nodes[name].ports[rail].label))
             for request, attempts in self._all_attempts.items()
             if request not in standing
             for attempt in attempts
             for name, rail in request.ends
-            if attempt.purpose != "earlier" and name in nodes and rail < len(nodes[name].rails)
+            if attempt.purpose != "earlier" and name in nodes and rail < len(nodes[name].ports)
         }
         erring = {
             port
@@ -220,9 +220,9 @@ class CarryOver:
 def _is_declared(request: Request, inventory: Inventory) -> bool:
     if request.benchmark not in BENCHMARKS or not all(name in inventory.nodes for name in request.nodes):
         return False
-    has_rails = all(
-        rail < len(inventory.document.fabric.rails) for rail in (*request.rails, request.without_rail or -1)
-    )
+    shape, fabric = BENCHMARKS[request.benchmark].shape, inventory.document.fabric
+    lanes = shape.lanes(fabric) if isinstance(shape, PortPairs) else range(len(fabric.rails))
+    has_rails = all(rail in lanes for rail in (*request.rails, request.without_rail) if rail is not None)
     return has_rails and (request.gpu is None or request.gpu < inventory.nodes[request.nodes[0]].expect.gpus)
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from railcheck.inventory.model import Inventory
 from railcheck.judge import applicability
-from railcheck.judge.benchmark import Benchmark, Groups, OnNode, PortPairs
+from railcheck.judge.benchmark import Benchmark, Groups, LeafToLeaf, ManyToOne, OnNode, PortPairs
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
@@ -15,6 +15,8 @@ from railcheck.measure.scope import Scope
 from railcheck.measure.seats import Seats, SitsOut
 from railcheck.measure.shapes.case import Case
 from railcheck.measure.shapes.groups import rounds as of_groups
+from railcheck.measure.shapes.leaf_to_leaf import rounds as of_leaves
+from railcheck.measure.shapes.many_to_one import rounds as of_incasts
 from railcheck.measure.shapes.node import rounds as of_nodes
 from railcheck.measure.shapes.pairs import rounds as of_pairs
 
@@ -24,7 +26,7 @@ class Rounds(Protocol):
 
     def rounds(self, seats: Seats, benchmark: Benchmark) -> list[list[Request]]: ...
 
-    def why_none(self, seats: Seats, benchmark: Benchmark) -> str: ...
+    def why_none(self, seats: Seats, benchmark: Benchmark) -> str | None: ...
 
     def cases(self, seats: Seats, benchmark: Benchmark, requests: Sequence[Request]) -> list[Case]: ...
 
@@ -37,7 +39,13 @@ class Rounds(Protocol):
         """Equal for measurements that should give equal values."""
 
 
-_ROUNDS: dict[type, Rounds] = {OnNode: of_nodes, PortPairs: of_pairs, Groups: of_groups}
+_ROUNDS: dict[type, Rounds] = {
+    OnNode: of_nodes,
+    PortPairs: of_pairs,
+    LeafToLeaf: of_leaves,
+    ManyToOne: of_incasts,
+    Groups: of_groups,
+}
 
 
 def rounds_of(benchmark: Benchmark) -> Rounds:
@@ -65,10 +73,11 @@ class Schedule:
     def skip_reason(self, benchmark: Benchmark) -> str | None:
         """Why the inventory and the options call for no such measurement."""
         inventory, partnered = self.inventory, needs_partner(benchmark)
+        needs_rails = partnered and benchmark.shape != PortPairs(other_hcas=True)
         reasons = (
             benchmark.is_off(inventory.document, self.scope.soak_s),
             applicability.skip_reason(benchmark.only, inventory, None, None),
-            partnered and not inventory.document.fabric.rails and "the inventory declares no rails",
+            needs_rails and not inventory.document.fabric.rails and "the inventory declares no rails",
             partnered and len(inventory.nodes) < 2 and "the inventory has one node",
         )
         if reason := next(filter(None, reasons), None):

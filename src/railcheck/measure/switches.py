@@ -15,6 +15,7 @@ from railcheck.judge.switches import links
 from railcheck.judge.switches.counters import CounterRise
 from railcheck.judge.switches.topology import Topology, unseen_rails, whole
 from railcheck.measure.judged_run import JudgedRun
+from railcheck.measure.leaf_load import LeafLoads
 
 
 class Switches:
@@ -53,6 +54,11 @@ class Switches:
             rise = self._rise(run)
             rise.require_all_counted()
             rise.note_old_counts()
+
+    def expect_full_leaves(self) -> None:
+        """With all its ports sending to another leaf, or receiving from one, each leaf carries their sum."""
+        __tracebackhide__ = True
+        LeafLoads(self._judged).expect_full()
 
     def counted_all(self, run: Run) -> bool:
         """Whether that run's readings can show that no error rose."""

@@ -22,6 +22,7 @@ _SHAPE_A_JOB = ("env", "bin_dir", "suffix", "library_path", "mpi_home", "launche
 _SWITCH_CHECKS_ON = (
     "rdma.sweep",
     "rdma.cross_rail",
+    "rdma.incast",
     "fabric.rail_optimised",
     "nccl.osu_bw",
     "dcgm_level",

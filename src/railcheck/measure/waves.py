@@ -2,16 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.benchmark import PortPairs
+from railcheck.judge.benchmark import LeafToLeaf, PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import Request
+from railcheck.judge.spines import is_hashed, may_have_spines
 from railcheck.measure.readiness import Readiness
 from railcheck.measure.shapes.node.rounds import draws_full_power
 
 _OUT, _IN = 0, 1
+_HASHED_LOAD = 0.5
+"""The share of a leaf's uplinks that flows can fill without often meeting on one of them."""
 
 
 class _Need(NamedTuple):
@@ -25,11 +28,8 @@ class Waves:
     def __init__(self, inventory: Inventory, readiness: Readiness) -> None:
         self._inventory = inventory
         self._readiness = readiness
-        self._ratio = inventory.document.fabric.oversubscription
-        self._rails = range(len(inventory.document.fabric.rails) if self._ratio > 1 else 0)
-        self._leaf_ports = Counter(
-            readiness.leaf((name, rail)) for name in inventory.nodes for rail in self._rails
-        )
+        self._fabric = inventory.document.fabric
+        self._are_thin = self._fabric.oversubscription > 1
 
     def split(self, requests: Sequence[Request]) -> list[list[Request]]:
         if requests and draws_full_power(requests[0]):
@@ -60,36 +60,49 @@ class Waves:
         """The links that it loads."""
         needs: dict[Hashable, _Need] = {}
         for name, rail in transfer.ends:
-            spec = self._inventory.nodes[name].rails[rail]
+            spec = self._inventory.nodes[name].ports[rail]
             needs[name, self._readiness.pcie_link((name, rail))] = _Need(1, 1)
             needs[name, spec.card or spec.hca] = _Need(1, 1)
-        if self._ratio == 1 or not cast(PortPairs, BENCHMARKS[transfer.benchmark].shape).fills_link:
+        shape, hashed = BENCHMARKS[transfer.benchmark].shape, is_hashed(self._fabric, spec)
+        # A leaf's load is meant to fill its uplinks.
+        is_exempt = isinstance(shape, LeafToLeaf) or (isinstance(shape, PortPairs) and not shape.fills_link)
+        if is_exempt or not (self._are_thin or hashed):
             return needs
-        leaves = [self._readiness.leaf(end) for end in transfer.ends]
-        if None in leaves:
-            return needs | self._unknown_uplinks(transfer.rails[0], 1)
-        if leaves[0] != leaves[1]:
-            # Both ends load their leaf's uplinks in both directions when the transfer is bidirectional.
-            ways = (_OUT, _OUT) if self._inventory.document.rdma.bidirectional else (_OUT, _IN)
-            for leaf, way in zip(leaves, ways, strict=True):
-                needs["uplinks", leaf, way] = _Need(1, self._uplinks(leaf))
+        *senders, receiver = map(self._readiness.leaf, transfer.ends)
+        if None in (*senders, receiver):
+            return needs | self._unknown_uplinks(transfer.rails[0], 1, hashed=hashed)
+        # Both ends load their leaf's uplinks in both directions when the transfer is bidirectional.
+        inward = _OUT if self._inventory.document.rdma.bidirectional else _IN
+        for sender in set(senders) - {receiver}:
+            for leaf, way in ((sender, _OUT), (receiver, inward)):
+                needs["uplinks", leaf, way] = _Need(1, _room(self._readiness.uplinks(leaf), hashed=hashed))
         return needs
 
     def _of_job(self, job: Request) -> dict[Hashable, _Need]:
         """A ring leaves a leaf as often as it enters, and a scheduler may put its nodes in any order."""
         needs: dict[Hashable, _Need] = {}
         crossings: Counter[str | None] = Counter()
-        for rail in self._rails if len(job.nodes) > 1 else ():
+        hashed = self._fabric.is_hashed
+        for rail in (
+            range(len(self._fabric.rails)) if len(job.nodes) > 1 and (self._are_thin or hashed) else ()
+        ):
             leaves = Counter(self._readiness.leaf((name, rail)) for name in job.nodes)
             if None in leaves:
-                needs |= self._unknown_uplinks(rail, len(job.nodes) // 2)
+                needs |= self._unknown_uplinks(rail, len(job.nodes) // 2, hashed=hashed)
             else:
                 crossings += Counter({leaf: min(on, len(job.nodes) - on) for leaf, on in leaves.items()})
-        return needs | {leaf: _Need(flows, self._uplinks(leaf)) for leaf, flows in crossings.items()}
+        for leaf, flows in crossings.items():
+            room = _room(self._readiness.uplinks(leaf), hashed=hashed)
+            needs[leaf] = _Need(min(flows, room), room)  # One that takes it all may still run beside others.
+        return needs
 
-    def _uplinks(self, leaf: str | None) -> int:
-        return max(1, int(self._leaf_ports[leaf] / self._ratio))
-
-    def _unknown_uplinks(self, rail: int, flows: int) -> dict[Hashable, _Need]:
+    def _unknown_uplinks(self, rail: int, flows: int, *, hashed: bool) -> dict[Hashable, _Need]:
         """Any pair may cross leaves, and all may start from the same one."""
-        return {("rail", rail): _Need(flows, max(1, int(len(self._inventory.nodes) / 2 / self._ratio)))}
+        if not may_have_spines(self._inventory):
+            return {}
+        uplinks = len(self._inventory.nodes) / 2 / self._fabric.oversubscription
+        return {("rail", rail): _Need(flows, _room(uplinks, hashed=hashed))}
+
+
+def _room(uplinks: float, *, hashed: bool) -> int:
+    return max(1, int(uplinks * (_HASHED_LOAD if hashed else 1)))

@@ -10,6 +10,7 @@ import pytest
 from railcheck.inventory.ranges import node_set
 from railcheck.judge.applicability import skip_reason
 from railcheck.judge.benchmark import Benchmark, Groups, subjects_of
+from railcheck.judge.catalogue import perftest
 from railcheck.judge.catalogue.dcgm import DIAGNOSTIC
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
@@ -68,7 +69,10 @@ class Cases:
     def add_needs(self, item: pytest.Item, needs: Needs) -> None:
         case, fixtures = case_of(item), getattr(item, "fixturenames", ())
         if case is _NO_CASE and (benchmark := benchmark_of(item)):  # It is about all of that load.
-            requests = tuple(self._schedule.requests(benchmark))
+            needs.leaf_load |= benchmark is perftest.LEAF_LOAD
+            requests = tuple(
+                self._schedule.requests(perftest.WRITE if benchmark is perftest.LEAF_LOAD else benchmark)
+            )
             case = Case("", tuple(map(Subject, self._schedule.scope.nodes)), requests)
         measures = item.get_closest_marker("measures")
         compares = bool(measures and measures.kwargs.get("fleet"))

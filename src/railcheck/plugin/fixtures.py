@@ -11,6 +11,7 @@ from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.load import Load
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
+from railcheck.measure.congestion import Congestion
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import Measurement
 from railcheck.measure.store import read_records
@@ -91,6 +92,12 @@ def load(request: pytest.FixtureRequest) -> Load:
     if request.node.get_closest_marker("loads").kwargs.get("gpus_working"):
         measured.require_working_gpus(name)
     return _judged(request).load
+
+
+@pytest.fixture
+def congestion(request: pytest.FixtureRequest) -> Congestion:
+    """What the port and its partners counted under `@pytest.mark.loads(perftest.INCAST)`."""
+    return Congestion(_judged(request), case_of(request.node).requests)
 
 
 @pytest.fixture(scope="session")

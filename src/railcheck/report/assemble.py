@@ -108,6 +108,7 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
             nccl=rounds["nccl", "scheduled"],
             retest=rounds["rdma", "retest"],
             nccl_retest=rounds["nccl", "retest"],
+            flows=rounds["flows", "scheduled"],
         ),
         coverage=_coverage(run, checks, measurements, judged, len(excluded)),
         usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], judged) & tested),
@@ -218,7 +219,9 @@ def _coverage(
     inventory, scope = judged.inventory, judged.scope
     made = [check for check in checks if check.outcome in ("passed", "failed", "waived")]
     valid = [each for each in measurements if each.value is not None and each.purpose != "earlier"]
-    transfers = [each for each in valid if each.suite == "rdma"]
+    transfers = [
+        each for each in valid if each.suite == "rdma" and each.benchmark != perftest.OTHER_HCAS.name
+    ]
     is_whole = len(scope.nodes) == len(inventory.nodes)
     whole = (
         judged.schedule

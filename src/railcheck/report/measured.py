@@ -4,14 +4,20 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Literal
 
-from railcheck.judge.benchmark import Groups, OnNode, PortPairs, subjects_of
+from railcheck.judge.benchmark import Groups, LeafToLeaf, ManyToOne, OnNode, PortPairs, subjects_of
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import Attempt
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.report.results import Measured
 
-_SUITES: dict[type, Literal["rdma", "nccl", "node"]] = {PortPairs: "rdma", Groups: "nccl", OnNode: "node"}
+_SUITES: dict[type, Literal["rdma", "flows", "nccl", "node"]] = {
+    PortPairs: "rdma",
+    LeafToLeaf: "flows",
+    ManyToOne: "flows",
+    Groups: "nccl",
+    OnNode: "node",
+}
 
 
 def measured(attempt: Attempt, judged: JudgedRun) -> Measured:

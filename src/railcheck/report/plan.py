@@ -6,23 +6,28 @@ from collections.abc import Iterator
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import Expect
-from railcheck.judge.benchmark import Groups, OnNode, PortPairs
+from railcheck.judge.benchmark import Groups, LeafToLeaf, ManyToOne, OnNode, PortPairs
 from railcheck.judge.catalogue import BENCHMARKS, SERIES
 from railcheck.judge.catalogue.gpu.models import expected_model
+from railcheck.judge.catalogue.perftest import LEAF_LOAD
 from railcheck.judge.checking import NotChecked, quantity
+from railcheck.judge.limits import basis_of
 from railcheck.judge.records import Records, Request
-from railcheck.measure.estimate import Step, steps_for, total_seconds
+from railcheck.measure.estimate import Step, step_for, steps_for, total_seconds
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.load_phases import PHASES
 from railcheck.measure.redaction import Redactor
 from railcheck.measure.scope import Scope
+from railcheck.measure.shapes.leaf_to_leaf.rounds import rounds_among
+from railcheck.measure.shapes.leaf_to_leaf.running import rail_ends
 from railcheck.measure.shapes.node.rounds import draws_full_power, start_delays_s
 from railcheck.measure.waves import Waves
 from railcheck.report.text import counted, format_duration
 
 _NOTES = """
 GID, PKEY and GPU_PCI stand for values that are read from each node, as is the need for --use_cuda_dmabuf.
-Ports that turn out to share a PCIe link split a round into further parts. Retests come on top."""
+Ports that turn out to share a PCIe link split a round into further parts, as do leaves that only
+LLDP shows. Loading those leaves, and retests, come on top."""
 
 
 def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
@@ -32,11 +37,15 @@ def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
     wanted = {
         request for each, reason in reasons.items() if not reason for request in schedule.requests(each)
     }
-    steps = steps_for(schedule, judged.fleet, Waves(inventory, judged.readiness), wanted)
+    waves = Waves(inventory, judged.readiness)
+    steps = steps_for(schedule, judged.fleet, waves, wanted)
+    of_leaves = rounds_among(judged.readiness, rail_ends(judged)) if not reasons[LEAF_LOAD] else []
+    steps += [step_for(LEAF_LOAD, loads, schedule, judged.fleet, waves) for loads in of_leaves]
+    steps.sort(key=lambda step: list(PHASES).index(type(step.benchmark.shape)))
     rounds = Counter(type(step.benchmark.shape) for step in steps)
 
     yield f"{inventory.document.cluster}: {fold(scope.nodes)}, {len(inventory.document.fabric.rails)} rails"
-    counts = f"{rounds[PortPairs]} RDMA rounds and {rounds[Groups]} NCCL rounds"
+    counts = f"{rounds[PortPairs] + rounds[LeafToLeaf] + rounds[ManyToOne]} RDMA rounds and {rounds[Groups]} NCCL rounds"
     first = f"{counted(rounds[OnNode], 'round')} on each node, then " * bool(rounds[OnNode])
     yield f"{first}{counts}: about {format_duration(total_seconds(steps))} of load"
     yield from _draw(inventory, steps)
@@ -74,6 +83,12 @@ def _watts(expect: Expect) -> float:
 
 def _limit(judged: JudgedRun, request: Request) -> str:
     benchmark = BENCHMARKS[request.benchmark]
+    if benchmark is LEAF_LOAD:
+        percent, source = (
+            judged.inventory.document.limits.leaf_load_pct,
+            basis_of(judged.inventory, "leaf_load_pct"),
+        )
+        return f"  {benchmark.title}: at least {percent:g}% of what the uplinks should carry ({source})"
     scale = (
         ""
         if request.rails or request.gpu is not None

@@ -21,13 +21,15 @@ class Rounds(BaseModel):
     retest: int = 0
     """RDMA rounds that localised failures."""
     nccl_retest: int = 0
+    flows: int = 0
+    """Of whole leaves, and of many to one."""
 
 
 class Measured(BaseModel):
     """One attempt at one benchmark."""
 
-    suite: Literal["rdma", "nccl", "node"]
-    """Between two ports, a launched job, or one command on a node or GPU."""
+    suite: Literal["rdma", "flows", "nccl", "node"]
+    """Between two ports, the sum of several such, a launched job, or one command on a node or GPU."""
     benchmark: str
     subjects: list[Subject]
     """Sender then receiver, or a job's nodes."""

@@ -13,6 +13,9 @@ VERSION_ARGV: Argv = ("ib_write_bw", "--version")
 LARGEST_BYTES = 8 * 2**20
 """Where a run over all sizes ends."""
 
+THIN = r"^ *(?:(local|remote) address:|GID: (.*))"
+"""For `Command.thin`: keeps the first queue pair of each side, which is enough to tell the peer."""
+
 _FEWEST_ITERATIONS = 5
 
 

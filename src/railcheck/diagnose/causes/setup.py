@@ -64,5 +64,12 @@ CAUSES = {
         "The virtual machine hides its PCIe state",
         "Check the hypervisor, or list the check under `out_of_scope` and rely on the bandwidth tests.",
     ),
+    "counter-missing": _setup(
+        "The driver lacks a counter", "These counters are mlx5's. For another driver, use `out_of_scope`."
+    ),
+    "no-congestion": _setup(
+        "The load made no congestion",
+        "If the fabric has its own congestion control, list the check under `out_of_scope`.",
+    ),
     "output-unreadable": _setup("A tool's output could not be read", "Run the attached command by hand."),
 }

@@ -69,6 +69,21 @@ CAUSES = {
         "If the design is oversubscribed, declare `fabric.oversubscription`. If not, uplinks are missing.",
         EVERYTHING,
     ),
+    "ecn-off": Cause(
+        "Congestion control is off",
+        "configuration",
+        "hca",
+        "Turn ECN on for the RoCE priority: marking on the switch, and roce_np and roce_rp on the HCA.",
+        commands=(
+            "grep -r . /sys/class/net/{netdev}/ecn/roce_np/enable /sys/class/net/{netdev}/ecn/roce_rp/enable",
+        ),
+    ),
+    "incast-slow": Cause(
+        "A port is slow when several send to it",
+        "configuration",
+        "hca",
+        "Pairs are fine, so look at its switch port's buffers and ECN thresholds, and at the senders' DCQCN.",
+    ),
     "link-slow": Cause(
         "One of two ports, or the path between them, is slow",
         "hardware",

@@ -5,6 +5,7 @@ from collections import Counter
 from railcheck.diagnose.causes.cause import Effect
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.inventory.ranges import fold
+from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.catalogue.perftest import WRITE
 from railcheck.judge.checking import quantity
@@ -35,8 +36,9 @@ class PairBlame:
         }
         self._retried_leaves = {
             self._readiness.leaf(end)
-            for request, attempts in self._judged.records.attempts.items()
-            if request.rails and attempts[-1].purpose == "retest" and len(attempts) > 1
+            for request in self._judged.measured(PortPairs)
+            if len(attempts := self._judged.records.attempts[request]) > 1
+            and attempts[-1].purpose == "retest"
             if self._judged.latest_grade(request) == "good"
             for end in request.ends
         }

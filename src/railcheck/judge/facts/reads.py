@@ -8,6 +8,7 @@ from railcheck.judge.facts.read import Read
 from railcheck.tools import (
     clock,
     dmidecode,
+    ethtool,
     ibv_devinfo,
     ip,
     ip_settings,
@@ -113,6 +114,10 @@ def qos(interface: str) -> Read[mlnx_qos.Qos]:
 def lldpad(interface: str) -> Read[tuple[Neighbour, ...]]:
     parse = partial(lldptool.parse, interface=interface)
     return Read(lldptool.argv(interface), parse, sudo=True, key=f"lldptool:{interface}")
+
+
+def statistics(interface: str) -> Read[dict[str, int]]:
+    return Read(ethtool.statistics_argv(interface), ethtool.parse_statistics, key=f"ethtool:{interface}")
 
 
 def nccl_banner(library: str) -> Read[str]:

@@ -86,6 +86,9 @@ def _rows(
     nodes: Sequence[NodeSummary], values: Collection[Subject]
 ) -> tuple[list[str], Callable[[NodeSummary], list[Subject]]]:
     """Their labels, and a node's part in each."""
+    rails = {Subject(node.name, hca) for node in nodes for hca in node.rails}
+    if others := sorted({part.hca for part in values if part.hca and part not in rails}):
+        return others, lambda node: [Subject(node.name, hca) for hca in others]
     if any(part.hca for part in values):
         return _rail_names(nodes), lambda node: [Subject(node.name, hca) for hca in node.rails]
     gpus = sorted({part.gpu for part in values}, key=lambda gpu: gpu or 0)

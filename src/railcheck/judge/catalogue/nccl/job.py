@@ -12,9 +12,13 @@ from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Request
+from railcheck.judge.spines import spans_leaves
 from railcheck.tools import nccl_log, nccl_tests
 
 _FIRST_BYTES = 2**20
+_HASHED_QUEUE_PAIRS = 8
+_OWN_CONNECTIONS = ("alltoall", "site_all_reduce")
+"""The first has a connection for each pair of ranks already, and the second runs as the site's jobs do."""
 _FIRST_NCCL_TO_CHOOSE_A_GID = (2, 21)
 
 
@@ -28,7 +32,7 @@ def job_for(program: str, task: Task) -> Job:
     # The log goes to stderr, where it cannot land inside a row of the table.
     log = {"NCCL_DEBUG": level, "NCCL_DEBUG_SUBSYS": "INIT", "NCCL_DEBUG_FILE": "/dev/stderr"}
     nodes = _leaf_by_leaf(task)
-    settings = {name: _settings(request, fleet.node(name)) | log for name in nodes}
+    settings = {name: _for_hashing(task) | _settings(request, fleet.node(name)) | log for name in nodes}
     env = {
         key: value
         for key, value in settings[nodes[0]].items()
@@ -42,13 +46,23 @@ def job_for(program: str, task: Task) -> Job:
 
 def _leaf_by_leaf(task: Task) -> tuple[str, ...]:
     """NCCL's ring follows the ranks, and then leaves each leaf once, which thin uplinks can carry."""
-    nodes = task.request.nodes
-    if len(nodes) <= 2 or task.inventory.document.fabric.oversubscription == 1:
+    nodes, fabric = task.request.nodes, task.inventory.document.fabric
+    if len(nodes) <= 2 or (fabric.oversubscription == 1 and not fabric.is_hashed):
         return nodes
     by_leaf: defaultdict[str | None, list[str]] = defaultdict(list)
     for name in nodes:
         by_leaf[task.leaf((name, 0))].append(name)
     return tuple(name for names in by_leaf.values() for name in names)
+
+
+def _for_hashing(task: Task) -> dict[str, str]:
+    """A ring waits for its slowest hop, and so for the unluckiest hash. `nccl.env` overrides this."""
+    request, fabric = task.request, task.inventory.document.fabric
+    if len(request.nodes) == 1 or not fabric.is_hashed or request.benchmark in _OWN_CONNECTIONS:
+        return {}
+    rails = ([(name, rail) for name in request.nodes] for rail in range(len(fabric.rails)))
+    crosses = any(spans_leaves(task, ends) for ends in rails)
+    return {"NCCL_IB_QPS_PER_CONNECTION": str(_HASHED_QUEUE_PAIRS)} if crosses else {}
 
 
 def _settings(job: Request, node: Node) -> dict[str, str]:

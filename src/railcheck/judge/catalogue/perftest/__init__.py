@@ -6,17 +6,26 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from railcheck.inventory.schema import Document
-from railcheck.inventory.switch_names import switch_key
-from railcheck.judge.benchmark import Benchmark, PortPairs, Task, ports_of
+from railcheck.judge.benchmark import Benchmark, LeafToLeaf, ManyToOne, PortPairs, Task, ports_of
 from railcheck.judge.catalogue.perftest import commands
-from railcheck.judge.catalogue.perftest.reading import read_transfer
+from railcheck.judge.catalogue.perftest.reading import read_flows, read_transfer
+from railcheck.judge.checking import NotChecked
 from railcheck.judge.limits import Limit, basis_of, share_of_port_rate
+from railcheck.judge.records import Attempt
+from railcheck.judge.result import Result
+from railcheck.judge.spines import spans_leaves
 from railcheck.tools.perftest import Options
 
 _LATENCY_BYTES = 8
 _LONGEST_SOAK_INTERVAL_S = 60
 _ROCE_SPINE_US = 9
-_MOST_NODES_ON_A_LEAF = 32
+_LEAF_QUEUE_PAIRS = 64
+"""So many that every uplink of a full leaf is kept busy, however they are hashed."""
+_LEAF_BYTES = 256 * 1024
+"""Each queue pair has its own buffer, and all of it must be locked."""
+_INCAST_DURATIONS = 3
+"""Congestion control needs time to settle, and the senders start a little apart."""
+_MOST_OF_A_PORTS_RATE = 1.05
 _START_S, _LATENCY_S = 3, 2
 
 _OptionsFrom = Callable[[Document, int | None], Options]
@@ -59,6 +68,22 @@ def _soak(document: Document, soak_s: int | None) -> Options:
     return replace(options, duration_s=_soak_interval_s(soak_s)) if soak_s else options
 
 
+def _other_hcas(document: Document, _: int | None) -> Options:
+    return replace(_write(document, None), traffic_class=None, service_level=None)
+
+
+def _leaf_load(document: Document, _: int | None) -> Options:
+    size_bytes = min(document.rdma.size_bytes, _LEAF_BYTES)
+    return replace(
+        _write(document, None), size_bytes=size_bytes, queue_pairs=_LEAF_QUEUE_PAIRS, bidirectional=False
+    )
+
+
+def _incast(document: Document, _: int | None) -> Options:
+    duration_s = document.rdma.duration_s * _INCAST_DURATIONS
+    return replace(_write(document, None), duration_s=duration_s, bidirectional=False)
+
+
 def _soak_interval_s(soak_s: int) -> int:
     return max(4, min(_LONGEST_SOAK_INTERVAL_S, soak_s // 8))
 
@@ -73,21 +98,54 @@ def _latency_limit(task: Task) -> Limit | None:
     limits, key = task.inventory.document.limits, "rdma_write_latency_us"
     if limits.rdma_write_latency_us is None:
         return None
-    if key not in limits.model_fields_set and task.ports[0].spec.link_layer == "ethernet" and _on_spine(task):
+    is_roce = task.ports[0].spec.link_layer == "ethernet"
+    if key not in limits.model_fields_set and is_roce and spans_leaves(task, task.request.ends):
         return Limit(
             _ROCE_SPINE_US, f"{key}: default across a RoCE spine: railcheck's own provisional choice"
         )
     return Limit(limits.rdma_write_latency_us, basis_of(task.inventory, key))
 
 
-def _on_spine(task: Task) -> bool:
-    """By the leaves that were seen, or else planned; or else, whether it may be."""
-    planned = [switch_key(port.spec.cable.switch) if port.spec.cable else None for port in task.ports]
-    for leaves in (set(map(task.leaf, task.request.ends)), set(planned)):
-        if None not in leaves:
-            return len(leaves) > 1
-    inventory = task.inventory
-    return inventory.document.fabric.oversubscription > 1 or len(inventory.nodes) > _MOST_NODES_ON_A_LEAF
+def _leaf_limit(task: Task) -> Limit | None:
+    percent, due = task.inventory.document.limits.leaf_load_pct, task.due_gbps(task.request)
+    if percent is None or due is None:
+        return None
+    basis = basis_of(task.inventory, "leaf_load_pct")
+    how = f"{percent:g}% of the {due:.5g} Gb/s that its ports reach in pairs and its uplinks should carry"
+    return Limit(round(due * percent / 100, 6), f"{how}; {basis}", ceiling=due)
+
+
+def _incast_limit(task: Task) -> Limit | None:
+    receiver, percent = task.ports[-1].spec, task.inventory.document.limits.incast_pct
+    return share_of_port_rate([receiver], percent, basis_of(task.inventory, "incast_pct"))
+
+
+def _read_leaf_load(task: Task, attempt: Attempt) -> Result:
+    return read_flows(
+        _leaf_load(task.inventory.document, None), task, attempt, LeafToLeaf.flows(task.request)
+    )
+
+
+def _read_incast(task: Task, attempt: Attempt) -> Result:
+    result = read_flows(_incast(task.inventory.document, None), task, attempt, ManyToOne.flows(task.request))
+    if not result.value:
+        return result
+    if result.value > task.ports[-1].rate_gbps * _MOST_OF_A_PORTS_RATE:
+        message = f"the senders' sum of {result.value:.5g} Gb/s is beyond the port, so they did not overlap"
+        raise NotChecked(message, cause="benchmark-invalid")
+    share = min(result.flows) / result.value
+    return replace(result, note=f"The slowest of {len(result.flows)} senders had {share:.0%} of the sum")
+
+
+def _why_no_leaf_load(document: Document, _: int | None) -> str | None:
+    if not (document.fabric.is_hashed or document.fabric.link_layer == "ethernet"):
+        return "on InfiniBand the uplinks are read from the switches"
+    return "limits.leaf_load_pct is off" if document.limits.leaf_load_pct is None else None
+
+
+def _why_no_other_hcas(document: Document, _: int | None) -> str | None:
+    is_asked = any(hca.bandwidth for hca in document.fabric.other_hcas)
+    return None if is_asked else "nothing under fabric.other_hcas has `bandwidth: true`"
 
 
 def _benchmark(
@@ -96,7 +154,7 @@ def _benchmark(
     """A bandwidth between host memories on one rail, unless `own` says otherwise."""
 
     def options(task: Task) -> Options:
-        return options_from(task.inventory.document, task.soak_s)
+        return commands.for_hashing(options_from(task.inventory.document, task.soak_s), task)
 
     def settings(document: Document, soak_s: int | None) -> dict[str, Any]:
         given = asdict(options_from(document, soak_s))
@@ -173,4 +231,37 @@ SOAK = _benchmark(
     is_off=lambda _, soak_s: None if soak_s else "--soak was not given",
     intervals=lambda soak_s: math.ceil(soak_s / _soak_interval_s(soak_s) / 2),  # Two rounds share the time.
 )
-BENCHMARKS = (WRITE, READ, GPUDIRECT, LATENCY, SWEEP, CROSS_RAIL, SOAK)
+OTHER_HCAS = _benchmark(
+    "other_hcas",
+    "write bandwidth of the other HCAs",
+    _other_hcas,
+    limit=_share_of_line_rate,
+    shape=PortPairs(other_hcas=True),
+    in_fleet=False,
+    is_off=_why_no_other_hcas,
+)
+LEAF_LOAD = _benchmark(
+    "leaf_load",
+    "sum of the writes from one leaf to another",
+    _leaf_load,
+    limit=_leaf_limit,
+    read=_read_leaf_load,
+    shape=LeafToLeaf(),
+    cause="switch-link-down",
+    tolerance=None,
+    in_fleet=False,
+    is_off=_why_no_leaf_load,
+)
+INCAST = _benchmark(
+    "incast",
+    "sum of the writes to one port",
+    _incast,
+    limit=_incast_limit,
+    read=_read_incast,
+    shape=ManyToOne(),
+    cause="incast-slow",
+    tolerance=None,
+    in_fleet=False,
+    is_off=lambda document, _: None if document.rdma.incast else "rdma.incast is off",
+)
+BENCHMARKS = (WRITE, READ, GPUDIRECT, LATENCY, SWEEP, CROSS_RAIL, OTHER_HCAS, SOAK, LEAF_LOAD, INCAST)

@@ -13,11 +13,13 @@ from railcheck.judge.blockers import require_usable
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Port
 from railcheck.judge.facts.caching import if_known
+from railcheck.judge.spines import is_hashed, spans_leaves
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Command
 from railcheck.tools import perftest
 
 _SETUP_S = 30
+_MOST_QUEUE_PAIRS_KEPT = 8
 _SLOWEST_SHARE = 0.25
 """A port that runs at this share of its speed still gets a figure, which tells more than a time-out."""
 _SLOW_ROUND_TRIP_S = 200e-6
@@ -28,6 +30,15 @@ def options_for(program: str, document: Document) -> perftest.Options:
     fabric = document.fabric
     traffic_class = fabric.traffic_class if fabric.link_layer == "ethernet" else None
     return perftest.Options(program, traffic_class=traffic_class, service_level=fabric.service_level)
+
+
+def for_hashing(options: perftest.Options, task: Task) -> perftest.Options:
+    """Few queue pairs would share uplinks by chance, and the figure would not be the port's."""
+    document = task.inventory.document
+    if options.latency or not is_hashed(document.fabric, task.ports[0].spec):
+        return options
+    fewest = document.rdma.hashed_queue_pairs if spans_leaves(task, task.request.ends) else 1
+    return replace(options, queue_pairs=max(options.queue_pairs or 1, fewest))
 
 
 def client_sends(options: perftest.Options) -> bool:
@@ -133,6 +144,7 @@ def _command(options: perftest.Options, end: _Endpoint, tcp_port: int, server: s
     limit_s = time_limit_s(options, end.spec.rate_gbps) + _SETUP_S
     # CUDA would otherwise number the GPUs by speed, and nvidia-smi numbers them by bus.
     env = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if end.gpu_pci else {}
+    thin = perftest.THIN if (options.queue_pairs or 1) > _MOST_QUEUE_PAIRS_KEPT else ""
     if server is None:  # It must outlive a client that first tries an address that does not answer.
-        return Command(argv, 2 * limit_s + _SETUP_S, env, cpus=end.cpus, listens_on=tcp_port)
-    return Command(argv, limit_s, env, cpus=end.cpus)
+        return Command(argv, 2 * limit_s + _SETUP_S, env, cpus=end.cpus, listens_on=tcp_port, thin=thin)
+    return Command(argv, limit_s, env, cpus=end.cpus, thin=thin)

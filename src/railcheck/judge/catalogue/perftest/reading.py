@@ -1,10 +1,12 @@
 """Read a perftest run: first whether it measured what was meant, then its value."""
 
+from dataclasses import replace
+
 from railcheck.judge.benchmark import Task
 from railcheck.judge.catalogue.perftest.commands import client_sends
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Port
-from railcheck.judge.records import Attempt
+from railcheck.judge.records import Attempt, Request
 from railcheck.judge.result import Problem, Result, why_it_failed
 from railcheck.tools import Unreadable, perftest
 
@@ -29,6 +31,20 @@ def read_transfer(options: perftest.Options, task: Task, attempt: Attempt) -> Re
     timed = (row for row in client.rows if row.gbps or not client.clock_failed)
     curve = tuple((row.size_bytes, (row.gbps or 0) / directions) for row in timed)
     return Result(curve[-1][1], curve=curve if options.all_sizes else ())
+
+
+def read_flows(options: perftest.Options, task: Task, attempt: Attempt, flows: list[Request]) -> Result:
+    """Their sum. It stands only if each flow that was started gave a figure."""
+    results = []
+    for number, flow in enumerate(flows):
+        if outputs := attempt.outputs_of_flow(number):
+            results.append(
+                read_transfer(options, replace(task, request=flow), replace(attempt, outputs=outputs))
+            )
+    if spoilt := next((result for result in results if result.problem), None):
+        return spoilt
+    figures = tuple(result.value or 0 for result in results)
+    return Result(sum(figures), flows=figures)
 
 
 def _wrong_ends(client: perftest.Report, server: perftest.Report, ports: tuple[Port, Port]) -> str | None:
@@ -69,6 +85,8 @@ def _untimed(client: perftest.Report, server: perftest.Report, options: perftest
 
 def _small_mtu(client: perftest.Report, ports: tuple[Port, Port]) -> Problem | None:
     """The ends settle silently on the smaller MTU, and the speed then says nothing about the design."""
+    if ports[0].spec.rail is None:  # `fabric.mtu` is the rails'.
+        return None
     wanted = ports[0].design_rdma_mtu
     if client.mtu is None or client.mtu >= wanted:
         return None

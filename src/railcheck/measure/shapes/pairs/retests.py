@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import End, Request
 from railcheck.measure.judged_run import JudgedRun
@@ -34,8 +35,8 @@ class _Round:
         self._gone = {name for tries in judged.records.attempts.values() for name in tries[-1].lost}
         probes = [
             request
-            for request, attempts in judged.records.attempts.items()
-            if request.rails and attempts[-1].purpose == "retest"
+            for request in judged.measured(PortPairs)
+            if judged.records.attempts[request][-1].purpose == "retest"
         ]
         self._open = [
             transfer

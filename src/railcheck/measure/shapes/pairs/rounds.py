@@ -27,6 +27,8 @@ def rounds(seats: Seats, benchmark: Benchmark) -> list[list[Request]]:
     rails = seats.inventory.document.fabric.rails
     if shape.to_next_rail:
         lanes = [(rail, (rail + 1) % len(rails)) for rail in range(len(rails)) if len(rails) > 1]
+    elif shape.other_hcas:
+        lanes = [(number, number) for number in shape.lanes(seats.inventory.document.fabric)]
     else:
         lanes = [(number, number) for number, rail in enumerate(rails) if rail.gpu or not benchmark.uses_gpus]
     return [[Request(benchmark.name, pair, lane) for pair in pairs for lane in lanes] for pairs in meetings]

@@ -1,7 +1,7 @@
 """Run one wave of pairs: start the servers, run the clients, collect the servers."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -77,15 +77,10 @@ class PairPhase:
 
     @staticmethod
     def describe(judged: JudgedRun, request: Request) -> list[str]:
-        pair = _pair(judged, "", request)
-        server, client = pair.server.node, pair.client.node
-        return [
-            f"{server.name}: {shlex.join(pair.commands.server(pair.tcp_port).argv)}",
-            f"{client.name}: {shlex.join(pair.commands.client(pair.tcp_port, server.spec.address).argv)}",
-        ]
+        return command_lines(judged, [request])
 
     def run(self, requests: Sequence[Request], purpose: Purpose, round_number: int) -> list[Attempt]:
-        pairs = [_pair(self._judged, str(number), request) for number, request in enumerate(requests)]
+        pairs = list(_pairs(self._judged, requests))
         listening = self._start_servers(pairs)
         self._run_clients(listening)
         if retry := [pair for pair in listening if self._has_other_address(pair)]:
@@ -146,12 +141,28 @@ class PairPhase:
         return other not in (None, output.argv[-1]) and pair.commands.missed_server(output.text)
 
 
-def _pair(judged: JudgedRun, key: str, transfer: Request) -> _Pair:
-    task = judged.task(transfer)
-    commands = cast(ServerAndClient, BENCHMARKS[transfer.benchmark].command(task))
-    client, server = task.ports if commands.client_sends else reversed(task.ports)
-    tcp_port = judged.inventory.document.rdma.first_tcp_port + (server.spec.rail or 0)
-    return _Pair(key, transfer, commands, client, server, tcp_port)
+def command_lines(judged: JudgedRun, transfers: Sequence[Request]) -> list[str]:
+    lines = []
+    for pair in _pairs(judged, transfers):
+        server, client = pair.server.node, pair.client.node
+        lines += [
+            f"{server.name}: {shlex.join(pair.commands.server(pair.tcp_port).argv)}",
+            f"{client.name}: {shlex.join(pair.commands.client(pair.tcp_port, server.spec.address).argv)}",
+        ]
+    return lines
+
+
+def _pairs(judged: JudgedRun, transfers: Sequence[Request]) -> Iterator[_Pair]:
+    """Each of a node's servers has its own TCP port, even where several share an HCA."""
+    served: Counter[Port] = Counter()
+    for number, transfer in enumerate(transfers):
+        task = judged.task(transfer)
+        commands = cast(ServerAndClient, BENCHMARKS[transfer.benchmark].command(task))
+        client, server = task.ports if commands.client_sends else reversed(task.ports)
+        offset = server.node.ports.index(server) + served[server] * len(server.node.ports)
+        served[server] += 1
+        tcp_port = judged.inventory.document.rdma.first_tcp_port + offset
+        yield _Pair(str(number), transfer, commands, client, server, tcp_port)
 
 
 def _rail_address(port: Port) -> str | None:

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
-from railcheck.judge.catalogue.perftest import GPUDIRECT, WRITE
+from railcheck.judge.catalogue.perftest import GPUDIRECT, OTHER_HCAS, WRITE
 from railcheck.judge.records import End, Request
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.outcomes import RECEIVER, SENDER, PairOutcomes
@@ -136,13 +137,13 @@ class Suspects:
         # A switch cannot tell GPU memory from the host's, so it has no part in what fails only from GPUs.
         ignored = GPUDIRECT.name if self.by_benchmark[WRITE.name].good else None
         troubled = {end for end, proof in self.ports.items() if proof.benchmark != ignored}
-        for request in judged.records.attempts:
-            if request.rails and request.benchmark != ignored and not self.explains(request):
+        for request in judged.measured(PortPairs):
+            if request.benchmark != ignored and not self.explains(request):
                 grades = map(judged.grade, judged.attempts(request))
                 troubled.update(request.ends if "bad" in grades else ())
         # A node that is slow on every rail says nothing about its leaves.
         counts = Counter(leaf for leaf, _ in {(judged.readiness.leaf(end), end[0]) for end in troubled})
-        sizes = self._leaf_sizes(WRITE.name) if counts else Counter()
+        sizes = self._leaf_sizes(WRITE.name) | self._leaf_sizes(OTHER_HCAS.name) if counts else Counter()
         return {
             leaf
             for leaf, count in counts.items()
@@ -151,7 +152,8 @@ class Suspects:
 
     def _leaf_sizes(self, benchmark: str) -> Counter[str | None]:
         """In nodes."""
-        readiness, rails = self.judged.readiness, range(len(self.judged.inventory.document.fabric.rails))
+        readiness, shape = self.judged.readiness, cast(PortPairs, BENCHMARKS[benchmark].shape)
+        rails = shape.lanes(self.judged.inventory.document.fabric)
         ends = ((name, rail) for name in self.judged.scope.loadable for rail in rails)
         usable = {
             (readiness.leaf(end), end[0])

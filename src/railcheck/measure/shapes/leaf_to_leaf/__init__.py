@@ -1,0 +1,1 @@
+"""All ports of one leaf send to those of another."""

@@ -1,0 +1,1 @@
+"""Several ports send to one."""
