@@ -16,6 +16,7 @@ NAMES = (
     "scale",
     "nccl_log",
     "localisation",
+    "hashed_fabric",
     "sequences",
 )
 NEED_A_GPU = ("gpu_load", "gpu_soak")

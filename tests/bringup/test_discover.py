@@ -221,3 +221,24 @@ def test_two_ports_of_one_hca_keep_their_own_interfaces(make_inventory, discover
         cluster.model.set_addresses(node.rails[0].netdev, ())
     drafted = discover(cluster).inventory.nodes["gpu01"].rails
     assert [(port.label, port.netdev) for port in drafted] == [("mlx5_0", "eth1"), ("mlx5_0:2", "eth2")]
+
+
+INFINIBAND = {
+    "link_layer": "infiniband",
+    "mtu": 4096,
+    "rails": [{"hca": f"mlx5_{n}", "gpu": n} for n in (0, 1)],
+}
+
+
+def test_leaves_with_equal_uplinks_get_one_count(make_inventory, discover):
+    truth = make_inventory("gpu[01-08]", fabric=INFINIBAND | {"oversubscription": 2})
+    drafted = discover(SimulatedCluster(truth)).inventory
+    assert (drafted.document.fabric.uplinks, drafted.document.fabric.oversubscription) == (4, 2)
+    assert drafted.uplinks == ()
+
+
+def test_uneven_leaves_get_a_row_for_each_uplink_and_a_remark(make_inventory, discover):
+    truth = make_inventory("gpu[01-04]", fabric=INFINIBAND | {"uplinks": 6})
+    draft = discover(SimulatedCluster(truth, faults=["switch-link-down@gpu01/mlx5_0"]))
+    assert (draft.inventory.document.fabric.uplinks, len(draft.inventory.uplinks)) == (None, 11)
+    assert "The leaves have 5 to 6 uplinks" in draft.said

@@ -1,6 +1,6 @@
 """Whether congestion control and flow control worked at a port while several ports sent to one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from railcheck.judge.checking import (
     Failure,
     NotApplicable,
     NotChecked,
+    cite_request,
     cite_runs,
     expect_at_most,
     expect_each,
@@ -31,12 +32,18 @@ _ECN_OFF, _PFC_OFF = "ecn-off", "roce-flow-control-off"
 class _Incast(NamedTuple):
     senders: list[Rise]
     receiver: Rise
+    short: Request | None
+    """Its request, if the sum was too low. What explains that also explains a lack of congestion."""
 
     def require_congestion(self) -> None:
-        is_marked = self.receiver.of(MARKS)
-        if not (is_marked or any(each.resent or each.pauses for each in self.senders)):
-            message = "no packet was marked, paused or lost, so the load made no congestion"
-            raise NotChecked(message, cause="no-congestion")
+        if not (self.receiver.of(MARKS) or any(each.resent or each.pauses for each in self.senders)):
+            raise _uncongested("no packet was marked, paused or lost, so the load made no congestion", [self])
+
+
+def _uncongested(message: str, incasts: Iterable[_Incast]) -> NotChecked:
+    for request in filter(None, (incast.short for incast in incasts)):
+        cite_request(request)
+    return NotChecked(message, cause="no-congestion")
 
 
 class Congestion:
@@ -85,7 +92,7 @@ class Congestion:
             raise Failure(
                 "its receivers sent CNPs, and none reached the port", cause=_ECN_OFF, suspected=True
             )
-        raise NotChecked("none of its receivers sent a CNP that it could have obeyed", cause="no-congestion")
+        raise _uncongested("none of its receivers sent a CNP to obey", (incast for _, incast in sent))
 
     def _expect_no_discards(self, port: Port) -> None:
         __tracebackhide__ = True
@@ -148,7 +155,7 @@ class Congestion:
                 *senders, receiver = (
                     Rise(judged.readiness.port(end), attempt.readings[end[0]]) for end in ends
                 )
-                found.append(_Incast(senders, receiver))
+                found.append(_Incast(senders, receiver, request if judged.grade(attempt) == "bad" else None))
         if not found:
             try:
                 Measurement(judged, requests).expect_no_fault()

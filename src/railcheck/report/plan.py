@@ -45,7 +45,8 @@ def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
     rounds = Counter(type(step.benchmark.shape) for step in steps)
 
     yield f"{inventory.document.cluster}: {fold(scope.nodes)}, {len(inventory.document.fabric.rails)} rails"
-    counts = f"{rounds[PortPairs] + rounds[LeafToLeaf] + rounds[ManyToOne]} RDMA rounds and {rounds[Groups]} NCCL rounds"
+    of_rdma = rounds[PortPairs] + rounds[LeafToLeaf] + rounds[ManyToOne]
+    counts = f"{of_rdma} RDMA rounds and {rounds[Groups]} NCCL rounds"
     first = f"{counted(rounds[OnNode], 'round')} on each node, then " * bool(rounds[OnNode])
     yield f"{first}{counts}: about {format_duration(total_seconds(steps))} of load"
     yield from _draw(inventory, steps)

@@ -12,6 +12,8 @@ from railcheck.bringup.discover.layout import Slot
 from railcheck.bringup.discover.majority import by_half
 from railcheck.bringup.discover.observed_port import ObservedPort
 from railcheck.bringup.discover.subnets import Addressing
+from railcheck.judge.switch_fault import SwitchPlace
+from railcheck.judge.switches.topology import SwitchCable
 
 # A spreadsheet runs a cell that starts with = + - or @, and some split cells at a semicolon or a tab.
 _HARMLESS = re.compile(r"\w[\w ./:()-]*")
@@ -33,6 +35,7 @@ def find_cabling(
     rails: Sequence[Slot],
     addressing: Sequence[Addressing],
     labels: Mapping[str, Sequence[str]],
+    uplinks: Sequence[SwitchCable],
     remarks: Remarks,
 ) -> Cabling:
     """`labels` has every node, with the name that the draft gives each of its rails."""
@@ -50,8 +53,11 @@ def find_cabling(
             rows.append((name, labels[name][rail], *far_end, *addresses))
     known = [own for own in leaves.values() if all(own)]
     routed = sum(each.is_routed for each in addressing)
+    between = sorted((*_switch_port(near), *_switch_port(far), "", "") for near, far in uplinks)
     return Cabling(
-        text=_csv(rows, len(_COLUMNS) if routed else 4) if any(map(any, leaves.values())) else "",
+        text=_csv([*rows, *between], len(_COLUMNS) if routed else 4)
+        if any(map(any, leaves.values()))
+        else "",
         gaps=frozenset(name for name, _, switch, port, *_ in rows if not (switch and port)),
         has_every_address=sum(bool(row[4]) for row in rows) == routed * len(labels),
         is_rail_optimised=len(rails) > 1 and by_half(len(set(own)) == len(own) for own in known),
@@ -65,6 +71,10 @@ def _harmless(text: str | None) -> str:
 def _switch(port: ObservedPort | None) -> str:
     heard = port.neighbour if port else None
     return (_harmless(heard.switch) or _harmless(heard.chassis_id)) if heard else ""
+
+
+def _switch_port(place: SwitchPlace) -> tuple[str, str]:
+    return _harmless(place.switch) or _harmless(place.guid), _harmless(place.port)
 
 
 def _addresses(port: ObservedPort) -> tuple[str, str]:

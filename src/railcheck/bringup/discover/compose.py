@@ -15,6 +15,7 @@ from railcheck.bringup.discover.node_entries import NodeEntries
 from railcheck.bringup.discover.observed_port import observed_ports
 from railcheck.bringup.discover.soft_roce import light_load
 from railcheck.bringup.discover.subnets import rail_addressing
+from railcheck.bringup.discover.uplinks import find_uplinks
 from railcheck.bringup.discover.versions import firmware, versions
 from railcheck.bringup.discover.virtual import out_of_scope
 from railcheck.bringup.discover.yaml_text import render
@@ -63,7 +64,8 @@ def compose(
     addressing = rail_addressing(layout.rails, fleet, remarks)
     fabric = FabricDraft(layout, addressing, remarks)
     members = NodeEntries(fleet.inventory.nodes, layout, fabric.netdev, remarks)
-    cabling = find_cabling(layout.rails, addressing, members.rail_labels, remarks)
+    uplinks = find_uplinks(fleet, layout.rails, remarks)
+    cabling = find_cabling(layout.rails, addressing, members.rail_labels, uplinks.cables, remarks)
     summary = (
         f"{len(nodes)} of {len(fleet.inventory.nodes)} nodes answered. Profile: {profile or 'none'}. "
         f"Rails: {len(layout.rails)}. Other HCAs: {len(layout.others)}."
@@ -72,6 +74,7 @@ def compose(
     def draft(without_plan: str | None) -> Draft:
         of_fabric = fabric.entries(
             PROFILES[profile].pcie if profile else None,
+            uplinks.entries,
             rail_optimised=cabling.is_rail_optimised,
             addresses_in_plan=not without_plan and cabling.has_every_address,
         )

@@ -35,10 +35,13 @@ class FabricDraft:
         is_rail = any(slot is rail for rail in self._layout.rails)
         return port.netdev or (f"unknown-{port.hca}-{port.number}" if is_rail else None)
 
-    def entries(self, profile_pcie: Pcie | None, *, rail_optimised: bool, addresses_in_plan: bool) -> Entries:
+    def entries(
+        self, profile_pcie: Pcie | None, uplinks: Entries, *, rail_optimised: bool, addresses_in_plan: bool
+    ) -> Entries:
         entries: Entries = [("link_layer", self._link_layer), ("rate_gbps", self._rate), ("mtu", self._mtu)]
         if self._pcie and self._pcie != profile_pcie:
             entries.append(("pcie", self._pcie.model_dump()))
+        entries += uplinks
         if rail_optimised:
             entries.append(("rail_optimised", True))
         rails = []

@@ -40,10 +40,11 @@ def cases(seats: Seats, benchmark: Benchmark, requests: Sequence[Request]) -> li
 
 
 def blocker(readiness: Readiness, benchmark: Benchmark, request: Request) -> NotChecked | None:
-    """A sender that cannot take part is left out, as long as enough remain."""
+    """A sender whose port is down is left out, as long as enough remain."""
     *of_senders, of_receiver = (readiness.port_blocker(end, benchmark) for end in request.ends)
     too_few = of_senders.count(None) < FEWEST_SENDERS
-    return of_receiver or (blockers.first_of(of_senders) if too_few else None)
+    of_nodes = map(readiness.node_blocker, request.nodes)
+    return of_receiver or blockers.first_of(of_senders if too_few else of_nodes)
 
 
 def _groups(row: Sequence[str], present: Collection[str]) -> list[list[str]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from railcheck.judge import congestion
 from railcheck.judge.benchmark import ManyToOne
-from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.perftest import INCAST
 from railcheck.judge.facts import Port
 from railcheck.judge.records import Attempt, NodeRecord, Purpose, Request
 from railcheck.measure import gathering, pairings
@@ -27,13 +27,10 @@ class IncastPhase:
         self._pairs = PairPhase(cluster, judged)
 
     def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
-        judged, orphans = self._judged, {end for request in blocked for end in request.ends}
-        return [
-            request
-            for name in {request.benchmark for request in blocked}
-            for request in judged.sound_schedule.requests(BENCHMARKS[name])
-            if orphans.intersection(request.ends)
-        ]
+        judged, rails = self._judged, {request.rails[0] for request in blocked}
+        scheduled = set(judged.schedule.requests(INCAST)) if blocked else set()
+        others = judged.sound_schedule.requests(INCAST) if blocked else []
+        return [request for request in others if request.rails[0] in rails and request not in scheduled]
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
         judged = self._judged
@@ -67,9 +64,9 @@ class IncastPhase:
 
     def _flows(self, request: Request, suspects: Suspects) -> dict[int, Request]:
         """A sender that is known to be faulty is left out too, if enough remain."""
-        benchmark, readiness = BENCHMARKS[request.benchmark], self._judged.readiness
+        readiness = self._judged.readiness
         flows = enumerate(ManyToOne.flows(request))
-        able = {number: flow for number, flow in flows if not readiness.port_blocker(flow.ends[0], benchmark)}
+        able = {number: flow for number, flow in flows if not readiness.port_blocker(flow.ends[0], INCAST)}
         sound = {number: flow for number, flow in able.items() if not suspects.is_culprit(flow.ends[0])}
         return sound if len(sound) >= FEWEST_SENDERS else able
 

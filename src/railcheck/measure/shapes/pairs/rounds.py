@@ -69,7 +69,7 @@ def sits_out(readiness: Readiness, benchmark: Benchmark, name: str) -> bool:
 
 def likeness(readiness: Readiness, benchmark: Benchmark, request: Request) -> Hashable:
     hardware = tuple((port.rate_gbps, port.pcie) for port in ports_of(readiness.fleet.inventory, request))
-    if cast(PortPairs, benchmark.shape).fills_link:
+    if not isinstance(benchmark.shape, PortPairs) or benchmark.shape.fills_link:
         return hardware
     sender, receiver = map(readiness.leaf, request.ends)
     return hardware, sender == receiver
