@@ -10,7 +10,11 @@ def captured(name):
 
 def test_a_port_with_errors_is_keyed_by_guid_and_port():
     report = ibqueryerrors.parse(captured("erroring-link.ibqueryerrors.txt"))
-    assert report.counts["0200aa0000000200", 33] == {"SymbolErrorCounter": 60000, "LinkDownedCounter": 200}
+    assert report.counts["0200aa0000000200", 33] == {
+        "SymbolErrorCounter": 60000,
+        "LinkDownedCounter": 200,
+        "PortRcvErrors": 5000,
+    }
     assert report.complete
 
 

@@ -10,7 +10,6 @@ from railcheck.judge.checking import (
     Failure,
     NotApplicable,
     NotChecked,
-    cite_request,
     cite_runs,
     expect_at_most,
     expect_each,
@@ -24,7 +23,7 @@ from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Request
 from railcheck.judge.switch_fault import SwitchFailure, SwitchFault, SwitchPlace
 from railcheck.measure.judged_run import JudgedRun
-from railcheck.measure.measurement import Measurement
+from railcheck.measure.measurement import Measurement, suspects_of
 
 _ECN_OFF, _PFC_OFF = "ecn-off", "roce-flow-control-off"
 
@@ -32,8 +31,8 @@ _ECN_OFF, _PFC_OFF = "ecn-off", "roce-flow-control-off"
 class _Incast(NamedTuple):
     senders: list[Rise]
     receiver: Rise
-    short: Request | None
-    """Its request, if the sum was too low. What explains that also explains a lack of congestion."""
+    is_hindered: bool
+    """The transfers have proved one of its ports or leaves faulty, which explains a lack of congestion."""
 
     def require_congestion(self) -> None:
         if not (self.receiver.of(MARKS) or any(each.resent or each.pauses for each in self.senders)):
@@ -41,9 +40,9 @@ class _Incast(NamedTuple):
 
 
 def _uncongested(message: str, incasts: Iterable[_Incast]) -> NotChecked:
-    for request in filter(None, (incast.short for incast in incasts)):
-        cite_request(request)
-    return NotChecked(message, cause="no-congestion")
+    return NotChecked(
+        message, cause=NOT_MADE if any(each.is_hindered for each in incasts) else "no-congestion"
+    )
 
 
 class Congestion:
@@ -155,7 +154,7 @@ class Congestion:
                 *senders, receiver = (
                     Rise(judged.readiness.port(end), attempt.readings[end[0]]) for end in ends
                 )
-                found.append(_Incast(senders, receiver, request if judged.grade(attempt) == "bad" else None))
+                found.append(_Incast(senders, receiver, suspects_of(judged).explains(request)))
         if not found:
             try:
                 Measurement(judged, requests).expect_no_fault()

@@ -45,7 +45,7 @@ def find_uplinks(fleet: Fleet, rails: Sequence[Slot], remarks: Remarks) -> Uplin
         return Uplinks([*entries, ("uplinks", counts.pop())], [])
     if len(counts) > 1:
         remarks.checks.append(
-            f"The leaves have {min(counts)} to {max(counts)} uplinks, so the cabling plan lists each one that "
+            f"The leaves have {min(counts)} to {max(counts)} uplinks, so the cabling plan lists each that "
             "was seen. Add those that are missing."
         )
     return Uplinks(entries, [cable for cable in topology.cables if of_rails.keys() & map(whole, cable)])
