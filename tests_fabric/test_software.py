@@ -109,7 +109,8 @@ def test_fabric_manager(node: Node) -> None:
         if "ib_umad" in node.expect.modules and (missing := failure_of(test_kernel_modules, node)):
             raise NotChecked(str(missing), cause=missing.cause)
         raise Failure(f"nvidia-fabricmanager is {state}", cause="fabric-manager-not-running")
-    record_value("Fabric Manager version", nvidia.fabric_manager_version, nvidia.driver)
+    # It refuses to start beside another driver, so one that runs in a container needs no reading.
+    record_value("Fabric Manager version", if_known(lambda: nvidia.fabric_manager_version), nvidia.driver)
 
 
 @pytest.mark.only("gpus", "rails")

@@ -67,11 +67,9 @@ def unconfigure():
 
 @pytest.fixture
 def discover(tmp_path):
-    def on(cluster, excuse_guests=False, **ssh):
+    def on(cluster, **ssh):
         output, lines = tmp_path / "site.yaml", []
-        request = run.prepare(
-            fold(cluster.model.inventory.nodes), ssh, output, force=True, excuse_guests=excuse_guests
-        )
+        request = run.prepare(fold(cluster.model.inventory.nodes), ssh, output, force=True)
         assert run.discover(cluster, request, lines.append) == 0
         return SimpleNamespace(inventory=load(output), text=output.read_text(), said="\n".join(lines))
 

@@ -158,24 +158,21 @@ def test_a_stopped_fabric_manager_stays_a_fault(make_inventory, discover):
 
 
 @pytest.mark.parametrize("platform", ["hgx-h100", "no-gpu", "one-gpu-alone"])
-def test_a_virtual_machine_is_excused_only_on_request(make_inventory, discover, platform):
+def test_virtual_machines_are_drafted_as_such(make_inventory, discover, platform):
     truth = make_inventory(**PLATFORMS[platform])
     cluster = SimulatedCluster(truth, faults=[f"vm-hides-pcie-state@{node}" for node in truth.nodes])
     draft = discover(cluster)
     run = static_suite.run_on(cluster, draft.inventory)
-    assert (run.failed, set(run.unchecked.values())) == ({}, {"vm-hides-pcie-state"})
-
-    assert not draft.inventory.document.out_of_scope
-    assert "--virtual-machines" in draft.said
-
-    excuses = discover(cluster, excuse_guests=True).inventory.document.out_of_scope
-    assert {entry.check for entry in excuses} == {name.partition("[")[0] for name in run.unchecked}
+    assert (run.failed, run.unchecked) == ({}, {})
+    assert draft.inventory.document.virtual_machines
+    assert "out of scope" in draft.said
 
 
-def test_an_excuse_covers_only_the_virtual_machines(make_inventory, discover):
-    cluster = SimulatedCluster(make_inventory(), faults=["vm-hides-pcie-state@gpu02"])
-    excuses = discover(cluster, excuse_guests=True).inventory.document.out_of_scope
-    assert {entry.nodes for entry in excuses} == {"gpu02"}
+@pytest.mark.parametrize("tool", ["mpirun", "nccl-tests"])
+def test_without_mpi_or_nccl_tests_the_launcher_is_direct(make_inventory, discover, tool):
+    truth = make_inventory(nccl={"bin_dir": "/opt/nccl-tests/build"})
+    draft = discover(SimulatedCluster(truth, faults=[f"tool-missing@gpu[01-03]:tool={tool}"]))
+    assert draft.inventory.document.nccl.launcher == "direct"
 
 
 @pytest.mark.parametrize(

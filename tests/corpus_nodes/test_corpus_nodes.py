@@ -77,7 +77,8 @@ def test_the_draft_is_that_of_an_hgx_h100(site):
     assert {(port.link_layer, port.rate_gbps, port.pcie.gen) for port in rails} == {("infiniband", 400, 5)}
     assert all("IBLEAF" in port.cable.switch for port in rails)
     assert inventory.document.nccl.bin_dir == "/opt/nccl-tests/build"
-    assert "To settle" not in site.read_text()
+    remarks = site.read_text().partition("To settle:")[2].partition("\n\n")[0]
+    assert re.findall(r"#   (\w.{30})", remarks) == ["The leaves have 16 to 18 uplink"]
 
 
 def test_the_unedited_draft_is_accepted_whole(cluster, site):

@@ -65,7 +65,7 @@ def test_the_uplinks_of_two_leaves_cannot_be_told_apart(cluster):
 
 
 def test_undeclared_oversubscription_accuses_no_port(cluster):
-    run = rehearse(cluster(16), "congestion@gpu03/mlx5_0")
+    run = rehearse(cluster(16), "congestion@gpu03/mlx5_0:ratio=4")
     assert run.summary() == [("congestion", "suspected", "switch leaf[1-2]-rail0")]
 
 

@@ -223,7 +223,7 @@ qos | roce-flow-control-off@gpu02/mlx5_1 | test_qos[gpu02-mlx5_1]
 roce | lldp-no-neighbour@gpu02/mlx5_1 | test_lldp_neighbour[gpu02-mlx5_1]
     eth3 hears no LLDP neighbour
 infiniband | switch-link-degraded@gpu02/mlx5_1 | test_switch_links
-    leaf0-1 port 201 to spine01 port 3 runs at 200 Gb/s (2x NDR), expected 400 Gb/s
+    leaf0-1 port 33 to spine01 port 3 runs at 200 Gb/s (2x NDR), expected 400 Gb/s
 """
 LINES = TABLE.strip().splitlines()
 CASES = [(row.split(" | "), message.strip()) for row, message in zip(LINES[::2], LINES[1::2], strict=True)]

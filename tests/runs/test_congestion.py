@@ -52,8 +52,8 @@ def test_a_leaf_that_lacks_an_eighth_of_its_uplinks_is_named(seed):
 
 
 def test_rounds_do_not_grow_with_the_cluster(run):
-    small, large = (run(nodes=n, leaves=n // 8, name=str(n), **LOSSLESS).rounds for n in (32, 96))
-    assert small == large
+    small, large = (run(nodes=n, leaves=n // 8, name=str(n), **LOSSLESS) for n in (32, 96))
+    assert (small.rounds, small.flow_rounds) == (large.rounds, large.flow_rounds)
 
 
 def test_an_undeclared_oversubscription_is_congestion(run):
@@ -93,7 +93,7 @@ def test_every_port_sends_and_receives_in_many_to_one(run, nodes):
         {end for ends in loads for end in ends[:-1]}, 1
     )
     assert len(loads) == 2 * nodes
-    assert results.rounds.flows <= 6
+    assert results.flow_rounds <= 6
 
 
 def test_many_to_one_is_off_by_default(run):

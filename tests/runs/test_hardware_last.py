@@ -79,7 +79,7 @@ def test_a_rack_that_is_slow_on_every_rail_condemns_no_switch(racks):
 
 
 def test_undeclared_oversubscription_condemns_no_switch(racks):
-    done = run(racks, *BANDWIDTH, "--fault=congestion@gpu01")
+    done = run(racks, "-k", "test_bandwidth or test_leaf_load", "--fault=congestion@gpu01")
     assert (done.exit_code, done.bundles) == (1, [])
     assert "congestion" in [cause for cause, *_ in done.findings]
 

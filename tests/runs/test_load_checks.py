@@ -72,6 +72,11 @@ mpi-slow@gpu09
 LINES = TABLE.strip().splitlines()
 FAULTS = [line for line in LINES if not line.startswith(" ")]
 MESSAGES = dict(line.strip().split(" | ") for line in LINES if line.startswith(" "))
+ELSEWHERE = {
+    *("test_leaf_load", "test_other_hcas", "test_incast", "test_congestion_control", "test_flow_control"),
+    "test_switch_counters",
+}
+"""They need another fabric. test_congestion.py and test_infiniband_switches.py make them fail."""
 
 
 def names(ids):
@@ -90,14 +95,14 @@ def test_each_fault_fails_its_checks(tmp_path):
     failed = {check["id"].partition("::")[2]: check["message"] for check in done.checks(outcome="failed")}
     said = {check: failed.get(check, "did not fail") for check in MESSAGES}
     assert {check: text for check, text in said.items() if not fnmatchcase(text, f"{MESSAGES[check]}*")} == {}
-    assert {check["name"] for check in done.checks()} == names(MESSAGES)
+    assert {check["name"] for check in done.checks()} == names(MESSAGES) | ELSEWHERE
 
 
 def test_a_fault_trips_every_load_check():
     suites = ("tests_gpu", "tests_rdma", "tests_nccl")
     files = [path for suite in suites for path in (CHECKOUT / suite).rglob("test_*.py")]
     defined = {name for path in files for name in re.findall(r"\bdef (test_\w+)", path.read_text())}
-    assert defined == names(MESSAGES)
+    assert defined == names(MESSAGES) | ELSEWHERE
 
 
 def test_one_bad_partner_does_not_confirm_a_port(tmp_path):

@@ -10,7 +10,9 @@ BOND_ON_A_SHARED_SUBNET = [
     {"hca": f"mlx5_bond_{n}", "netdev": f"bond{n}", "subnet": "10.0.0.0/24"} for n in (0, 1)
 ]
 NEEDS = {
-    **dict.fromkeys(("no-subnet-manager", "switch-link-degraded", "switch-link-errors", "pkey-index-wrong"), INFINIBAND),
+    **dict.fromkeys(
+        ("no-subnet-manager", "switch-link-degraded", "switch-link-errors", "pkey-index-wrong"), INFINIBAND
+    ),
     **{
         cause: {"fabric": {"rails": BOND_ON_A_SHARED_SUBNET}}
         for cause in ("arp-flux", "reverse-path-filter", "bonded-hca")

@@ -65,7 +65,7 @@ def test_fabric_discovery_shows_a_narrow_uplink(simulate, run):
     cluster = simulate("switch-link-degraded@n1", fabric={"link_layer": "infiniband", "mtu": 4096})
     fabric = ibnetdiscover.parse(run(cluster, "n2", *ibnetdiscover.argv("mlx5_0"), sudo=True).stdout)
     assert fabric.complete
-    assert sorted(link.gbps for link in fabric.links) == [200] + [400] * (4 * 8 + 15)
+    assert sorted(link.gbps for link in fabric.links) == [200] + [400] * (2 * 4 * 8 - 1)
 
 
 @pytest.mark.parametrize(

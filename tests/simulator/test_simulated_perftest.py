@@ -58,7 +58,7 @@ def test_ports_of_one_card_share_its_pcie_link(simulate, rates):
 
 
 def test_uplinks_are_shared_in_each_direction_at_their_ratio(simulate, rates):
-    cluster = simulate(fabric={"oversubscription": 2}, leaves="aabb")
+    cluster = simulate(fabric={"oversubscription": 2, "load_balancing": "adaptive"}, leaves="aabb")
     assert rates(cluster, [("n1", "n3", "mlx5_0"), ("n2", "n4", "mlx5_0")]) == [200, 200]
     assert min(rates(cluster, [("n1", "n3", "mlx5_0"), ("n4", "n2", "mlx5_0")])) > 370
 

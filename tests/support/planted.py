@@ -45,7 +45,7 @@ BROKEN_PARTS = [
     *_kinds("port-down link-rate-below-design dirty-optics link-errors transceiver-fault", "port", "cable"),
     *_kinds("gpu-pcie-downtrain gpu-missing gpu-ecc-errors hbm-row-remap:state=failed", "gpu", "gpu"),
     *_kinds("gpu-xid gpu-off-bus nvlink-down gpu-model-wrong", "gpu", "gpu"),
-    *_kinds("dimm-missing memory-errors", "node", "node"),
+    *_kinds("dimm-missing memory-errors:hours_ago=0.1", "node", "node"),
 ]
 SETTINGS = [
     *_kinds("acs-enabled roce-flow-control-off roce-traffic-class-wrong mtu-mismatch-hosts", "port"),

@@ -133,3 +133,12 @@ def test_a_pasted_log_needs_no_time_stamps(prefix):
         (13, "0000:2a:00.0", False),
     ]
     assert events[0].line == prefix + lines[0]
+
+
+def test_errors_of_the_host_come_with_their_part_and_time():
+    log = BOOT + "[   12.5] nvme nvme2: I/O 239 QID 1 timeout, reset controller\n"
+    log += "[   99.0] EDAC MC1: 1 UE memory read error on CPU_SrcID#0_MC#1_Chan#0\n"
+    assert [(each.part, each.at) for each in kernel_log.parse_host_errors(log)] == [
+        ("memory", 99),
+        ("nvme", 12.5),
+    ]

@@ -1,1 +1,1 @@
-"""The load on a GPU: a program for the node, which needs only Python 3.6 and the NVIDIA driver."""
+"""Programs for the node, in Python 3.6: the load on a GPU, and NCCL's collectives without MPI."""

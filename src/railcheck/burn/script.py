@@ -1,4 +1,4 @@
-"""Join the program and its kernels into one script, which a node reads from its standard input."""
+"""Join a program and its kernels into one script, which a node reads from its standard input."""
 
 import re
 from functools import cache
@@ -6,10 +6,9 @@ from importlib.resources import files
 
 import jinja2
 
-_MODULES = ("output", "driver", "sensors", "memory", "bandwidth", "products", "burning", "main")
-"""Each after those that it imports."""
 _OWN_IMPORT = re.compile(r"^from railcheck\..*\n", re.MULTILINE)
-_HEAD = '"""Loads one NVIDIA GPU, with only its driver. Run `python3 THIS_FILE --help`."""'
+_SHARED = ("output", "driver", "sensors", "memory")
+"""Each module comes after those that it imports."""
 
 
 def kernels() -> dict[str, str]:
@@ -29,8 +28,20 @@ def kernels() -> dict[str, str]:
 
 @cache
 def script() -> str:
-    sources = ((files(__package__) / "program" / f"{name}.py").read_text("utf-8") for name in _MODULES)
-    ptx = "".join(f'    {name}="""\n{text}\n""",\n' for name, text in kernels().items())
+    modules = (*_SHARED, "bandwidth", "products", "burning", "main")
+    return _joined("Loads one NVIDIA GPU, with only its driver.", modules, kernels())
+
+
+@cache
+def collective_script() -> str:
+    modules, ptx = (*_SHARED, "nccl", "collectives", "ranks"), {"memory": kernels()["memory"]}
+    return _joined("Runs an NCCL collective, with only the driver and NCCL.", modules, ptx)
+
+
+def _joined(purpose: str, modules: tuple[str, ...], ptx: dict[str, str]) -> str:
+    head = f'"""{purpose} Run `python3 THIS_FILE --help`."""'
+    sources = ((files(__package__) / "program" / f"{name}.py").read_text("utf-8") for name in modules)
+    texts = "".join(f'    {name}="""\n{text}\n""",\n' for name, text in ptx.items())
     return "\n\n".join(
-        [_HEAD, *(_OWN_IMPORT.sub("", source) for source in sources), f"main(dict(\n{ptx}))\n"]
+        [head, *(_OWN_IMPORT.sub("", source) for source in sources), f"main(dict(\n{texts}))\n"]
     )

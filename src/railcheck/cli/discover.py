@@ -22,12 +22,23 @@ def discover(
         str,
         typer.Option(
             metavar="HOW",
-            help="ssh, local for this machine, or a command such as 'kubectl exec -i {name} --'.",
+            help="ssh, local for this machine, kubernetes, or a command such as 'ssh {address}'.",
         ),
     ] = "ssh",
-    virtual_machines: Annotated[
-        bool, typer.Option("--virtual-machines", help="Put out of scope what a virtual machine cannot show.")
-    ] = False,
+    # Scripts may pass it. Virtual machines are drafted as such without it.
+    virtual_machines: Annotated[bool, typer.Option("--virtual-machines", hidden=True)] = False,
+    selector: Annotated[
+        str | None,
+        typer.Option("-l", "--selector", metavar="LABELS", help="Kubernetes nodes, in place of NODESET."),
+    ] = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of the pods, with Python and the tools.")
+    ] = None,
+    namespace: Annotated[str | None, typer.Option(metavar="NAME", help="Of the pods.")] = None,
+    kubeconfig: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="In place of kubectl's own.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(metavar="NAME", help="In the kubeconfig.")] = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="The SSH user.")] = None,
     port: Annotated[int | None, typer.Option(metavar="N", min=1, max=65535, help="The SSH port.")] = None,
     key: Annotated[Path | None, typer.Option(metavar="FILE", help="The private key.")] = None,
@@ -54,11 +65,16 @@ def discover(
         "jump": jump,
         "accept_new_host_keys": accept_new_host_keys,
     }
+    pods = {"image": image, "namespace": namespace, "kubeconfig": kubeconfig, "context": context}
     try:
         request = run.prepare(
-            nodes, ssh, output, force=force, transport=transport, excuse_guests=virtual_machines
+            nodes, ssh, output, force=force, transport=transport, pods=pods, selector=selector
         )
-        with closing(open_cluster(request.hosts, simulated=False)) as cluster:
+        cluster = open_cluster(request.hosts, simulated=False)
+    except (BringupError, ValueError) as error:
+        refuse("discover", str(error))
+    try:
+        with closing(cluster):
             raise typer.Exit(run.discover(cluster, request, typer.echo))
     except BringupError as error:
         refuse("discover", str(error))

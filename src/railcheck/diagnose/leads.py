@@ -39,6 +39,12 @@ class Lead:
     """Beside its subjects, the ports whose settings could have given the symptom."""
     ruled_out: list[str] = field(default_factory=list)
     not_ruled_out: list[str] = field(default_factory=list)
+    further_causes: set[str] = field(default_factory=set)
+    """Of other faults of the same part."""
+
+    @property
+    def breaks(self) -> set[Effect]:
+        return {effect for each in (self.cause_id, *self.further_causes) for effect in cause_of(each).breaks}
 
     @property
     def cause(self) -> Cause:
@@ -71,6 +77,7 @@ class Leads:
         key = self._part(cause, subject) if cause.kind == "hardware" else (cause_id, topic, confirmed)
         lead = self.keyed(key, cause_id, [subject])
         lead.confirmed |= confirmed
+        lead.further_causes.add(cause_id)
         return lead
 
     def keyed(self, key: Hashable, cause_id: str, subjects: Iterable[Subject] = ()) -> Lead:
@@ -87,7 +94,7 @@ class Leads:
 
     def breaking(self, effect: Effect, subject: Subject) -> list[Lead]:
         """The leads on exactly this subject whose cause is enough to fail such a benchmark."""
-        return [lead for lead in self.on(subject) if effect in lead.cause.breaks]
+        return [lead for lead in self.on(subject) if effect in lead.breaks]
 
     def on(self, subject: Subject) -> list[Lead]:
         return [lead for lead in self.on_node(subject.node) if subject in lead.subjects]

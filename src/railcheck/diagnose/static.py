@@ -50,7 +50,7 @@ def _lead_for(leads: Leads, check: Check, subjects: Sequence[Subject]) -> Lead:
 def _shared(leads: Leads, cause: str, topic: str, subjects: Sequence[Subject]) -> Lead:
     """A pair or group of which the check singles out no member. It adds nothing once one of them is named."""
     named = [lead for each in subjects for lead in _near(leads, each)]
-    breaking = (lead for lead in named if lead.confirmed and "nccl" in lead.cause.breaks)
+    breaking = (lead for lead in named if lead.confirmed and "nccl" in lead.breaks)
     if cause == "benchmark-failed" and not subjects[0].hca and (known := next(breaking, None)):
         return known  # A job may hang on a fault that makes others fail.
     known = next((lead for lead in named if lead.cause_id == cause), None)
@@ -63,7 +63,10 @@ def _blocker(leads: Leads, cause: str, subject: Subject) -> Lead | None:
     """The lead that a failed check has opened for what stood in this one's way."""
     if cause == "cuda-unavailable":  # One GPU outside the fabric stops CUDA on them all.
         return next((lead for lead in leads.on_node(subject.node) if lead.cause_id in _BREAK_CUDA), None)
-    if cause == "output-unreadable":  # Tools fail where their driver or service is broken.
+    if cause in (
+        "output-unreadable",
+        "container-failed",
+    ):  # Tools fail where their driver or service is broken.
         broken = [
             *leads.breaking("rdma", Subject(subject.node)),
             *leads.breaking("nccl", Subject(subject.node)),

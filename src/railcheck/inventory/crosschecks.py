@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from railcheck.inventory.model import NodeSpec
 from railcheck.inventory.problems import KeyPath, Problems, quoted
 from railcheck.inventory.ranges import expand, fold
-from railcheck.inventory.schema import RDMA_MTUS, Document, Excluded, OutOfScope, Waiver
+from railcheck.inventory.schema import RDMA_MTUS, Container, Document, Excluded, OutOfScope, Waiver
 
 
 def check_blanks(blank: Iterable[KeyPath], problems: Problems) -> None:
@@ -29,11 +29,49 @@ def check_settings(document: Document, problems: Problems) -> None:
         )
     if document.nccl.launcher == "kubernetes" and document.nccl.kubernetes is None:
         problems.add(("nccl", "launcher"), "kubernetes needs an image. Add nccl.kubernetes.image.")
+    _check_tools(document, problems)
     for index, path in enumerate(document.site_checks):
         if not os.path.exists(path):
             problems.add(
                 ("site_checks", index), f"{path} does not exist. Paths are relative to the inventory."
             )
+
+
+def _check_tools(document: Document, problems: Problems) -> None:
+    """Whether the launcher can reach the programs where they are."""
+    container, nccl = document.container, document.nccl
+    if nccl.launcher == "direct" and nccl.osu_bw:
+        problems.add(
+            ("nccl", "osu_bw"), "osu_bw needs MPI, which the launcher direct does not start. Remove it."
+        )
+    if document.node_pods and container:
+        problems.add(("container",), "the pods already run transport.kubernetes.image. Remove container.")
+    elif document.node_pods and nccl.launcher in ("mpirun", "slurm"):
+        problems.add(("nccl", "launcher"), f"{nccl.launcher} cannot start ranks in the pods. Write direct.")
+    elif container:
+        _check_container(container, document, problems)
+
+
+def _check_container(container: Container, document: Document, problems: Problems) -> None:
+    launcher, runtime = document.nccl.launcher, container.runtime
+    has_jobs = (
+        document.expect.gpus
+        or document.nccl.osu_bw
+        or any(each.expect and each.expect.gpus for each in document.nodes)
+    )
+    starts_ranks = runtime == "apptainer" or (runtime, launcher) == ("enroot", "slurm")
+    if has_jobs and launcher in ("mpirun", "slurm") and not starts_ranks:
+        problems.add(
+            ("container",),
+            f"{launcher} cannot start ranks inside {runtime}'s containers. Write nccl.launcher: direct, "
+            "or use Slurm's pyxis with the runtime enroot.",
+        )
+    if runtime == "enroot" and (container.pull or "://" in container.image):
+        problems.add(
+            ("container", "image"), "enroot starts only a local image. Make one with `enroot import`."
+        )
+    if runtime == "apptainer" and "://" in container.image and not container.pull:
+        problems.add(("container", "image"), "apptainer would pull this. Give a file, or add pull: true.")
 
 
 def check_rails(document: Document, nodes: Mapping[str, NodeSpec], problems: Problems) -> None:

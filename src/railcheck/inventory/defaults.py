@@ -58,6 +58,16 @@ def with_profile(document: Document) -> Document:
     return document.model_copy(update={"expect": expect, "fabric": fabric, "limits": limits})
 
 
+def with_launcher(document: Document) -> Document:
+    """Hosts that keep their tools in an image have no MPI, unless the inventory says where nccl-tests is."""
+    nccl = document.nccl
+    if "launcher" in nccl.model_fields_set or not (
+        document.node_pods or (document.container and not nccl.bin_dir)
+    ):
+        return document
+    return document.model_copy(update={"nccl": nccl.model_copy(update={"launcher": "direct"})})
+
+
 def limit_sources(document: Document, given_on_line: Mapping[str, int]) -> dict[str, str]:
     sources = dict(_DEFAULT_SOURCES)
     if document.profile and (busbw := _profile_busbw(document.profile, document.expect)):

@@ -11,13 +11,13 @@ from railcheck.inventory import crosschecks, schema_errors, workbook, yaml_tree
 from railcheck.inventory.bounds import MAX_CABLING_MIB, MAX_INVENTORY_MIB
 from railcheck.inventory.cabling import with_cables
 from railcheck.inventory.cabling_table import Row, csv_rows, workbook_rows
-from railcheck.inventory.defaults import limit_sources, with_profile
+from railcheck.inventory.defaults import limit_sources, with_launcher, with_profile
 from railcheck.inventory.model import Inventory, InventoryError, Uplink
 from railcheck.inventory.names import check_names
 from railcheck.inventory.nodes import build_nodes
 from railcheck.inventory.problems import Problems, quoted
 from railcheck.inventory.profiles import PROFILES
-from railcheck.inventory.schema import Document
+from railcheck.inventory.schema import Document, KubernetesTransport
 from railcheck.inventory.text_file import read_bytes, read_text
 
 
@@ -32,7 +32,7 @@ def load(path: Path) -> Inventory:
             f"{path}: cannot read the inventory: {error.strerror}. Check the path."
         ) from None
     written = _validated(yaml_tree.parse(text, problems), problems)
-    document = _with_absolute_paths(with_profile(written), path.absolute().parent)
+    document = _with_absolute_paths(with_launcher(with_profile(written)), path.absolute().parent)
 
     check_names(document, problems)
     crosschecks.check_settings(document, problems)
@@ -111,6 +111,11 @@ def _with_absolute_paths(document: Document, folder: Path) -> Document:
     if nccl.kubernetes:
         kubernetes = nccl.kubernetes.model_copy(update={"kubeconfig": absolute(nccl.kubernetes.kubeconfig)})
         nccl = nccl.model_copy(update={"kubernetes": kubernetes})
+    if pods := document.node_pods:
+        transport = KubernetesTransport(
+            kubernetes=pods.model_copy(update={"kubeconfig": absolute(pods.kubeconfig)})
+        )
+        document = document.model_copy(update={"transport": transport})
     site_checks = tuple(map(absolute, document.site_checks))
     return document.model_copy(
         update={"ssh": ssh, "nccl": nccl, "cabling": absolute(document.cabling), "site_checks": site_checks}

@@ -48,6 +48,7 @@ class PortSpec:
     pcie: Pcie | None = None
     card: str | None = None
     cable: Cable | None = None
+    cpus: str | None = None
 
     @property
     def label(self) -> str:

@@ -60,6 +60,7 @@ def _port(hca: Hca, fabric: Fabric) -> PortSpec:
         rate_gbps=hca.rate_gbps or fabric.rate_gbps,
         netdev=hca.netdev,
         pcie=hca.pcie,
+        cpus=hca.cpus,
     )
 
 

@@ -72,6 +72,42 @@ class CommandTransport(Section):
     command: Arguments = Field(min_length=1)
 
 
+def _typed_toleration(toleration: dict[str, Any]) -> dict[str, Any]:
+    """Kubernetes wants this one key as a number, and the others as text."""
+    seconds = toleration.get("tolerationSeconds")
+    if isinstance(seconds, str) and seconds.isdecimal():
+        return toleration | {"tolerationSeconds": int(seconds)}
+    return toleration
+
+
+class Pods(Section):
+    image: str
+    namespace: str | None = None
+    context: str | None = None
+    kubeconfig: Path | None = None
+    pull_secret: str | None = None
+    wait_s: PositiveInt = 600
+
+
+class NodePods(Pods):
+    runtime_class: str | None = None
+    pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    deadline_s: PositiveInt = 24 * 3600
+    """After which Kubernetes ends a pod, whatever becomes of the run. A soak comes on top."""
+
+
+class KubernetesTransport(Section):
+    kubernetes: NodePods
+
+
+class Container(Section):
+    runtime: Annotated[Literal["docker", "podman", "apptainer", "enroot"], _ANY_CASE]
+    image: Annotated[str, Field(pattern=r"^[^-\s]")]
+    args: Arguments = ()
+    sudo: bool = False
+    pull: bool = False
+
+
 class Pcie(Section):
     gen: int = Field(ge=1, le=6)
     width: Annotated[Literal[1, 2, 4, 8, 16, 32], BeforeValidator(spellings.lanes)] = 16
@@ -84,6 +120,8 @@ class Hca(Section):
     link_layer: Annotated[LinkLayer, _ANY_LINK_SPELLING] | None = None
     rate_gbps: Gigabits | None = None
     pcie: Pcie | None = None
+    cpus: Annotated[str, BeforeValidator(spellings.cpu_list)] | None = None
+    """That its benchmarks run on. Without it, those that the kernel calls local to the HCA."""
 
 
 class OtherHca(Hca):
@@ -272,28 +310,14 @@ class Slurm(Section):
     wait_s: PositiveInt = 120
 
 
-def _typed_toleration(toleration: dict[str, Any]) -> dict[str, Any]:
-    """Kubernetes wants this one key as a number, and the others as text."""
-    seconds = toleration.get("tolerationSeconds")
-    if isinstance(seconds, str) and seconds.isdecimal():
-        return toleration | {"tolerationSeconds": int(seconds)}
-    return toleration
-
-
-class Kubernetes(Section):
-    image: str
-    namespace: str | None = None
-    context: str | None = None
-    kubeconfig: Path | None = None
-    pull_secret: str | None = None
+class Kubernetes(Pods):
     networks: Annotated[tuple[str, ...], _SEPARATED] = ()
     resources: dict[str, str] = Field(default_factory=dict)
     tolerations: tuple[Annotated[dict[str, Any], AfterValidator(_typed_toleration)], ...] = ()
-    wait_s: PositiveInt = 600
 
 
 class Nccl(Section):
-    launcher: Annotated[Literal["mpirun", "slurm", "kubernetes"], _ANY_CASE] = "mpirun"
+    launcher: Annotated[Literal["mpirun", "slurm", "kubernetes", "direct"], _ANY_CASE] = "mpirun"
     bin_dir: str | None = None
     suffix: str = ""
     env: dict[str, str] = Field(default_factory=dict)
@@ -315,6 +339,12 @@ class Nccl(Section):
     def ranks_run_on_hosts(self) -> bool:
         """Otherwise they run in pods, whose devices and limits are their own and whose nodes go unread."""
         return self.launcher != "kubernetes"
+
+    @property
+    def pods_name_their_hcas(self) -> bool:
+        """With SR-IOV each pod gets virtual functions, whose names are neither the host's nor its peers'."""
+        has_networks = bool(self.kubernetes and self.kubernetes.networks)
+        return not self.ranks_run_on_hosts and (has_networks or "NCCL_IB_HCA" in self.env)
 
 
 class NodeEntry(Section):
@@ -353,7 +383,9 @@ class Document(Section):
     version: Annotated[Literal[1], BeforeValidator(spellings.format_version)]
     cluster: str
     profile: Annotated[str, _ANY_CASE] | None = None
-    transport: Literal["ssh", "local", "simulator"] | CommandTransport = "ssh"
+    transport: Literal["ssh", "local", "simulator"] | CommandTransport | KubernetesTransport = "ssh"
+    container: Container | None = None
+    virtual_machines: bool = False
     ssh: Ssh = Ssh()
     path: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
     fabric: Fabric
@@ -373,15 +405,28 @@ class Document(Section):
     excluded: tuple[Excluded, ...] = ()
     site_checks: Annotated[tuple[Path, ...], _ONE_OR_MORE] = ()
 
+    @property
+    def node_pods(self) -> NodePods | None:
+        return self.transport.kubernetes if isinstance(self.transport, KubernetesTransport) else None
+
+    @property
+    def image(self) -> str | None:
+        """That holds the benchmarks, where the hosts do not."""
+        holder = self.container or self.node_pods
+        return holder.image if holder else None
+
     @field_validator("transport", mode="before")
     @classmethod
     def _choose_transport(cls, given: object) -> object:
         """Left to the union, one mistake would get a complaint from each of its members."""
+        if isinstance(given, KubernetesTransport) or (isinstance(given, dict) and "kubernetes" in given):
+            return KubernetesTransport.model_validate(given)
         if isinstance(given, dict | CommandTransport):
             return CommandTransport.model_validate(given)
         name = spellings.lower_case(given)
         if name not in ("ssh", "local", "simulator"):
             raise ValueError(
-                f"{quoted(str(given))} is not a transport. Write ssh, local, simulator or {{command: [...]}}."
+                f"{quoted(str(given))} is not a transport. Write ssh, local, simulator, "
+                "{command: [...]} or {kubernetes: {image: ...}}."
             )
         return name

@@ -145,3 +145,13 @@ def encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise ValueError(f"{quoted(name)} is not an encoding. Write windows-1252 or utf-16, say.") from None
     return name
+
+
+def cpu_list(given: object) -> str:
+    """As the kernel writes it."""
+    text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    text = "".join(text.split())
+    spans = [re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", part) for part in text.split(",")]
+    if not all(span and int(span[1]) <= int(span[2] or span[1]) for span in spans):
+        raise ValueError(f"{quoted(text)} is not a list of CPUs. Write it like 0-27,56-83.")
+    return text

@@ -36,6 +36,7 @@ TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
     "fabric-manager": (lambda s: has_fabric_manager(s.expect), "the platform has no Fabric Manager"),
     "dcgm": (lambda s: s.expect.gpus and s.document.dcgm_level, "the inventory sets no `dcgm_level`"),
     "slurm": (lambda s: s.document.nccl.launcher == "slurm", "the launcher is not Slurm"),
+    "container": (lambda s: s.document.container, "the inventory names no `container`"),
     "hcas": (lambda s: s.node.ports, "the inventory declares no HCAs"),
     "rails": (lambda s: s.ports, "the inventory declares no rails"),
     "ethernet": (lambda s: any(port.link_layer == "ethernet" for port in s.ports), "not on Ethernet"),

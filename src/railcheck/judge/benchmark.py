@@ -85,6 +85,9 @@ class Job:
     timeout_s: float = 600
     thin: str = ""
     """As `Command.thin`."""
+    stdin: str = ""
+    """Under the `direct` launcher: the program's source."""
+    pyxis_image: str | None = None
     program_limit_s: float | None = None
     """A shorter limit that leaves out the wait for the nodes and for a container's image."""
     choose_interface: bool = True

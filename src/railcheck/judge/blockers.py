@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Gpu, Node, Port, keys
+from railcheck.judge.facts.image import gpu_holders
 from railcheck.judge.subject import Subject
 from railcheck.tools import slurm
 
@@ -14,6 +15,7 @@ def require_free(node: Node, own_job_id: int | str | None) -> None:
     if node.expect.gpus:
         with suppress(NotChecked):  # Without a working driver, nothing holds the GPUs.
             users += [f"its GPUs are used by {process}" for process in node.gpu_processes]
+        users += [f"its GPUs are held by {holders}"] if (holders := gpu_holders(node.evidence)) else []
     with suppress(NotChecked):
         jobs = slurm.foreign_jobs(node.output(keys.SLURM_JOBS).stdout, node.user, own_job_id)
         users += [f"Slurm has given it to {job}" for job in jobs]

@@ -92,7 +92,11 @@ class Load:
         loaded = {port.spec.gpus[0] for port in node.rails if port.spec.gpus}
         indices = sorted(loaded) if isinstance(benchmark.shape, PortPairs) else range(node.expect.gpus)
         with self._unless_a_gpu_failed(node):
-            gpu_load.expect_full_speed(node, indices, self._samples(node, benchmark.name))
+            by_run = self._samples(node, benchmark.name)
+            expect = partial(gpu_load.expect_full_speed, node, indices)
+            # A fault is as old as the samples that show it.
+            cite_runs([run for run, samples in by_run.items() if failure_of(expect, samples)] or by_run)
+            expect([sample for samples in by_run.values() for sample in samples])
 
     @contextmanager
     def _unless_a_gpu_failed(self, node: Node) -> Iterator[None]:
@@ -133,14 +137,13 @@ class Load:
                 loads[subject] |= runs
         return loads
 
-    def _samples(self, node: Node, benchmark: str) -> list[nvidia_smi.Sample]:
-        samples: list[nvidia_smi.Sample] = []
+    def _samples(self, node: Node, benchmark: str) -> dict[Run, list[nvidia_smi.Sample]]:
+        samples: defaultdict[Run, list[nvidia_smi.Sample]] = defaultdict(list)
         for run, output in self._sampler_outputs[node.name, benchmark]:
-            cite_runs([run])
             cite_output(node.name, output)
             whole_lines = output.stdout.rpartition("\n")[0]  # The sampler is stopped wherever it is.
             try:
-                samples += nvidia_smi.parse_samples(whole_lines + "\n")
+                samples[run] += nvidia_smi.parse_samples(whole_lines + "\n")
             except Unreadable as error:
                 raise unreadable(str(error)) from None
         return samples

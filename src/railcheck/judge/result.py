@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from railcheck.judge.checking import Failure, NotChecked
+from railcheck.judge.facts.evidence import not_installed
 from railcheck.judge.records import Attempt
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
@@ -97,7 +98,8 @@ def why_it_failed(program: str, outputs: list[tuple[str, Output]], *, launched: 
     """
     for node, output in outputs:
         if output.problem == "missing":
-            return Problem(f"{output.argv[0]} is not installed", "tool-missing", at=(Subject(node),))
+            missing = not_installed(output.argv[0], in_image=bool(output.within))
+            return Problem(str(missing), missing.cause, at=(Subject(node),))
         if output.problem == "port-in-use":
             message = "other processes hold the TCP ports from rdma.first_tcp_port up"
             return Problem(message, "control-connection-failed", at=(Subject(node),))

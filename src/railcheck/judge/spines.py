@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from railcheck.inventory.model import Inventory, PortSpec
 from railcheck.inventory.schema import Fabric
+from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.benchmark import Task
 from railcheck.judge.records import End
 
@@ -17,7 +18,11 @@ def may_have_spines(inventory: Inventory) -> bool:
 
 
 def spans_leaves(task: Task, ends: Iterable[End]) -> bool:
-    leaves = set(map(task.leaf, ends))
+    """By the leaves that were seen, or else planned; or else, whether it may."""
+    cables = {end: task.inventory.nodes[end[0]].ports[end[1]].cable for end in ends}
+    leaves = {
+        task.leaf(end) or (switch_key(cable.switch) if cable else None) for end, cable in cables.items()
+    }
     return may_have_spines(task.inventory) if None in leaves else len(leaves) > 1
 
 

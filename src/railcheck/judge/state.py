@@ -66,7 +66,7 @@ _OF_NODE: dict[str, dict[str, Callable[[Node], object]]] = {
         # A GPU's errors show under any load, so none of the node's earlier load stands for a new GPU.
         "GPU serials": _serials,
     },
-    "perftest": {"perftest": lambda node: node.version("perftest")},
+    "perftest": {"perftest": lambda node: node.version("perftest"), "image": lambda node: node.image_digest},
     "driver": {
         "driver": lambda node: node.version("driver"),
         "VBIOS": lambda node: node.version("vbios"),
@@ -79,7 +79,11 @@ _OF_NODE: dict[str, dict[str, Callable[[Node], object]]] = {
         "bridges that ACS redirects on": lambda node: _joined(node.redirecting_bridges),
         "devices that the IOMMU translates for": lambda node: len(node.translated_devices),
     },
-    "jobs": {"NCCL": lambda node: node.version("nccl"), "MPI": lambda node: node.version("mpi")},
+    "jobs": {
+        "NCCL": lambda node: node.version("nccl"),
+        "MPI": lambda node: node.version("mpi"),
+        "image": lambda node: node.image_digest,
+    },
 }
 _OF_PORT: dict[str, Callable[[Port], object]] = {
     "serial": lambda port: port.serial,

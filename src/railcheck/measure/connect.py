@@ -4,15 +4,22 @@ import getpass
 import os
 import socket
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.schema import CommandTransport
+from railcheck.measure.containers import InContainers
 from railcheck.measure.redaction import RedactingCluster, Redactor
 from railcheck.remote.protocol import Cluster
-from railcheck.remote.settings import SshOptions, Target
+from railcheck.remote.settings import PodOptions, SshOptions, Target
+from railcheck.remote.transport import Transport
+
+if TYPE_CHECKING:
+    from railcheck.remote.pods.transport import PodTransport
 
 
 def open_cluster(
@@ -22,14 +29,22 @@ def open_cluster(
     seed: int = 0,
     faults: Sequence[str] = (),
     roster: Sequence[str] = (),
+    loaded: Container[str] = (),
+    soak_s: int = 0,
 ) -> Cluster:
-    """No connection opens before the first exchange. A bad fault raises ValueError."""
+    """No connection opens before the first exchange. A bad fault or kubeconfig raises ValueError.
+
+    `loaded` are the nodes whose GPUs Kubernetes should keep for the run. It is asked as each is reached.
+    """
+    run_id = uuid.uuid4().hex
     if simulated:
         from railcheck.simulator.cluster import SimulatedCluster
 
         cluster: Cluster = SimulatedCluster(_as_built(inventory, roster), seed=seed, faults=faults)
     else:
-        cluster = _real_cluster(inventory)
+        cluster = _real_cluster(inventory, run_id, loaded, soak_s)
+    if inventory.document.container:
+        cluster = InContainers(cluster, inventory, run_id)
     return RedactingCluster(cluster, Redactor(inventory.document.nccl.env))
 
 
@@ -54,21 +69,33 @@ def _as_built(inventory: Inventory, roster: Sequence[str]) -> Inventory:
     return replace(inventory, nodes={name: inventory.declared.get(name) or dropped(name) for name in names})
 
 
-def _real_cluster(inventory: Inventory) -> Cluster:
+def _real_cluster(inventory: Inventory, run_id: str, loaded: Container[str], soak_s: int) -> Cluster:
     # Imported late: loading the SSH libraries takes longer than a small simulated run.
     from railcheck.remote import pipes, ssh
     from railcheck.remote.cluster import RemoteCluster
-    from railcheck.remote.transport import Transport
 
     document = inventory.document
     targets = [Target(node.name, node.address, node.user, node.ssh_port) for node in inventory.nodes.values()]
     if (login := document.nccl.login_node) and login not in inventory.nodes:
         targets.append(Target(login, login))
     transport: Transport
-    if isinstance(document.transport, CommandTransport):
+    if pods := document.node_pods:
+        options = replace(PodOptions(**dict(pods)), deadline_s=pods.deadline_s + soak_s)
+        transport = pod_transport(
+            options, run_id, lambda name: name in loaded and inventory.nodes[name].expect.gpus > 0
+        )
+    elif isinstance(document.transport, CommandTransport):
         transport = pipes.CommandTransport(document.transport.command)
     elif document.transport == "local":
         transport = pipes.LocalTransport()
     else:
         transport = ssh.SshTransport(SshOptions(**dict(document.ssh)))
-    return RemoteCluster(targets, transport, run_id=uuid.uuid4().hex, path=document.path)
+    return RemoteCluster(targets, transport, run_id=run_id, path=document.path)
+
+
+def pod_transport(options: PodOptions, run_id: str, needs_gpus: Callable[[str], bool]) -> "PodTransport":
+    if not find_spec("kubernetes"):
+        raise ValueError("the kubernetes transport needs its client: pip install 'railcheck[kubernetes]'")
+    from railcheck.remote.pods.transport import PodTransport
+
+    return PodTransport(options, run_id, needs_gpus)

@@ -6,6 +6,7 @@ from glob import escape
 from typing import Any
 
 from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
+from railcheck.inventory.schema import Container, Document
 from railcheck.judge.applicability import has_qos, skip_reason
 from railcheck.judge.facts import Gpu, Node, Port, keys, reads
 from railcheck.judge.facts.caching import if_known
@@ -13,9 +14,10 @@ from railcheck.judge.facts.host import required_modules
 from railcheck.judge.facts.pcie import AER_KINDS, PciDevice
 from railcheck.judge.facts.read import Read
 from railcheck.judge.facts.software import nccl_candidates, nccl_library
-from railcheck.remote.protocol import Batch, Command
+from railcheck.remote.protocol import POD_STATE, Batch, Command
 from railcheck.tools import (
     Argv,
+    containers,
     kernel_log,
     meminfo,
     memlock,
@@ -24,6 +26,7 @@ from railcheck.tools import (
     versions,
 )
 
+_PULL_S = 3600
 _BOOT_FILES = (keys.BOOT_ID, kernel_log.UPTIME_PATH)
 _NODE_FILES = (
     keys.HOSTNAME,
@@ -60,6 +63,7 @@ def first_batch(inventory: Inventory, spec: NodeSpec) -> Batch:
     run = _commands(read for read in reads.OF_EACH_NODE if not skip_reason(read.only, inventory, spec, None))
     if nccl.mpi_home:
         run[reads.MPI.key] = Command((f"{nccl.mpi_home}/bin/mpirun", *reads.MPI.argv[1:]))
+    run |= _about_the_image(inventory.document)
     for usual, _ in (mlxconfig.PROGRAMS, mlxlink.PROGRAMS) if spec.ports else ():
         run[keys.installed(usual)] = Command((usual, "--version"))
     if any(port.link_layer == "ethernet" for port in spec.ports):
@@ -92,7 +96,9 @@ def second_batch(node: Node) -> Batch:
         *_functions_of_active_cards(node),
     ]
     run = _commands(map(reads.lspci, described))
-    if nccl and not versions.names_nccl_version(library := nccl_library(node) or nccl[-1]):
+    if nccl and node.inventory.document.container:
+        run |= _commands([reads.nccl_banner(*nccl)])
+    elif nccl and not versions.names_nccl_version(library := nccl_library(node) or nccl[-1]):
         run |= _commands([reads.nccl_banner(library)])
     for read in (reads.DMESG, reads.LLDPD):
         if _was_refused(node, read.key):
@@ -116,6 +122,19 @@ def after_batch(node: Node) -> Batch:
     for port in node.ports:
         run |= _mlxlink(port)
     return Batch(reads=_unique(files), run=run)
+
+
+def pull_batch(container: Container) -> Batch:
+    argv = containers.pull_argv(container.runtime, container.image)
+    return Batch(run={keys.IMAGE_PULL: Command(argv, _PULL_S, sudo=container.sudo)})
+
+
+def _about_the_image(document: Document) -> dict[str, Command]:
+    if document.node_pods:
+        return {keys.POD_STATE: Command(("printenv", POD_STATE), place="python")}
+    if (container := document.container) and container.runtime in containers.ENGINES:
+        return _commands([reads.image_digest(container.runtime, container.image, sudo=container.sudo)])
+    return {}
 
 
 def _commands(wanted: Iterable[Read[Any]]) -> dict[str, Command]:

@@ -37,7 +37,15 @@ def read_facts(cluster: Cluster, inventory: Inventory, claims: Mapping[str, str]
         batch = facts.first_batch(inventory, inventory.nodes[name])
         squeue = {keys.SLURM_JOBS: Command(slurm.jobs_argv(name), _SQUEUE_TIMEOUT_S)} if claim else {}
         first[name] = replace(batch, claim=claim, run={**batch.run, **squeue})
+    container = inventory.document.container
+    pulls = (
+        _read(cluster, dict.fromkeys(claims, facts.pull_batch(container)))
+        if container and container.pull
+        else {}
+    )
     records = _read(cluster, first)
+    for name, record in pulls.items():
+        records[name].merge(record)
     second = {node.name: facts.second_batch(node) for node in Fleet(inventory, records).nodes}
     for name, record in _read(cluster, second).items():
         records[name].merge(record)

@@ -207,6 +207,8 @@ class Measurement:
             proof = suspects_of(self._judged).ports.get(end)
             if proof and proof.benchmark == request.benchmark:
                 subject = self._judged.readiness.port(end).subject
+                failures = suspects_of(self._judged).all_failures_of(end, proof.benchmark)
+                cite_runs(attempt.run for failure in failures for attempt in self._judged.attempts(failure))
                 return Failure(
                     f"{subject} fails with the partners that stood in for {blocker.at}", at=subject
                 )

@@ -11,8 +11,8 @@ from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import Expect, Fabric, GpuLoad, Limits, Nccl, Rdma, Section
 from railcheck.inventory.secrets import is_secret
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
-from railcheck.judge.benchmark import Groups
-from railcheck.judge.catalogue import BENCHMARKS, perftest
+from railcheck.judge.benchmark import Groups, OnNode
+from railcheck.judge.catalogue import BENCHMARKS, is_shipped, perftest
 from railcheck.measure.redaction import HIDDEN
 
 Terms = dict[str, Any]
@@ -44,6 +44,7 @@ def describe(inventory: Inventory) -> Terms:
     left_out = {
         "ssh",
         "transport",
+        "container",
         "cabling",
         "cabling_encoding",
         "site_checks",
@@ -54,6 +55,8 @@ def describe(inventory: Inventory) -> Terms:
     terms = document.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     if document.nccl.env:
         terms["nccl"]["env"] = {k: HIDDEN if is_secret(k) else v for k, v in document.nccl.env.items()}
+    if document.image:
+        terms["image"] = document.image
     if inventory.uplinks:
         terms["uplinks"] = _digest(sorted(map(sorted, inventory.uplinks)))
     terms["by_node"] = {
@@ -85,6 +88,12 @@ def reshaped_benchmarks(
         new.fabric, Nccl.model_validate(describe(inventory).get("nccl", {}))
     ):
         reshaped.update(name for name, each in BENCHMARKS.items() if isinstance(each.shape, Groups))
+    if then.get("image") != new.image:
+        reshaped.update(
+            name
+            for name, each in BENCHMARKS.items()
+            if not (is_shipped(name) and isinstance(each.shape, OnNode))
+        )
     return reshaped
 
 
@@ -109,7 +118,15 @@ def changes(then: Terms, then_nodes: Collection[str], inventory: Inventory) -> l
 def _job_settings(fabric: Fabric, nccl: Nccl) -> object:
     rails = [(rail.hca, rail.port) for rail in fabric.rails]
     image = nccl.kubernetes and nccl.kubernetes.image
-    return rails, fabric.traffic_class, fabric.service_level, image, [getattr(nccl, k) for k in _SHAPE_A_JOB]
+    is_direct = nccl.launcher == "direct"
+    return (
+        rails,
+        fabric.traffic_class,
+        fabric.service_level,
+        image,
+        is_direct,
+        [getattr(nccl, k) for k in _SHAPE_A_JOB],
+    )
 
 
 def _limit_changes(then: Terms, inventory: Inventory) -> Iterator[Change]:
@@ -128,7 +145,7 @@ def _with_defaults(terms: Terms) -> dict[str, Any]:
         for name, section in sections.items()
         for key, value in section.model_validate(terms.get(name, {})).model_dump(mode="json").items()
     }
-    return values | {"cluster": terms["cluster"], "dcgm_level": terms.get("dcgm_level")}
+    return values | {key: terms.get(key) for key in ("cluster", "dcgm_level", "image", "virtual_machines")}
 
 
 def _key_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Change]:
@@ -137,6 +154,8 @@ def _key_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Cha
             continue
         if key in _SWITCH_CHECKS_ON:
             loosens = not value or (key == "dcgm_level" and value < (old[key] or 0))
+        elif key == "virtual_machines":
+            loosens = bool(value)
         else:  # What is expected, and of what hardware, has no stricter direction that could be told.
             loosens = key.startswith(("fabric.", "expect.")) and old[key] not in (None, [], {})
         told = (

@@ -32,6 +32,7 @@ class ClusterRun:
         self._earlier: resume.Earlier | None = None
         self.changes_on_nodes: list[str] = []
         self._cluster = None
+        self._loaded: set[str] = set()
         if not settings.rejudge:
             self._cluster = open_cluster(
                 settings.inventory,
@@ -39,6 +40,8 @@ class ClusterRun:
                 seed=settings.seed,
                 faults=settings.faults,
                 roster=settings.roster,
+                loaded=self._loaded,
+                soak_s=settings.scope.soak_s or 0,
             )
         self._judged: JudgedRun | None = None
         self._store: Store
@@ -78,6 +81,8 @@ class ClusterRun:
         if any(request.benchmark == DIAGNOSTIC.name for request in needs.requests):
             self._tell(Progress(f"dcgm_level is set, so {LOADS_GPUS}"))
         claims = needs.claims(inventory, scope, holder())
+        if needs.requests and inventory.document.nccl.ranks_run_on_hosts:  # An MPIJob claims for itself.
+            self._loaded.update(name for name, claim in claims.items() if claim)
         try:
             if claims:
                 self._tell(Progress(f"Reading the facts of {counted(len(claims), 'node')}"))

@@ -11,11 +11,13 @@ from typing import Any
 import pytest
 
 from railcheck.diagnose.results import Attachment, Check
+from railcheck.judge import guests
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, Trail, is_skip, new_trail
 from railcheck.judge.switch_fault import SwitchFailure
 from railcheck.measure.redaction import Redactor
 from railcheck.plugin.cases import OUT_OF_SCOPE, case_of
 from railcheck.plugin.collection import DOES_NOT_APPLY
+from railcheck.plugin.fixtures import EVIDENCE
 from railcheck.plugin.ids import SITE, name_of, suite_of
 from railcheck.plugin.settings import Settings
 from railcheck.report.attachments import attachment_of, shortened
@@ -35,6 +37,7 @@ def check_in(report: pytest.TestReport) -> Check | None:
 class Outcomes:
     def __init__(self, settings: Settings) -> None:
         self._history = settings.history
+        self._has_guests = settings.inventory.document.virtual_machines
         self._redactor = Redactor(settings.inventory.document.nccl.env)
         self._trail = Trail()
 
@@ -71,7 +74,7 @@ class Outcomes:
         passing.excinfo = None
         report = pytest.TestReport.from_item_and_call(item, passing)
         error = call.excinfo.value
-        if is_skip(error):
+        if is_skip(error) or self._is_hidden_from_guests(item, error):
             report.outcome, report.longrepr = "skipped", (item.location[0], 0, f"Skipped: {error}")
         else:
             report.outcome = "failed"
@@ -117,6 +120,10 @@ class Outcomes:
             check.outcome, check.out_of_scope = "not_applicable", check.message.startswith(OUT_OF_SCOPE)
             check.not_made = isinstance(error, NotChecked)
             return check
+        if self._is_hidden_from_guests(item, error):
+            check.outcome, check.out_of_scope = "not_applicable", True
+            check.message = OUT_OF_SCOPE + guests.REASON
+            return check
         # A site's own xfail must not stand in for a waiver, which has an owner and an end.
         report.outcome = "failed"
         vars(report).pop("wasxfail", None)
@@ -132,6 +139,17 @@ class Outcomes:
         elif check.outcome == "not_checked":
             check.message = f"the check broke with {type(error).__name__}: {check.message}"
         return check
+
+    def _is_hidden_from_guests(self, item: pytest.Item, error: BaseException | None) -> bool:
+        if (
+            not self._has_guests
+            or suite_of(item.nodeid) == SITE
+            or not guests.is_hidden(name_of(item.nodeid), error)
+        ):
+            return False
+        fleet = item.config.stash[EVIDENCE].judged.fleet
+        nodes = [fleet.node(subject.node) for subject in case_of(item).subjects] or fleet.nodes
+        return all(node.is_virtual for node in nodes)
 
     def _carried_from(self, report: pytest.TestReport) -> str | None:
         """A pass is as old as its oldest evidence, and a failure as new as its newest."""

@@ -8,6 +8,9 @@ from typing import Literal, Protocol
 CONTROLLER = "@controller"
 """The machine that railcheck runs on, addressed like a node. `srun` and `kubectl` run there."""
 
+POD_STATE = "RAILCHECK_POD_STATE"
+"""A variable in a node's pod: its image's id, and on a second line the other pods that hold its GPUs."""
+
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 """Per stream of one command, and per file."""
 
@@ -37,6 +40,15 @@ class Command:
     """It starts this much later. Its time limit runs from then."""
     resumes: bool = False
     """In `Batch.serve`: if the login is ended, what it has printed is kept, and it starts again."""
+    greets: bool = False
+    """In `Batch.serve`: it is ready once it has printed a line, which the reply holds."""
+    detaches: bool = False
+    """What listens for it is not among its descendants, as under a container engine."""
+    place: Literal["host", "image", "python"] | None = None
+    """Where there is an image: in it, on the host, or wherever the runner's own Python is.
+
+    None is the image for a site's benchmark, and otherwise the host.
+    """
 
 
 NoExitReason = Literal["missing", "no-sudo", "timeout", "flood", "port-in-use", "stopped"]
@@ -54,6 +66,8 @@ class Output:
     """Seconds since the epoch, by the node's clock."""
     duration_s: float = 0.0
     sudo: bool = False
+    within: tuple[str, ...] = ()
+    """What came before `argv`, to run it in a container."""
 
     @property
     def ok(self) -> bool:
@@ -65,7 +79,7 @@ class Output:
 
     @property
     def command_line(self) -> str:
-        return ("sudo " if self.sudo else "") + shlex.join(self.argv)
+        return ("sudo " if self.sudo else "") + shlex.join((*self.within, *self.argv))
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,10 +115,19 @@ class Reply:
     links: dict[str, str] = field(default_factory=dict)
     """From each path as matched to its real path."""
     outputs: dict[str, Output] = field(default_factory=dict)
+    greetings: dict[str, str] = field(default_factory=dict)
+    """The first line of each server that `greets`."""
 
 
 LostCause = Literal[
-    "node-unreachable", "node-rebooted", "ssh-login-refused", "ssh-host-key", "python-missing", "node-held"
+    "node-unreachable",
+    "node-rebooted",
+    "ssh-login-refused",
+    "ssh-host-key",
+    "python-missing",
+    "node-held",
+    "pod-refused",
+    "pod-not-started",
 ]
 
 

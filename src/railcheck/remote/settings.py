@@ -28,6 +28,21 @@ class SshOptions:
 
 
 @dataclass(frozen=True, slots=True)
+class PodOptions:
+    """As under the inventory's `transport.kubernetes`."""
+
+    image: str
+    namespace: str | None
+    context: str | None
+    kubeconfig: Path | None
+    pull_secret: str | None
+    wait_s: int
+    runtime_class: str | None
+    pull_policy: str
+    deadline_s: int
+
+
+@dataclass(frozen=True, slots=True)
 class Periods:
     """With these defaults, nothing is left on a node 30 s after its controller froze."""
 

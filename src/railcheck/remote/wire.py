@@ -76,7 +76,7 @@ def decode_reply(body: dict[str, Any]) -> Reply:
     outputs = {
         key: Output(**{**output, "argv": tuple(output["argv"])}) for key, output in body["outputs"].items()
     }
-    return Reply(body["files"], body["links"], outputs)
+    return Reply(body["files"], body["links"], outputs, body["greetings"])
 
 
 class Decoder:

@@ -108,8 +108,8 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
             nccl=rounds["nccl", "scheduled"],
             retest=rounds["rdma", "retest"],
             nccl_retest=rounds["nccl", "retest"],
-            flows=rounds["flows", "scheduled"],
         ),
+        flow_rounds=rounds["flows", "scheduled"],
         coverage=_coverage(run, checks, measurements, judged, len(excluded)),
         usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], judged) & tested),
         findings=findings,
@@ -257,6 +257,8 @@ def _coverage(
         selection=run.header.selection,
         pairing=scope.pairing,
         soak_s=scope.soak_s if any(BENCHMARKS[name].intervals for name in ran) else None,
+        collectives_by=sorted({each.method for each in valid if each.suite == "nccl" and each.method}),
+        image=inventory.document.image,
         dcgm_level=inventory.document.dcgm_level if dcgm.DIAGNOSTIC.name in ran else None,
     )
 

@@ -4,6 +4,7 @@ import base64
 import shlex
 from collections.abc import Container, Hashable, Iterator
 
+from railcheck.burn.script import collective_script
 from railcheck.diagnose.leads import cause_of
 from railcheck.diagnose.results import Attachment, Finding, Part
 from railcheck.inventory.ranges import fold
@@ -20,6 +21,7 @@ from railcheck.report.attachments import transcript
 from railcheck.report.link_bundle import link_dossier
 from railcheck.report.measured import measured
 from railcheck.report.results import BundleContents, Results
+from railcheck.tools import direct
 
 _NOTHING_TO_RETURN = ("miscabled-rail",)
 
@@ -227,8 +229,18 @@ def _reading_commands(part: Part) -> Iterator[str]:
 
 def _input_of(attempt: Attempt, judged: JudgedRun) -> str | None:
     """What its command read, such as the whole source of the GPU load."""
-    is_on_node = isinstance(BENCHMARKS[attempt.request.benchmark].shape, OnNode)
-    return if_known(lambda: command_for(judged, attempt.request).stdin) if is_on_node else None
+    benchmark = BENCHMARKS[attempt.request.benchmark]
+    if isinstance(benchmark.shape, Groups):
+        return collective_script() if _is_direct(attempt) else None
+    return (
+        if_known(lambda: command_for(judged, attempt.request).stdin)
+        if isinstance(benchmark.shape, OnNode)
+        else None
+    )
+
+
+def _is_direct(attempt: Attempt) -> bool:
+    return "job" in attempt.outputs and direct.is_collective(attempt.output.argv)
 
 
 def _input_name(attempt: Attempt) -> str:
@@ -239,7 +251,9 @@ def _benchmark_commands(failures: list[Attempt], inputs: Container[str]) -> Iter
     for attempt in {bool(attempt.request.rails): attempt for attempt in reversed(failures)}.values():
         yield f"# {attempt.request.benchmark} on {fold(attempt.request.nodes)}"
         name = _input_name(attempt)
-        for role in ("server", "client", "job"):
+        if _is_direct(attempt) and attempt.request.nodes[1:]:
+            yield f"# Leave `python3 - id < files/{name}` running on the first node. Then, with its --id, on each:"
+        for role in ("server", "client", "job", *(f"job:{node}" for node in attempt.request.nodes)):
             if role in attempt.outputs:
                 node, output = attempt.outputs[role]
                 yield f"# On {node}{', first' if role == 'server' else ''}:"

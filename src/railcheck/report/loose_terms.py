@@ -12,6 +12,7 @@ from railcheck.inventory.model import Inventory
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.schema import Expect
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
+from railcheck.judge import guests
 from railcheck.judge.benchmark import Task
 from railcheck.judge.catalogue import gpu, nccl
 from railcheck.judge.checking import NotChecked
@@ -33,7 +34,7 @@ def loose_terms(results: Results, judged: JudgedRun) -> list[LooseTerm]:
     return [
         *(LooseTerm(kind="exclusion", text=each) for each in _exclusions(results)),
         *(LooseTerm(kind="waiver", text=each) for each in _waivers(results)),
-        *(LooseTerm(kind="out_of_scope", text=each) for each in _out_of_scope(results)),
+        *(LooseTerm(kind="out_of_scope", text=each) for each in _out_of_scope(results, judged)),
         *(LooseTerm(kind="not_made", text=each) for each in _not_made(results)),
         *(LooseTerm(kind="limit", text=each) for each in (*_limits(inventory), *_expectations(inventory))),
         *(LooseTerm(kind="limit", text=each) for each in _missing_floors(results, inventory)),
@@ -72,7 +73,14 @@ def _waivers(results: Results) -> Iterator[str]:
             yield f"{finding.title}: {finding.where}{serial}; {len(own):,}{share} failed checks. {excuse}."
 
 
-def _out_of_scope(results: Results) -> Iterator[str]:
+def _out_of_scope(results: Results, judged: JudgedRun) -> Iterator[str]:
+    hidden = [
+        check for check in results.checks if check.out_of_scope and check.message.endswith(guests.REASON)
+    ]
+    if hidden and judged.inventory.document.virtual_machines:
+        names = ", ".join(dict.fromkeys(check.name for check in hidden))
+        nodes = text.ranges({subject.node for check in hidden for subject in check.subjects}) or "the cluster"
+        yield f"{names} on {nodes}: {guests.REASON} ({text.counted(len(hidden), 'check')})."
     for entry in results.out_of_scope:
         if entry.checks:
             where = f" on {entry.nodes}" if entry.nodes else ""

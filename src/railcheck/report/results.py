@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from railcheck.diagnose.results import Attachment, Check, Finding, Part
 from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.nccl.reading import NCCL_TESTS
 from railcheck.judge.records import Purpose
 from railcheck.judge.subject import Subject
 from railcheck.judge.switch_fault import SwitchPlace
@@ -21,8 +22,6 @@ class Rounds(BaseModel):
     retest: int = 0
     """RDMA rounds that localised failures."""
     nccl_retest: int = 0
-    flows: int = 0
-    """Of whole leaves, and of many to one."""
 
 
 class Measured(BaseModel):
@@ -60,9 +59,11 @@ class Measured(BaseModel):
 
     @model_validator(mode="after")
     def _describe_as_shipped(self) -> "Measured":
-        """The first release stored only the benchmark's name."""
+        """The first release stored only the benchmark's name, and knew only nccl-tests."""
         if not self.title and (benchmark := BENCHMARKS.get(self.benchmark)):
             self.title, self.tolerance = benchmark.title, benchmark.tolerance
+        if self.tolerance == "nccl" and self.value is not None and not self.method:
+            self.method = NCCL_TESTS
         return self
 
 
@@ -133,6 +134,10 @@ class Coverage(BaseModel):
     pairing: Literal["ring", "all"] = "ring"
     soak_s: int | None = None
     """Only when a soak ran."""
+    collectives_by: list[str] = Field(default_factory=list)
+    """The programs that measured NCCL."""
+    image: str | None = None
+    """That held the benchmarks. Each node's `software` has its digest."""
     dcgm_level: int | None = None
     """Only when the diagnostics ran."""
 
@@ -158,6 +163,8 @@ class Results(BaseModel):
     evidence_sha256: str = ""
     """Of evidence/SHA256SUMS."""
     rounds: Rounds
+    flow_rounds: int = 0
+    """Those of whole leaves, and of many to one."""
     coverage: Coverage
     usable_nodes: str
     """A range expression of the tested nodes with no finding against them."""

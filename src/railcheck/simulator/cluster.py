@@ -116,6 +116,8 @@ class SimulatedCluster:
             else:
                 process = self._start(order, self.model.now)
             ended_well = isinstance(process.state, Result) and command.listens_on is None
+            if command.greets and isinstance(process.state, Result):
+                reply.greetings[key] = process.state.stdout
             if callable(process.state) or ended_well:
                 self._servers[node.name].append(process)
             else:
@@ -133,6 +135,7 @@ class SimulatedCluster:
             return _Process(order, time, "no-sudo")
         root = root or command.sudo
         call = Call(self._machinery, node, command.argv, time, command.env, root, command.stdin, command.cpus)
+        call.in_image = command.place == "image" and self.model.inventory.document.node_pods is not None
         return _Process(order, time, call.start() or "missing")
 
     def _run(self, orders: list[_Order]) -> None:

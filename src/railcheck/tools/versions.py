@@ -55,9 +55,9 @@ def names_nccl_version(resolved_path: str) -> bool:
     return re.search(_NCCL_FILE_NAME, resolved_path) is not None
 
 
-def nccl_banner_argv(library: str) -> Argv:
+def nccl_banner_argv(*libraries: str) -> Argv:
     # The library also holds format strings that begin with the same words.
-    return ("grep", "-a", "-o", "-m1", "-E", r"NCCL version [0-9]+\.[0-9]+\.[0-9]+", library)
+    return ("grep", "-a", "-o", "-m1", "-E", r"NCCL version [0-9]+\.[0-9]+\.[0-9]+", *libraries)
 
 
 def parse_nccl_banner(text: str) -> str:

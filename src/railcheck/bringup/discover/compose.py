@@ -17,13 +17,12 @@ from railcheck.bringup.discover.soft_roce import light_load
 from railcheck.bringup.discover.subnets import rail_addressing
 from railcheck.bringup.discover.uplinks import find_uplinks
 from railcheck.bringup.discover.versions import firmware, versions
-from railcheck.bringup.discover.virtual import out_of_scope
 from railcheck.bringup.discover.yaml_text import render
 from railcheck.bringup.errors import BringupError
 from railcheck.bringup.text import folded, one_line
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.ranges import fold
-from railcheck.judge.facts import Fleet, Node
+from railcheck.judge.facts import Fleet
 from railcheck.judge.facts.evidence import Evidence
 
 WARNING = (
@@ -49,9 +48,7 @@ def unanswered(fleet: Fleet) -> list[str]:
     return folded((node.name, node.lost.message) for node in nodes if node.lost)
 
 
-def compose(
-    fleet: Fleet, slurm: Sequence[Evidence], head: Entries, cabling_name: str, *, excuse_guests: bool
-) -> Draft:
+def compose(fleet: Fleet, slurm: Sequence[Evidence], head: Entries, cabling_name: str) -> Draft:
     """`head` holds the keys that the user gave. At least one node must have answered."""
     nodes, remarks = fleet.nodes, Remarks()
     layout = find_layout({node.name: observed_ports(node) for node in nodes})
@@ -66,6 +63,11 @@ def compose(
     members = NodeEntries(fleet.inventory.nodes, layout, fabric.netdev, remarks)
     uplinks = find_uplinks(fleet, layout.rails, remarks)
     cabling = find_cabling(layout.rails, addressing, members.rail_labels, uplinks.cables, remarks)
+    if guests := [node.name for node in nodes if node.is_virtual]:
+        remarks.checks.append(
+            f"What the virtual machines {fold(guests)} cannot see, such as PCIe links, is out of scope. "
+            "Check that on the hypervisor."
+        )
     summary = (
         f"{len(nodes)} of {len(fleet.inventory.nodes)} nodes answered. Profile: {profile or 'none'}. "
         f"Rails: {len(layout.rails)}. Other HCAs: {len(layout.others)}."
@@ -82,11 +84,8 @@ def compose(
         entries += [_GAP, ("fabric", of_fabric), _GAP, ("nodes", members.entries())]
         entries += [] if without_plan else [("cabling", cabling_name)]
         entries += [_GAP, ("expect", expect), ("rdma", rdma), ("nccl", nccl)]
-        drafted = load_text(render(entries), {cabling_name: cabling.text})
-        guests = [
-            Node(drafted, drafted.nodes[node.name], node.evidence.record) for node in nodes if node.is_virtual
-        ]
-        entries.append(("out_of_scope", out_of_scope(guests, excuse=excuse_guests, remarks=remarks)))
+        entries += [("virtual_machines", True)] if guests else []
+        load_text(render(entries), {cabling_name: cabling.text})
         checks = [*remarks.checks, *filter(None, [without_plan] if layout.rails else [])]
         lines = _remark_lines(checks, folded(remarks.differences), unanswered(fleet))
         return Draft(render([Comment(WARNING), *map(Comment, lines), *entries]), cabling.text, summary, lines)

@@ -31,14 +31,17 @@ def ask_slurm(cluster: Cluster, fleet: Fleet) -> list[Evidence]:
 
 def nccl_entries(fleet: Fleet, slurm: Sequence[Evidence], remarks: Remarks) -> Entries:
     programs = fleet.inventory.document.nccl
-    launcher = _slurm_entries(fleet.nodes, slurm, remarks)
-    if not programs.bin_dir:
-        remarks.checks.append(
-            "nccl-tests is in none of the usual folders. Unless it is on PATH, give nccl.bin_dir."
-        )
-    if not (launcher or by_half(map(has_open_mpi, fleet.nodes))):
-        remarks.checks.append("Open MPI was not found, and mpirun must be Open MPI's. Give nccl.mpi_home.")
-    return [*programs.model_dump(exclude_defaults=True).items(), *launcher]
+    if fleet.inventory.document.node_pods:
+        return []
+    launcher = _slurm_entries(fleet.nodes, slurm, remarks) if programs.bin_dir else []
+    if programs.bin_dir and (launcher or by_half(map(has_open_mpi, fleet.nodes))):
+        return [*programs.model_dump(exclude_defaults=True).items(), *launcher]
+    lacking, key = ("Open MPI", "mpi_home") if programs.bin_dir else ("nccl-tests", "bin_dir")
+    remarks.checks.append(
+        f"{lacking} is in none of the usual folders, so railcheck's own program runs the collectives. "
+        f"If the contract cites nccl-tests, give nccl.{key} and remove the launcher."
+    )
+    return [("launcher", "direct")]
 
 
 def _members(login: Evidence, names: set[str]) -> list[sinfo.Member]:

@@ -9,7 +9,7 @@ from railcheck.bringup.discover import files
 from railcheck.bringup.discover.compose import WARNING, compose, unanswered
 from railcheck.bringup.discover.draft import Entries
 from railcheck.bringup.discover.launching import ask_slurm
-from railcheck.bringup.discover.reaching import node_set, transport_entries
+from railcheck.bringup.discover.reaching import node_set, refuse_pod_options, through_pods, transport_entries
 from railcheck.bringup.discover.survey import survey
 from railcheck.bringup.discover.yaml_text import render
 from railcheck.inventory.model import Inventory
@@ -25,7 +25,6 @@ class Request:
     head: Entries
     output: Path
     force: bool
-    excuse_guests: bool
 
 
 def prepare(
@@ -35,16 +34,22 @@ def prepare(
     *,
     force: bool,
     transport: str = "ssh",
-    excuse_guests: bool = False,
+    pods: Mapping[str, object] | None = None,
+    selector: str | None = None,
 ) -> Request:
-    """Raises BringupError for all that shows without connecting. `ssh` has the inventory's keys."""
+    """Raises BringupError for all that shows before a node is reached. The mappings hold inventory keys."""
     files.check_output(output, force=force)
-    nodes = node_set(nodes, transport)
     head: Entries = [("version", 1), ("cluster", re.sub(r"[^\w.-]+", "-", output.stem))]
-    head += transport_entries(transport, ssh, nodes)
+    if transport.lower() == "kubernetes":
+        entries, nodes = through_pods(pods or {}, ssh, nodes, selector)
+        head += entries
+    else:
+        refuse_pod_options({**(pods or {}), "selector": selector})
+        nodes = node_set(nodes, transport)
+        head += transport_entries(transport, ssh, nodes)
     empty = {"link_layer": "ethernet", "rate_gbps": 100, "mtu": 1500}
     hosts = files.load_text(render([*head, ("fabric", empty), ("nodes", [{"name": nodes}])]), {})
-    return Request(hosts, head, output, force, excuse_guests)
+    return Request(hosts, head, output, force)
 
 
 def discover(cluster: Cluster, request: Request, say: Callable[[str], None]) -> int:
@@ -57,9 +62,7 @@ def discover(cluster: Cluster, request: Request, say: Callable[[str], None]) -> 
             say(line)
         return UNANSWERED
     output, plan = request.output, files.cabling_path(request.output)
-    draft = compose(
-        fleet, ask_slurm(cluster, fleet), request.head, plan.name, excuse_guests=request.excuse_guests
-    )
+    draft = compose(fleet, ask_slurm(cluster, fleet), request.head, plan.name)
     texts = {output: draft.inventory} | ({plan: draft.cabling} if draft.cabling else {})
     files.write(texts, force=request.force)
     for line in (draft.summary, *draft.remarks, f"Wrote {' and '.join(map(str, texts))}.", WARNING):

@@ -41,6 +41,7 @@ def survey(cluster: Cluster, hosts: Inventory) -> Fleet:
     nodes = {name: _as_it_shows(spec, records[name]) for name, spec in hosts.nodes.items()}
     # The versions must be those of the programs that a run will use.
     nccl = programs.find_programs(Fleet(hosts, records).nodes)
+    nccl = hosts.document.nccl if hosts.document.node_pods else nccl
     inventory = replace(hosts, nodes=nodes, document=hosts.document.model_copy(update={"nccl": nccl}))
     for name, record in read_facts(cluster, inventory, dict.fromkeys(nodes, "")).items():
         records[name].merge(record)

@@ -14,6 +14,7 @@ MULTIPROCESSOR_COUNT, CAPABILITY_MAJOR, CAPABILITY_MINOR = 16, 75, 76
 JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE = 5, 6
 MAX_DYNAMIC_SHARED_BYTES = 8
 BLOCKING_SYNC = 1
+NOT_READY = 600
 
 
 class Buffer(NamedTuple):
@@ -31,13 +32,16 @@ def library(name: str) -> ctypes.CDLL:
 class Gpu:
     """Its work runs in the order of the calls. Only reading from it waits for that work."""
 
-    def __init__(self, uuid: str) -> None:
+    def __init__(self, visible: str, number: int = 0) -> None:
+        """`visible` are the GPUs that the process sees, and `number` is its own among them."""
         # The driver would cache compiled kernels under the home folder.
-        os.environ.update(CUDA_VISIBLE_DEVICES=uuid, CUDA_CACHE_DISABLE="1")
+        os.environ.update(
+            CUDA_VISIBLE_DEVICES=visible, CUDA_DEVICE_ORDER="PCI_BUS_ID", CUDA_CACHE_DISABLE="1"
+        )
         self._cuda = library("libcuda.so.1")
         self._device = c_int()
         self.call("cuInit", 0)
-        self.call("cuDeviceGet", byref(self._device), 0)
+        self.call("cuDeviceGet", byref(self._device), number)
         # cuBLAS uses the primary context too.
         self.call("cuCtxSetCurrent", self.create("cuDevicePrimaryCtxRetain", self._device))
         self.multiprocessors = self._attribute(MULTIPROCESSOR_COUNT)
@@ -80,6 +84,15 @@ class Gpu:
         pointers = (c_void_p * len(values))(*map(ctypes.addressof, values))
         grid, block = (blocks, 1, 1), (THREADS_PER_BLOCK, 1, 1)
         self.call("cuLaunchKernel", kernel, *grid, *block, shared_bytes, None, pointers, None)
+
+    def is_working(self) -> bool:
+        try:
+            self.call("cuStreamQuery", None)
+        except Stop as stop:
+            if stop.code != NOT_READY:
+                raise
+            return True
+        return False
 
     def free_bytes(self) -> int:
         free, total = c_uint64(), c_uint64()

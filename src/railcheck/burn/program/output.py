@@ -9,7 +9,7 @@ def say(event: str, **fields: object) -> None:
 
 
 class Stop(Exception):
-    """`kind` is `lacking`, `busy` or `invalid`; or `cuda`, with the driver's code."""
+    """`kind` is `lacking`, `busy` or `invalid`; or `cuda` or `nccl`, with that library's code."""
 
     def __init__(self, kind: str, message: str, code: int = 0) -> None:
         super().__init__(message)

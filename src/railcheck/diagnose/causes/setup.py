@@ -41,6 +41,31 @@ CAUSES = {
         "Allow TCP between them, or name an interface that joins them in `nccl.interface`. "
         "If they are only slow to start a job, raise `ssh.connect_timeout_s`.",
     ),
+    "rank-lost": _setup(
+        "A rank died or never joined",
+        "Look for what ended it, such as the kernel's OOM killer; then --resume.",
+    ),
+    "ranks-cannot-connect": _setup(
+        "NCCL cannot connect the nodes",
+        "Allow TCP between them, or name an interface that joins them in `nccl.interface`.",
+    ),
+    "container-image-missing": _setup(
+        "The image is not on the node", "Put it there, or set `container.pull: true` to have it pulled."
+    ),
+    "container-denied": _setup(
+        "The login may not start containers",
+        "Give it access, as through the group `docker`, or set `container.sudo: true`.",
+    ),
+    "container-failed": _setup(
+        "The container does not start", "Run the attached command by hand. `container.args` adds arguments."
+    ),
+    "pod-refused": _setup(
+        "Kubernetes refused the node's pod", "Grant what the message names, then --resume."
+    ),
+    "pod-not-started": _setup(
+        "The node's pod did not start",
+        "Check the image, its pull secret and the node's kubelet; then --resume.",
+    ),
     "mpi-not-open-mpi": _setup(
         "mpirun is not Open MPI's",
         "Give Open MPI's folder under `nccl.mpi_home` and build nccl-tests with it, or launch with Slurm.",
@@ -62,7 +87,7 @@ CAUSES = {
     ),
     "vm-hides-pcie-state": _setup(
         "The virtual machine hides its PCIe state",
-        "Check the hypervisor, or list the check under `out_of_scope` and rely on the bandwidth tests.",
+        "Check the hypervisor, or set `virtual_machines: true` and rely on the bandwidth tests.",
     ),
     "counter-missing": _setup(
         "The driver lacks a counter", "These counters are mlx5's. For another driver, use `out_of_scope`."

@@ -101,7 +101,7 @@ class GroupBlame:
         """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
         known: dict[str, list[Lead]] = {name: [] for name in self._judged.inventory.nodes}
         for lead in self._leads:
-            if "nccl" not in lead.cause.breaks or not (lead.checks or lead.confirmed):
+            if "nccl" not in lead.breaks or not (lead.checks or lead.confirmed):
                 continue
             names = {subject.node for subject in lead.subjects}
             if lead.switches or lead.rails:

@@ -17,6 +17,9 @@ from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
 _FEWEST_FOR_A_PATTERN = 3
 """Ports of a leaf, a rail or a node that must all fail before the whole is blamed."""
 _FEWEST_TO_CONFIRM_A_RAIL = 8
+_PLACE_IT_FIRST = (
+    "A virtual machine may not show which CPUs are near an HCA, so first give the rail's `cpus`."
+)
 
 
 class PairBlame:
@@ -127,7 +130,7 @@ class PairBlame:
         others = ((name, rail) for rail in range(len(port.node.rails)) if rail != end[1])
         if not any(outcomes.is_good(other, role) for other in others for role in (0, 1)):
             on_node = self._leads.on_node(name)
-            known += [lead for lead in on_node if lead.cause.part == "node" and effect in lead.cause.breaks]
+            known += [lead for lead in on_node if lead.cause.part == "node" and effect in lead.breaks]
         return [lead for lead in known if lead not in self._undecided][:1]
 
     def _measured(self, end: End, benchmark: str, *, sure: bool) -> Lead:
@@ -207,6 +210,11 @@ class PairBlame:
         lead.rails[rail] = None
         lead.switches |= {leaf: None for end in transfer.ends if not whole and (leaf := outcomes.leaf(end))}
         lead.confirmed = not (whole or few or problem) and bool(outcomes.working_rails)
+        if all(
+            port.node.is_virtual and not port.spec.cpus for port in map(self._readiness.port, transfer.ends)
+        ):
+            lead.confirmed = False
+            lead.advice = f"{_PLACE_IT_FIRST} {lead.cause.advice}"
         title = BENCHMARKS[transfer.benchmark].title
         lead.observe(f"No pair passes {title}, so there is no good partner to tell the ports apart")
         if len(lead.seen) == 1:

@@ -14,6 +14,10 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in _SHIPPED} | {nccl.ALL_R
 """By the name in a request."""
 
 
+def is_shipped(name: str) -> bool:
+    return BENCHMARKS[name] in (*_SHIPPED, nccl.ALL_REDUCE)
+
+
 def register(benchmark: Benchmark) -> None:
     """Raises ValueError for one that cannot be run or stored."""
     if SERIES.get(benchmark.key) is benchmark:

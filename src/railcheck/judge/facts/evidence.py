@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from railcheck.judge.checking import NOT_MADE, NotChecked, cite_file, cite_output
 from railcheck.judge.facts import keys
 from railcheck.judge.facts.caching import Remembered
+from railcheck.judge.facts.packages import PACKAGES, way_to_get
 from railcheck.judge.facts.read import Read
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
@@ -26,13 +27,18 @@ def unreadable(what: str) -> NotChecked:
     return NotChecked(f"{what}; look on the node, {OR_OUT_OF_SCOPE}", cause="output-unreadable")
 
 
-def not_installed(what: str) -> NotChecked:
-    advice = f"install it, add its folder under `path`, {OR_OUT_OF_SCOPE}"
+def not_installed(what: str, *, in_image: bool = False) -> NotChecked:
+    if in_image:
+        return NotChecked(
+            f"the image has no {what}; add {PACKAGES.get(what, 'it')} to it", cause="tool-missing"
+        )
+    way_out = way_to_get(what.rpartition("/")[2])
+    advice = f"{way_out}, add its folder under `path`, {OR_OUT_OF_SCOPE}"
     return NotChecked(f"{what} is not installed; {advice}", cause="tool-missing")
 
 
 def hidden_by_vm(what: str) -> NotChecked:
-    advice = f"check it on the hypervisor, {OR_OUT_OF_SCOPE}"
+    advice = "check it on the hypervisor, and set `virtual_machines: true`"
     return NotChecked(f"a virtual machine does not show {what}; {advice}", cause="vm-hides-pcie-state")
 
 
@@ -113,7 +119,7 @@ class Evidence:
         cite_output(self.node, output)
         program = output.argv[0].rpartition("/")[2]
         if output.problem == "missing":
-            raise not_installed(_ALTERNATIVES.get(program, program))
+            raise not_installed(_ALTERNATIVES.get(program, program), in_image=bool(output.within))
         if output.problem == "no-sudo":
             advice = f"allow it through passwordless sudo, {OR_OUT_OF_SCOPE}"
             raise NotChecked(f"{program} needs root; {advice}", cause="sudo-missing")

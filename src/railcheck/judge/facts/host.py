@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 from railcheck.inventory.model import Inventory, NodeSpec, PortSpec
 from railcheck.judge.checking import NotApplicable, note
-from railcheck.judge.facts import keys, reads
+from railcheck.judge.facts import image, keys, reads
 from railcheck.judge.facts.caching import Remembered, fact, if_known
 from railcheck.judge.facts.discovery import Discovery
-from railcheck.judge.facts.evidence import Evidence, unreadable
+from railcheck.judge.facts.evidence import Evidence, not_installed, unreadable
 from railcheck.judge.facts.kernel import KernelLog
 from railcheck.judge.facts.network import Network
+from railcheck.judge.facts.read import Read
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
-from railcheck.tools import dmidecode, kernel_log, lspci, memlock, versions
+from railcheck.tools import containers, dmidecode, kernel_log, lspci, memlock, versions
 
 T = TypeVar("T")
 
@@ -102,7 +103,23 @@ class Host:
 
     @fact
     def perftest_flags(self) -> frozenset[str]:
-        return self.evidence.read(reads.PERFTEST_HELP)
+        return self.read_in_image(reads.PERFTEST_HELP)
+
+    def require_container(self) -> None:
+        """Not checked if the inventory names a container, and it does not start here."""
+        image.require_container(self.inventory.document.container, self.evidence)
+
+    def read_in_image(self, read: Read[T]) -> T:
+        """Or on the host, where there is no image."""
+        self.require_container()
+        output = self.evidence.attempt(read.key)
+        if self.inventory.document.image and output and output.problem == "missing":
+            raise not_installed(read.argv[0], in_image=True)
+        return self.evidence.read(read)
+
+    @property
+    def image_digest(self) -> str | None:
+        return image.image_digest(self.inventory.document, self.evidence)
 
     @fact
     def modules(self) -> frozenset[str]:
@@ -127,6 +144,9 @@ class Host:
         launcher, evidence = self.inventory.document.nccl.launcher, self.evidence
         if not self.inventory.document.nccl.ranks_run_on_hosts:
             raise NotApplicable("the ranks run in pods with IPC_LOCK, which no limit binds")
+        container = self.inventory.document.container
+        if self.inventory.document.node_pods or (container and container.runtime in containers.ENGINES):
+            raise NotApplicable("the ranks run in containers whose limit railcheck lifts")
         if launcher == "slurm":
             if_read = if_known(lambda: evidence.read(reads.SLURMD_MEMLOCK))
             if if_read is not None:

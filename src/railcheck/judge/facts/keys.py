@@ -19,6 +19,8 @@ BIOS = "/sys/class/dmi/id/bios_version"
 PEERMEM = ("/sys/module/nvidia_peermem/version", "/sys/kernel/mm/memory_peers/nv_mem/version")
 
 SLURM_JOBS = "slurm-jobs"
+IMAGE_PULL = "image-pull"
+POD_STATE = "pod-state"
 DCGM = "dcgmi"
 IB_FABRIC = "ib-fabric"
 SWITCH_COUNTERS = "switch-counters"

@@ -163,9 +163,8 @@ class Node(Host):
     @fact
     def software(self) -> dict[str, str]:
         """The versions that could be read."""
-        return {
-            name: version for name in self.components if (version := if_known(partial(self.version, name)))
-        }
+        found = {name: if_known(partial(self.version, name)) for name in self.components}
+        return {name: version for name, version in (found | {"image": self.image_digest}).items() if version}
 
     @fact
     def gpudirect(self) -> Literal["peermem", "dmabuf"] | None:

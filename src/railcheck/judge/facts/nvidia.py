@@ -121,7 +121,9 @@ class Nvidia:
 
     @fact
     def fabric_manager_state(self) -> str:
-        """systemd's word for it: `active`, `inactive`, `failed`."""
+        """systemd's word for it: `active`, `inactive`, `failed`. A process that runs is active too."""
+        if (process := self._evidence.attempt(reads.FABRIC_MANAGER_PROCESS.key)) and process.ok:
+            return "active"
         return self._evidence.read(reads.FABRIC_MANAGER_STATE)
 
     @fact

@@ -33,6 +33,8 @@ class Read(Generic[T]):
     """A node's commands start at once, except those with the same queue. Filled in like `argv`."""
     any_exit: bool = False
     """For a tool that fails as part of its answer. `parse` then gets stdout and stderr."""
+    in_image: bool = False
+    """It asks about the benchmarks' tools, and so runs where they are."""
     key: str = ""
     """Of its output in a run folder. A site's commands go by their command line instead."""
 
@@ -51,8 +53,13 @@ class Read(Generic[T]):
         def filled(text: str) -> str:
             return _PORT_FACT.sub(lambda name: _plain(facts[name[1]]()), text) if facts else text
 
+        argv = tuple(map(filled, self.argv))
         return Command(
-            tuple(map(filled, self.argv)), self.timeout_s, sudo=self.sudo, queue=filled(self.queue)
+            argv,
+            self.timeout_s,
+            sudo=self.sudo,
+            queue=filled(self.queue),
+            place="image" if self.in_image else None,
         )
 
     def key_of(self, command: Command) -> str:

@@ -7,6 +7,7 @@ from railcheck.judge.facts.kernel import KernelLog
 from railcheck.judge.facts.read import Read
 from railcheck.tools import (
     clock,
+    containers,
     dmidecode,
     ethtool,
     ibv_devinfo,
@@ -42,8 +43,12 @@ CHRONY = Read(clock.CHRONY_ARGV, clock.parse_chrony, timeout_s=10, key="chronyc"
 SYSTEMD_CLOCK = Read(clock.SYSTEMD_ARGV, clock.parse_systemd, timeout_s=10, key="timedatectl")
 OFED = Read(ofed_info.ARGV, ofed_info.parse, key="ofed_info")
 MPI = Read(versions.MPI_ARGV, versions.parse_mpi, any_exit=True, key="mpirun")
-PERFTEST_HELP = Read(perftest.HELP_ARGV, perftest.parse_flags, any_exit=True, key="perftest-help")
-PERFTEST_VERSION = Read(perftest.VERSION_ARGV, perftest.parse_version, any_exit=True, key="perftest-version")
+PERFTEST_HELP = Read(
+    perftest.HELP_ARGV, perftest.parse_flags, any_exit=True, in_image=True, key="perftest-help"
+)
+PERFTEST_VERSION = Read(
+    perftest.VERSION_ARGV, perftest.parse_version, any_exit=True, in_image=True, key="perftest-version"
+)
 SLURMD_MEMLOCK = Read(
     memlock.SLURMD_LIMITS_ARGV, versions.parse_memlock_bytes, only=("slurm",), key="slurmd-limits"
 )
@@ -80,13 +85,19 @@ NVLINK = Read(
     any_exit=True,
     key="nvidia-smi-nvlink",
 )
-LIBRARIES = Read(versions.LIBRARIES_ARGV, versions.parse_nccl_path, only=("gpus",), key="ldconfig")
+LIBRARIES = Read(
+    versions.LIBRARIES_ARGV, versions.parse_nccl_path, only=("gpus",), in_image=True, key="ldconfig"
+)
 FABRIC_MANAGER_STATE = Read(
     systemctl.state_argv("nvidia-fabricmanager"),
     systemctl.parse_state,
     only=("fabric-manager",),
     any_exit=True,
     key="fabric-manager-state",
+)
+# Under GPU Operator it is no unit of systemd. The kernel cuts its name to 15 characters.
+FABRIC_MANAGER_PROCESS = Read(
+    ("pgrep", "-x", "nv-fabricmanage"), str, only=("fabric-manager",), key="fabric-manager-process"
 )
 FABRIC_MANAGER_VERSION = Read(
     versions.FABRIC_MANAGER_ARGV,
@@ -95,6 +106,8 @@ FABRIC_MANAGER_VERSION = Read(
     any_exit=True,
     key="fabric-manager-version",
 )
+
+CONTAINER_TRIAL = Read(("true",), str, only=("container",), in_image=True, key="container-trial")
 
 OF_EACH_NODE: list[Read[Any]] = [value for value in globals().values() if isinstance(value, Read)]
 """All of the above. Those below are about something that only the node's first reply names."""
@@ -120,6 +133,12 @@ def statistics(interface: str) -> Read[dict[str, int]]:
     return Read(ethtool.statistics_argv(interface), ethtool.parse_statistics, key=f"ethtool:{interface}")
 
 
-def nccl_banner(library: str) -> Read[str]:
-    argv = versions.nccl_banner_argv(library)
-    return Read(argv, versions.parse_nccl_banner, timeout_s=SLOW_TOOL_S, key="nccl-banner")
+def image_digest(runtime: str, image: str, *, sudo: bool) -> Read[str]:
+    return Read(
+        containers.digest_argv(runtime, image), containers.parse_digest, sudo=sudo, key="image-digest"
+    )
+
+
+def nccl_banner(*libraries: str) -> Read[str]:
+    argv = versions.nccl_banner_argv(*libraries)
+    return Read(argv, versions.parse_nccl_banner, timeout_s=SLOW_TOOL_S, in_image=True, key="nccl-banner")

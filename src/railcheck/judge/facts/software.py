@@ -18,8 +18,8 @@ _GREP_FOUND_NOTHING = 1
 def nccl_candidates(node: Host) -> list[str]:
     """Where the loader looks for NCCL, in its order."""
     paths = [f"{folder}/libnccl.so.2" for folder in node.inventory.document.nccl.library_path]
-    if not any(map(node.evidence.link, paths)):
-        paths += filter(None, [node.evidence.read(reads.LIBRARIES)])
+    if node.inventory.document.container or not any(map(node.evidence.link, paths)):
+        paths += filter(None, [node.read_in_image(reads.LIBRARIES)])
     return paths
 
 
@@ -37,11 +37,26 @@ def _ofed(node: Host) -> str:
         raise
 
 
+def _no_nccl() -> NotChecked:
+    advice = f"give its folder under `nccl.library_path`, {OR_OUT_OF_SCOPE}"
+    return NotChecked(f"the loader finds no libnccl.so.2; {advice}", cause="tool-missing")
+
+
+def _nccl_in_container(node: Host) -> str:
+    """Its links cannot be read from the host, so all candidates were searched for the version."""
+    banner = reads.nccl_banner(*nccl_candidates(node))
+    output = node.evidence.attempt(banner.key)
+    if not (output and output.stdout):
+        raise _no_nccl()
+    return node.evidence.parse(banner.key, banner.parse, any_exit=True)
+
+
 def _nccl(node: Host) -> str:
+    if node.inventory.document.container:
+        return _nccl_in_container(node)
     library = nccl_library(node)
     if library is None:
-        advice = f"give its folder under `nccl.library_path`, {OR_OUT_OF_SCOPE}"
-        raise NotChecked(f"the loader finds no libnccl.so.2; {advice}", cause="tool-missing")
+        raise _no_nccl()
     if versions.names_nccl_version(library):
         return versions.parse_nccl(library)
     banner = reads.nccl_banner(library)
@@ -70,7 +85,7 @@ def read_version(component: str, node: Host, nvidia: Nvidia) -> str:
         "driver": lambda: nvidia.driver,
         "cuda": lambda: _cuda(nvidia),
         "nccl": lambda: _nccl(node),
-        "perftest": lambda: node.evidence.read(reads.PERFTEST_VERSION),
+        "perftest": lambda: node.read_in_image(reads.PERFTEST_VERSION),
         "mpi": lambda: " ".join(node.evidence.read(reads.MPI)),
         "vbios": lambda: _vbios(nvidia),
     }

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from railcheck.judge.benchmark import Job
+from railcheck.judge.facts.packages import WITHOUT_MPI
 from railcheck.measure.launchers.common import last_words
 from railcheck.measure.launchers.job import Launched, LaunchError
 from railcheck.remote.protocol import Output
@@ -34,7 +35,7 @@ def missing_part(output: Output) -> LaunchError | None:
     if _NO_PROGRAM.search(output.text):
         return (
             "tool-missing",
-            "nccl-tests was not found; install it, and give its folder under `nccl.bin_dir`",
+            f"nccl-tests was not found; give its folder under `nccl.bin_dir`, or {WITHOUT_MPI}",
         )
     return None
 

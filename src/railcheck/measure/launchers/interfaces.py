@@ -90,7 +90,8 @@ class OnOneNetwork:
         job = self._with_mpi_on(job, _for_mpi(list(chosen.values())))
         if _NCCL_INTERFACE in job.env or any(host.nccl_is_told for host in hosts.values()):
             return job
-        if _nccl_finds_its_way(hosts, leading_out, chosen):
+        is_named_for_it = self._nccl.launcher == "direct" and self._nccl.interface
+        if not is_named_for_it and _nccl_finds_its_way(hosts, leading_out, chosen):
             return job  # Should it fall back to TCP, it then keeps off the slow management network.
         node_env = {
             node: {**job.node_env.get(node, {}), _NCCL_INTERFACE: f"={own.interface}"}

@@ -94,7 +94,10 @@ def _command(inventory: Inventory, job: Job) -> Command:
         mpi=site.mpi,
         wait_s=site.wait_s,
         timeout_s=job.timeout_s,
-        extra_args=nccl.launcher_args,
+        extra_args=(
+            *([f"--container-image={job.pyxis_image}"] if job.pyxis_image else []),
+            *nccl.launcher_args,
+        ),
     )
     settings = common.transport_settings(nccl, job)
     # Not through --export, which splits values at commas and lets the login's own values win.

@@ -15,6 +15,8 @@ Json = Any
 
 CHUNK_BYTES = 65536
 POLL_S = 0.05
+ROOTS = "RAILCHECK_ROOTS"
+"""A variable in a pod: where the host's file systems are, whose programs come before the image's."""
 SIGNALLED = "it was sent a signal"
 
 settings: Json = {}

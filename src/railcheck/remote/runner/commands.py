@@ -141,11 +141,16 @@ class Execution:
         while not self.has_ended(1):
             pass
 
-    def listens(self, ports: "dict[int, set[str]]") -> bool:
+    def is_ready(self, ports: "dict[int, set[str]]") -> bool:
         port = self.command["listens_on"]
-        return self.family is not None and (
-            port is None or (port in ports and self.family.holds_any(ports[port]))
+        if self.family is None or (self.command["greets"] and not self.greeting()):
+            return False
+        return port is None or (
+            port in ports and (self.command["detaches"] or self.family.holds_any(ports[port]))
         )
+
+    def greeting(self) -> str:
+        return decode(self.stdout.kept[: self.stdout.kept.find(b"\n") + 1])
 
     def output(self) -> Json:
         """Waits for the end."""
@@ -245,7 +250,7 @@ class Commands:
             ports = listeners()
             for key, server in list(starting.items()):
                 ended = server.has_ended()
-                if server.listens(ports):
+                if server.is_ready(ports):
                     self.servers.append((key, starting.pop(key)))
                 elif ended:
                     failed[key] = starting.pop(key).output()

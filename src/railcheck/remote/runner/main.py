@@ -70,6 +70,7 @@ class Runner:
         files = map_matches(read_text, batch["reads"])
         links = map_matches(real_path, batch["links"])
         outputs = self.commands.serve(batch["serve"])
+        greetings = {key: each.greeting() for key, each in self.commands.servers if each.command["greets"]}
         self.commands.leave(batch["leave"])
         outputs.update(self.commands.run(batch["run"]))
         if batch["collect_s"] is not None:
@@ -77,7 +78,7 @@ class Runner:
         if batch["join"]:
             outputs.update(self.commands.join())
         if not self.closing.is_set():
-            say("reply", {"files": files, "links": links, "outputs": outputs})
+            say("reply", {"files": files, "links": links, "outputs": outputs, "greetings": greetings})
         for key, server in self.commands.servers:
             if key in batch["serve"] and server.command["resumes"]:
                 spawn(forward, key, server)

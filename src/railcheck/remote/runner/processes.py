@@ -8,8 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
-from railcheck.remote.runner import Json, encode, settings
+from railcheck.remote.runner import ROOTS, Json, encode, settings
 
+HOST_PATH = ["/usr/local/bin", "/usr/bin", "/bin"]
 KILL_WAIT_S = 2  # A process stuck in a driver outlives SIGKILL, and must not hold up the rest.
 
 
@@ -32,8 +33,20 @@ def find_program(name: str, path: str, as_root: bool = False) -> "bytes | None":
     return None
 
 
-def full_argv(command: Json) -> "list[bytes]":
+def on_the_host(command: Json) -> "list[str] | None":
+    """From a pod. None for a command of the image's, and for a program that only the image has."""
     name, *arguments = command["argv"]
+    folders = [""] if "/" in name else os.environ["PATH"].split(":") + HOST_PATH
+    roots = os.environ.get(ROOTS, "") if command["place"] in (None, "host") else ""
+    for root in filter(None, roots.split(":")):
+        for path in (os.path.join(folder, name) for folder in folders):
+            if os.path.lexists(encode(root + path)):  # An absolute link leads elsewhere from here.
+                return ["chroot", root, path, *arguments]
+    return None
+
+
+def full_argv(command: Json) -> "list[bytes]":
+    name, *arguments = on_the_host(command) or command["argv"]
     program = find_program(name, command["env"].get("PATH", os.environ["PATH"]), uses_sudo(command))
     if not program:
         raise Unstartable("missing")

@@ -105,6 +105,11 @@ CAUSES = {
         "No cuBLAS, so the burn uses its own kernel",
         lambda fault: setattr(fault.node, "has_cublas", False),
     ),
+    "gpu-operator": Cause(
+        "node",
+        "Fabric Manager runs in the driver's container, and is no unit of systemd",
+        lambda fault: setattr(fault.node, "fabric_manager_in_container", True),
+    ),
     "no-libcuda": Cause(
         "node",
         "Only containers have CUDA's driver library, so the GPU suite is not made",

@@ -32,9 +32,21 @@ def _part_replaced(fault: Fault) -> None:
 
 
 def _tool_missing(fault: Fault) -> None:
-    programs = {*registry.EVERYWHERE, *registry.ON_COMPUTE_NODES, *nccl_tests.TOOLS, "osu_bw"}
+    programs = {*registry.EVERYWHERE, *registry.ON_COMPUTE_NODES, *nccl_tests.TOOLS, "osu_bw", "libnccl"}
     tool = fault.choice("tool", *_PACKAGES, *sorted(programs))
-    fault.node.missing_tools.update(_PACKAGES.get(tool, (tool,)))
+    in_image = fault.choice("in", "host", "image") == "image"
+    (fault.node.missing_in_image if in_image else fault.node.missing_tools).update(
+        _PACKAGES.get(tool, (tool,))
+    )
+
+
+def _rank_lost(fault: Fault) -> None:
+    fault.node.rank_dies.append(fault.node.gpus.index(fault.gpu))
+
+
+def _virtual(fault: Fault) -> None:
+    fault.node.virtual = True
+    fault.node.starts_on_first_cpus = fault.choice("placement", "near", "first") == "first"
 
 
 def _gpu_busy(fault: Fault) -> None:
@@ -53,7 +65,10 @@ CAUSES = {
     "part-replaced": Cause("port or gpu", "Another serial number", _part_replaced),
     "sudo-missing": Cause("node", "`sudo` asks for a password", _set("has_sudo", False)),
     "tool-missing": Cause(
-        "node", "Lacks a `tool`: a program, `nccl-tests`, or by default `perftest`", _tool_missing, ("tool",)
+        "node",
+        "Lacks `perftest`, or the `tool` given: a program, `nccl-tests` or `libnccl`. Also `in=image`",
+        _tool_missing,
+        ("tool", "in"),
     ),
     "perftest-no-cuda": Cause("node", "perftest was built without CUDA", _set("perftest_has_cuda", False)),
     "gpu-busy": Cause("gpu", "Somebody else's process uses the GPU", _gpu_busy),
@@ -68,12 +83,23 @@ CAUSES = {
     "mpi-cannot-connect": Cause(
         "node", "A firewall drops MPI's connections on the management interface", _set("accepts_tcp", False)
     ),
+    "rank-lost": Cause("gpu", "Under `direct`, its rank is killed", _rank_lost),
+    "container-image-missing": Cause(
+        "node", "The image is not there until it is pulled", _set("has_image", False)
+    ),
+    "container-denied": Cause("node", "Only root may start containers", _set("denies_containers", True)),
+    "gpus-held-by-pod": Cause(
+        "node", "Under Kubernetes, another pod has claimed its GPUs", _set("gpus_held", True)
+    ),
     "slurm-epilog": Cause(
         "node",
         "Healthy: after each job, Slurm's epilog kills the user's processes",
         _set("epilog_kills", True),
     ),
     "vm-hides-pcie-state": Cause(
-        "node", "A virtual machine: no link state, NUMA nodes or slots", _set("virtual", True)
+        "node",
+        "A virtual machine: no link state or NUMA nodes. `placement=first` keeps processes on CPU 0",
+        _virtual,
+        ("placement",),
     ),
 }

@@ -50,11 +50,13 @@ class Machinery:
     """What all processes of the cluster share."""
 
     model: Model
-    find: Callable[[Node, str], Emulator | None]
+    find: Callable[[Call], Emulator | None]
     traffic: Traffic = field(default_factory=Traffic)
     """The transfers that are running now."""
     listeners: dict[tuple[str, int], Any] = field(default_factory=dict)
     """The state of each server that awaits a client, by node name and TCP port."""
+    meetings: dict[str, list[Any]] = field(default_factory=dict)
+    """The nodes that have come to each collective without MPI, by its id."""
 
 
 @dataclass(slots=True)
@@ -67,6 +69,12 @@ class Call:
     root: bool = False
     stdin: str = ""
     cpus: str = ""
+    in_image: bool = False
+
+    @property
+    def lacking(self) -> set[str]:
+        """The tools that are missing where it runs."""
+        return self.node.missing_in_image if self.in_image else self.node.missing_tools
 
     @property
     def model(self) -> Model:
@@ -86,7 +94,7 @@ class Call:
 
     def start(self) -> Result | Later | None:
         """None when the node lacks the program."""
-        emulator = self.machinery.find(self.node, self.program)
+        emulator = self.machinery.find(self)
         try:
             return emulator(self) if emulator else None
         except Exit as stop:

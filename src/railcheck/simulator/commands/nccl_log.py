@@ -1,6 +1,7 @@
 """What NCCL logs while it starts, and why it fails to."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from railcheck.simulator import chance
@@ -55,8 +56,12 @@ def warning_line(failure: Failure) -> str:
 
 
 def info_lines(model: Model, members: list[Member]) -> str:
-    """Those of each host's first rank."""
-    text, first_rank, total = "", 0, sum(member.ranks for member in members)
+    return "".join(info_by_member(model, members))
+
+
+def info_by_member(model: Model, members: list[Member]) -> Iterator[str]:
+    """The lines of each host's first rank."""
+    first_rank, total = 0, sum(member.ranks for member in members)
     rdma = uses_rdma(members)
     for member in members:
         versions, form = member.node.versions, _form(model, member)
@@ -70,13 +75,14 @@ def info_lines(model: Model, members: list[Member]) -> str:
             )
         elif total > 1:
             lines.append("Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM")
+        text = ""
         if member.env.get("NCCL_DEBUG", "").upper() in ("INFO", "TRACE"):
             prefix = f"{_prefix(member)} NCCL INFO"
             if form.torn:  # mpirun forwards 4,096 bytes at a time, from one rank after another.
                 text += f"{prefix} {lines[1][:28]}{prefix} Connected all rings\n{lines[1][28:]}\n"
             text += "".join(f"{prefix} {line}\n" for line in lines)
         first_rank += member.ranks
-    return text
+        yield text
 
 
 def _form(model: Model, member: Member) -> _Form:

@@ -132,8 +132,11 @@ def _registration_error(side: _Side) -> str:
 
 
 def _bound_far_away(side: _Side) -> bool:
-    first_cpu = side.call.cpus.partition(",")[0].partition("-")[0]
-    return bool(first_cpu) and side.end.gpu is None and int(first_cpu) not in side.end.port.hca.pci.cpus
+    """A process that may use the near CPUs is taken to, unless a hypervisor hides which they are."""
+    spans = [[*map(int, span.split("-"))] for span in side.call.cpus.split(",") if span]
+    allowed = [cpu for span in spans for cpu in range(span[0], span[-1] + 1)]
+    used = allowed[:1] if side.call.node.starts_on_first_cpus else allowed
+    return bool(used) and side.end.gpu is None and not any(cpu in side.end.port.hca.pci.cpus for cpu in used)
 
 
 class _Session:

@@ -3,6 +3,7 @@
 from railcheck.simulator.commands import (
     bug_report,
     burn,
+    containers,
     dcgmi,
     ethtool,
     infiniband,
@@ -17,14 +18,19 @@ from railcheck.simulator.commands import (
     perftest,
     ping,
     platform,
+    ranks,
     services,
     shell,
     slurm,
     system,
     verbs,
 )
-from railcheck.simulator.commands.call import Emulator
-from railcheck.simulator.model.node import Node
+from railcheck.simulator.commands.call import Call, Emulator, Later, Result
+
+
+def _python(call: Call) -> Result | Later:
+    return ranks.emulate(call) if "class Communicator" in call.stdin else burn.emulate(call)
+
 
 EVERYWHERE: dict[str, Emulator] = {
     "env": shell.wrapper,
@@ -45,6 +51,12 @@ EVERYWHERE: dict[str, Emulator] = {
 
 ON_COMPUTE_NODES: dict[str, Emulator] = {
     **dict.fromkeys(perftest.TOOLS, perftest.emulate),
+    "apptainer": containers.apptainer,
+    "docker": containers.engine,
+    "enroot": containers.enroot,
+    "podman": containers.engine,
+    "grep": system.grep,
+    "pgrep": system.pgrep,
     "chronyc": system.chronyc,
     "dcgmi": dcgmi.dcgmi,
     "dmesg": system.dmesg,
@@ -74,7 +86,7 @@ ON_COMPUTE_NODES: dict[str, Emulator] = {
     "ofed_info": system.ofed_info,
     "ping": ping.ping,
     "printenv": system.printenv,
-    "python3": burn.emulate,
+    "python3": _python,
     "sysctl": services.sysctl,
     "systemctl": services.systemctl,
     "systemd-detect-virt": system.detect_virt,
@@ -82,12 +94,13 @@ ON_COMPUTE_NODES: dict[str, Emulator] = {
 }
 
 
-def find(node: Node, program: str) -> Emulator | None:
+def find(call: Call) -> Emulator | None:
+    program = call.program
     # lldpd's two clients are one program.
-    if program in node.missing_tools or (program == "lldpcli" and "lldpctl" in node.missing_tools):
+    if program in call.lacking or (program == "lldpcli" and "lldpctl" in call.lacking):
         return None
-    if program in EVERYWHERE or not node.compute:
+    if program in EVERYWHERE or not call.node.compute:
         return EVERYWHERE.get(program)
     return ON_COMPUTE_NODES.get(program) or (
-        parallel.run_alone if parallel.find_program(node, program) else None
+        parallel.run_alone if parallel.find_program(call.node, program, call.lacking) else None
     )

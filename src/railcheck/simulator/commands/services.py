@@ -53,7 +53,7 @@ def _is_active(call: Call) -> Result:
 
 def _unit_state(node: Node, unit: str) -> str:
     manager = node.fabric_manager
-    if unit == "nvidia-fabricmanager" and manager:
+    if unit == "nvidia-fabricmanager" and manager and not node.fabric_manager_in_container:
         if manager.running:
             return "active"
         return "inactive" if manager.version == node.versions.driver else "failed"

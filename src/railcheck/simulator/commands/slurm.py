@@ -74,7 +74,8 @@ def srun(call: Call) -> Result:
     nodes = _allocate(call, flags)
     own_env, argv = _split_node_env(tuple(words))
     task_limit_s, argv = (float(argv[3]), argv[4:]) if argv[:2] == ("timeout", "-k") else (inf, argv)
-    if lacking := next((node for node in nodes if find_program(node, argv[0]) is None), None):
+    missing = {node: node.missing_in_image if "--container-image" in flags else None for node in nodes}
+    if lacking := next((node for node in nodes if find_program(node, argv[0], missing[node]) is None), None):
         complaint = f"slurmstepd: error: execve(): {argv[0]}: No such file or directory"
         return failure(f"{complaint}\nsrun: error: {lacking.name}: task 0: Exited with exit code 2", 2)
     result = run_job(

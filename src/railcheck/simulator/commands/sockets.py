@@ -17,8 +17,12 @@ def connect_ranks(members: list[Member]) -> None:
         if not all(_leads_out(member, each) for each in _of_mpi(member)):
             raise Exit(_mpi_failure(member))
     for member in members:
-        if not _leads_out(member, _of_nccl(member)):
+        if not nccl_leads_out(member):
             raise Exit(hang("# nThread 1 nGpus 1\n#\n# Using devices\n"))
+
+
+def nccl_leads_out(member: Member) -> bool:
+    return _leads_out(member, _of_nccl(member))
 
 
 def _addressed(member: Member) -> list[Interface]:

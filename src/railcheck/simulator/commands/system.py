@@ -2,6 +2,8 @@
 
 from datetime import datetime, timezone
 
+from railcheck.remote.protocol import POD_STATE
+from railcheck.simulator import chance
 from railcheck.simulator.commands.call import Call, Result, failure
 from railcheck.simulator.commands.options import Options
 from railcheck.simulator.files.root import LIBRARY_FOLDER, kernel_command_line
@@ -67,8 +69,22 @@ def journalctl(call: Call) -> Result:
 def printenv(call: Call) -> Result:
     own = call.node.settings.login_address or call.node.management_ip
     variables = {"SSH_CONNECTION": f"{MANAGEMENT_GATEWAY} 50022 {own} 22", **call.env}
+    if pods := call.model.inventory.document.node_pods:
+        holders = "the pod research/train-0" * call.node.gpus_held
+        variables[POD_STATE] = f"{pods.image}@sha256:{chance.bits(pods.image, 64):064x}\n{holders}"
     values = [variables[name] for name in call.args if name in variables]
     return Result("".join(f"{value}\n" for value in values), exit_code=int(len(values) < len(call.args)))
+
+
+def pgrep(call: Call) -> Result:
+    is_running = call.args == ("-x", "nv-fabricmanage") and call.node.fabric_manager_in_container
+    return Result("3121\n" * is_running, exit_code=int(not is_running))
+
+
+def grep(call: Call) -> Result:
+    """Only as it looks for the version in NCCL's library."""
+    is_there = any("NCCL version" in each for each in call.args) and "libnccl" not in call.lacking
+    return Result(f"NCCL version {call.node.versions.nccl}\n") if is_there else Result(exit_code=1)
 
 
 def user_id(call: Call) -> Result:
@@ -82,7 +98,8 @@ def detect_virt(call: Call) -> Result:
 
 
 def ldconfig(call: Call) -> Result:
-    names = ["libibverbs.so.1", "libc.so.6", *(["libnccl.so.2"] if call.node.fitted_gpus else [])]
+    has_nccl = call.node.fitted_gpus and "libnccl" not in call.lacking
+    names = ["libibverbs.so.1", "libc.so.6", *(["libnccl.so.2"] if has_nccl else [])]
     folder = LIBRARY_FOLDER.removeprefix("/usr")
     lines = "".join(f"\t{name} (libc6,x86-64) => {folder}/{name}\n" for name in names)
     return Result(f"{len(names)} libs found in cache `/etc/ld.so.cache'\n{lines}")

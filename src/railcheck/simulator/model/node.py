@@ -181,6 +181,13 @@ class Node:
     versions: Versions = field(default_factory=lambda: Versions.meeting(Expect()))
     server: Server = field(default_factory=lambda: Server.meeting(Expect()))
     modules: set[str] = field(default_factory=set)
+    missing_in_image: set[str] = field(default_factory=set)
+    has_image: bool = True
+    denies_containers: bool = False
+    gpus_held: bool = False
+    fabric_manager_in_container: bool = False
+    starts_on_first_cpus: bool = False
+    rank_dies: list[int] = field(default_factory=list)
     missing_tools: set[str] = field(default_factory=set)
     sysctl: dict[str, str] = field(default_factory=dict)
     fabric_manager: FabricManager | None = None

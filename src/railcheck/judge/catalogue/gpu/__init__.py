@@ -24,7 +24,7 @@ _SHORTEST_SOAK_INTERVAL_S, _MOST_SOAK_INTERVALS = 10, 120
 def _command(task: Task, load: burn.Load, seconds: float = 0, *options: str) -> Command:
     deadline_s = math.ceil(seconds) + _SPARE_S
     argv = burn.argv(load, task.request.gpu or 0, deadline_s, options)
-    return Command(argv, deadline_s + _DEADLINE_TO_KILL_S, stdin=script())
+    return Command(argv, deadline_s + _DEADLINE_TO_KILL_S, stdin=script(), place="python")
 
 
 def _host_copy(task: Task, load: burn.Load) -> Command:

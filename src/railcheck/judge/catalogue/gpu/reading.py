@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from railcheck.judge.benchmark import Task
+from railcheck.judge.catalogue.cuda_errors import cuda_error
 from railcheck.judge.catalogue.gpu import faults
 from railcheck.judge.checking import NOT_MADE, Failure, NotChecked
 from railcheck.judge.facts.evidence import reading_fields
@@ -17,13 +18,7 @@ from railcheck.tools.burn import Report
 LEAST_MEMORY_PCT = 95
 WARM_UP_S, INTERVAL_S, INTERVALS = 10, 5, 7
 
-_NO_JIT_LIBRARY, _UNCORRECTABLE_ECC = 221, 214
-_CAUSE_BY_CUDA_CODE = {
-    **dict.fromkeys((218, 222, 223), "ptx-refused"),
-    **dict.fromkeys((2, 46), "node-busy"),
-    **dict.fromkeys((3, 34, 35, 100, 101, 304, 800, 801, 802, 803, 804, 805), "cuda-unavailable"),
-}
-"""The errors that are none of the GPU's doing."""
+_NO_JIT_LIBRARY = 221
 
 
 def read_host_copy(task: Task, attempt: Attempt) -> Result:
@@ -138,11 +133,7 @@ def _why_stopped(task: Task, stop: burn.Stop) -> Failure | NotChecked:
         return NotChecked(f"the GPU is also used by {stop.message}", cause="node-busy")
     if stop.kind == "invalid":
         return _invalid(stop.message)
-    if cause := _CAUSE_BY_CUDA_CODE.get(stop.code):
-        return NotChecked(stop.message, cause=cause)
-    if stop.code == _UNCORRECTABLE_ECC:
-        return Failure(stop.message, cause="hbm-errors")
-    return Failure(stop.message, cause="gpu-load-failed", suspected=True)
+    return cuda_error(stop.code, stop.message)
 
 
 def _lacking(task: Task, what: str) -> NotChecked:

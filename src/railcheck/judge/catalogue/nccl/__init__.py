@@ -15,6 +15,7 @@ from railcheck.judge.catalogue.nccl.job import job_for
 from railcheck.judge.catalogue.nccl.limits import alltoall_limit, node_limit, ring_limit
 from railcheck.judge.catalogue.nccl.reading import read_collective
 from railcheck.judge.catalogue.nccl.sizes import largest_bytes, sweep_seconds
+from railcheck.judge.facts import Node
 
 _LEAST_JOB_S = 45
 
@@ -48,6 +49,7 @@ def _benchmark(name: str, title: str, program: str, **own: Any) -> Benchmark:
         only=("gpus",),
         tolerance="nccl",
         in_fleet=False,
+        require=Node.require_container,
         settings=job_settings,
         depends_on=("driver", "gpus", "jobs"),
         seconds=_seconds,

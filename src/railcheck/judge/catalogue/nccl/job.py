@@ -1,10 +1,11 @@
-"""The job that runs one of nccl-tests' programs."""
+"""The job that runs one of nccl-tests' programs, or railcheck's own in its place."""
 
 import posixpath
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 
+from railcheck.burn.script import collective_script
 from railcheck.judge.benchmark import Job, Task
 from railcheck.judge.catalogue.nccl.path import hcas_of
 from railcheck.judge.catalogue.nccl.sizes import job_time_limit_s, keeps_no_log, largest_bytes
@@ -13,7 +14,7 @@ from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Request
 from railcheck.judge.spines import spans_leaves
-from railcheck.tools import nccl_log, nccl_tests
+from railcheck.tools import direct, nccl_log, nccl_tests
 
 _FIRST_BYTES = 2**20
 _HASHED_QUEUE_PAIRS = 8
@@ -26,8 +27,11 @@ def job_for(program: str, task: Task) -> Job:
     inventory, request, fleet = task.inventory, task.request, task.fleet
     nccl, timeout_s = inventory.document.nccl, job_time_limit_s(inventory, request, fleet)
     last_bytes = largest_bytes(inventory, request, fleet)
-    binary = posixpath.join(nccl.bin_dir or "", program + nccl.suffix)
-    argv = nccl_tests.argv(binary, first_bytes=min(_FIRST_BYTES, last_bytes), last_bytes=last_bytes)
+    sizes = {"first_bytes": min(_FIRST_BYTES, last_bytes), "last_bytes": last_bytes}
+    if nccl.launcher == "direct":
+        argv, stdin = direct.argv(program.removesuffix("_perf"), **sizes), collective_script()
+    else:
+        argv, stdin = nccl_tests.argv(posixpath.join(nccl.bin_dir or "", program + nccl.suffix), **sizes), ""
     level = "WARN" if keeps_no_log(inventory, request) else "INFO"
     # The log goes to stderr, where it cannot land inside a row of the table.
     log = {"NCCL_DEBUG": level, "NCCL_DEBUG_SUBSYS": "INIT", "NCCL_DEBUG_FILE": "/dev/stderr"}
@@ -41,7 +45,7 @@ def job_for(program: str, task: Task) -> Job:
     node_env = {name: {key: own[key] for key in own if key not in env} for name, own in settings.items()}
     node_env = node_env if any(node_env.values()) else {}
     gpus = inventory.gpus_per_node(nodes)
-    return Job(nodes, argv, gpus, env, node_env, timeout_s=timeout_s, thin=nccl_log.THIN)
+    return Job(nodes, argv, gpus, env, node_env, timeout_s=timeout_s, thin=nccl_log.THIN, stdin=stdin)
 
 
 def _leaf_by_leaf(task: Task) -> tuple[str, ...]:
@@ -70,7 +74,9 @@ def _settings(job: Request, node: Node) -> dict[str, str]:
     hcas = hcas_of(node.spec, job)
     if job.benchmark == "site_all_reduce" or not hcas:
         return site
-    listed = {"NCCL_IB_HCA": nccl_log.hca_list(hcas)}
+    listed = (
+        {} if node.inventory.document.nccl.pods_name_their_hcas else {"NCCL_IB_HCA": nccl_log.hca_list(hcas)}
+    )
     if len(job.nodes) == 1:
         # NCCL 2.24 and 2.25 abort on a storage card with one InfiniBand and one Ethernet port.
         return listed | site

@@ -5,11 +5,13 @@ A network, or a device's suffix, that is merely unfamiliar is no such evidence.
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.ranges import fold
+from railcheck.judge.catalogue.nccl.sizes import keeps_no_log
 from railcheck.judge.records import Request
-from railcheck.judge.result import Problem
+from railcheck.judge.result import Problem, Result
 from railcheck.judge.subject import Subject
 from railcheck.tools import nccl_log, signatures
 
@@ -23,6 +25,17 @@ _SUFFIX = re.compile(r"[^A-Za-z0-9][A-Za-z][^:]*")
 
 def hcas_of(node: NodeSpec, job: Request) -> list[tuple[str, int]]:
     return [(port.hca, port.number) for port in node.rails if port.rail != job.without_rail]
+
+
+def if_on_the_rails(result: Result, text: str, job: Request, inventory: Inventory, hosts: Hosts) -> Result:
+    """The result of a job on several nodes, or else why it does not count."""
+    if not hosts and keeps_no_log(inventory, job):
+        return replace(result, unproven_nodes=job.nodes)
+    if problem := wrong_path(text, job, inventory, hosts):
+        return Result(problem=problem)
+    if not all(host.hcas for host in hosts.values()):
+        return replace(result, note="NCCL's log lists no HCAs, so only the speed shows that all took part")
+    return result
 
 
 def wrong_path(text: str, job: Request, inventory: Inventory, hosts: Hosts) -> Problem | None:
@@ -52,6 +65,14 @@ def _wrong_hcas(job: Request, inventory: Inventory, hosts: Hosts) -> Problem | N
     for name, host in hosts.items():
         declared = {f"{hca}:{port}" for hca, port in hcas_of(inventory.nodes[name], job)}
         listed = {_declared_name(port, declared) for port in host.hcas}
+        if inventory.document.nccl.pods_name_their_hcas:
+            if listed and len(listed) != len(declared):
+                cause = "nccl-hca-unused" if len(listed) < len(declared) else "storage-nic-selected"
+                message = (
+                    f"NCCL used {len(listed)} HCAs in the node's pod, and there are {len(declared)} rails"
+                )
+                return Problem(message, cause, True, (Subject(name),))
+            continue
         if listed and (unused := sorted(declared - listed)):
             return Problem(f"NCCL did not use {', '.join(unused)}", "nccl-hca-unused", True, (Subject(name),))
         if extra := sorted(listed - declared):
@@ -80,6 +101,7 @@ def _staged(inventory: Inventory, hosts: Hosts) -> Problem | None:
     for name, host in hosts.items():
         node = inventory.nodes[name]
         labels = {f"{port.hca}:{port.number}": port.label for port in node.rails}
+        labels = {} if inventory.document.nccl.pods_name_their_hcas else labels
         for hca in host.staged_hcas if node.expect.gpu_hca_distance not in _STAGED_BY_DESIGN else ():
             label = labels.get(_declared_name(hca, labels))
             places[Subject(name, label)] = f"{name} {label or hca}"

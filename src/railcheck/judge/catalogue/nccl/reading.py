@@ -5,14 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from railcheck.judge.benchmark import Task
-from railcheck.judge.catalogue.nccl.path import Hosts, fell_back, wrong_path
-from railcheck.judge.catalogue.nccl.sizes import keeps_no_log, largest_bytes
+from railcheck.judge.catalogue.nccl.path import Hosts, fell_back, if_on_the_rails
+from railcheck.judge.catalogue.nccl.ranks import read_ranks
+from railcheck.judge.catalogue.nccl.sizes import largest_bytes
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
 from railcheck.judge.records import Attempt, Request
 from railcheck.judge.result import Problem, Result, why_it_failed
 from railcheck.judge.subject import Subject
-from railcheck.tools import Unreadable, nccl_log, nccl_tests
+from railcheck.tools import Unreadable, direct, nccl_log, nccl_tests
+
+NCCL_TESTS = "nccl-tests"
 
 _SMALLEST_SHARE_OF_SIZE = 4
 """GPU memory may cap the size. A quarter of what was asked still fills the links."""
@@ -22,8 +25,10 @@ _ONE_CHANNEL_KEPT = "NCCL_DEBUG_SUBSYS=INIT,NET"
 
 def read_collective(program: str, task: Task, attempt: Attempt) -> Result:
     job, fleet, ran = task.request, task.fleet, attempt.outputs["job"]
+    if direct.is_collective(ran[1].argv):
+        return read_ranks(program.removesuffix("_perf"), task, attempt)
     try:
-        return _read_table(program, attempt, job, fleet)
+        return replace(_read_table(program, attempt, job, fleet), method=NCCL_TESTS)
     except Unreadable:
         problem = why_it_failed(program, [ran], launched=True)
     if problem.cause == "benchmark-failed" and len(job.nodes) > 1:  # TCP is slow enough to pass for a hang.
@@ -65,16 +70,10 @@ def _read_table(program: str, attempt: Attempt, job: Request, fleet: Fleet) -> R
     if len(job.nodes) == 1:
         return result
     hosts = _logged(output.text, nodes_by_host)
-    if not hosts and keeps_no_log(fleet.inventory, job):
-        return replace(result, unproven_nodes=job.nodes)
-    if _ONE_CHANNEL_KEPT in output.command_line:
+    if hosts and _ONE_CHANNEL_KEPT in output.command_line:
         hosts = {name: replace(host, staged_hcas=()) for name, host in hosts.items()}
         result = replace(result, note="This run's log shows GPUDirect by node, and not by HCA")
-    if problem := wrong_path(output.text, job, fleet.inventory, hosts):
-        return Result(problem=problem)
-    if not all(host.hcas for host in hosts.values()):
-        result = replace(result, note="NCCL's log lists no HCAs, so only the speed shows that all took part")
-    return result
+    return if_on_the_rails(result, output.text, job, fleet.inventory, hosts)
 
 
 def _logged(text: str, nodes_by_host: dict[str, list[str]]) -> Hosts:

@@ -121,7 +121,7 @@ class _Endpoint:
             port.spec,
             port.gid_index,
             port.pkey_index,
-            port.local_cpus,
+            port.spec.cpus or port.local_cpus,
             flags,
             gpu.pci if gpu else None,
             dmabuf,
@@ -145,6 +145,7 @@ def _command(options: perftest.Options, end: _Endpoint, tcp_port: int, server: s
     # CUDA would otherwise number the GPUs by speed, and nvidia-smi numbers them by bus.
     env = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if end.gpu_pci else {}
     thin = perftest.THIN if (options.queue_pairs or 1) > _MOST_QUEUE_PAIRS_KEPT else ""
+    shared = partial(Command, argv, env=env, cpus=end.cpus, thin=thin, place="image")
     if server is None:  # It must outlive a client that first tries an address that does not answer.
-        return Command(argv, 2 * limit_s + _SETUP_S, env, cpus=end.cpus, listens_on=tcp_port, thin=thin)
-    return Command(argv, limit_s, env, cpus=end.cpus, thin=thin)
+        return shared(2 * limit_s + _SETUP_S, listens_on=tcp_port)
+    return shared(limit_s)

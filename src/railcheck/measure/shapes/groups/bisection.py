@@ -128,7 +128,8 @@ class Bisection:
     def without_port(self, end: End) -> list[WithoutPort]:
         """One for each benchmark that failed on a pair with this port."""
         name, rail = end
-        if len(self._judged.inventory.nodes[name].rails) < 2:
+        inventory = self._judged.inventory
+        if len(inventory.nodes[name].rails) < 2 or inventory.document.nccl.pods_name_their_hcas:
             return []
         found = []
         for benchmark in _CAN_LEAVE_A_RAIL_OUT:

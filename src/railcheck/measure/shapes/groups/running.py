@@ -25,7 +25,9 @@ class GroupPhase:
     def __init__(self, cluster: Cluster, judged: JudgedRun) -> None:
         self._cluster = cluster
         self._judged = judged
-        self._launcher = TriedFirst(launcher_for(judged.inventory, cluster), judged.inventory)
+        self._launcher = launcher_for(judged.inventory, cluster)
+        if judged.inventory.document.nccl.launcher != "direct":
+            self._launcher = TriedFirst(self._launcher, judged.inventory)
 
     def stand_ins(self, blocked: Collection[Request]) -> list[Request]:
         seats, jobs = self._judged.sound_schedule.seats, (job for job in blocked if len(job.nodes) > 1)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import cast
 
 from railcheck.judge.benchmark import OnNode, Task
-from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue import BENCHMARKS, is_shipped
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.records import Attempt, Purpose, Request
 from railcheck.measure import pairings
@@ -89,7 +89,10 @@ def _command(task: Task) -> Command:
         command = BENCHMARKS[task.request.benchmark].command(task)
         if not isinstance(command, Command) or isinstance(command.argv, str):
             raise TypeError("it must return a Command with a tuple of arguments")
-        return replace(command, argv=tuple(map(str, command.argv)))
+        place = command.place or (None if is_shipped(task.request.benchmark) else "image")
+        if place == "image" and not task.node.lost:
+            task.node.require_container()
+        return replace(command, argv=tuple(map(str, command.argv)), place=place)
     except NotChecked:
         raise
     except Exception as error:

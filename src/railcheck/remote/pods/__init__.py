@@ -1,0 +1,1 @@
+"""Reaching Kubernetes nodes without SSH, through a privileged pod on each."""
