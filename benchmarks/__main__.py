@@ -19,7 +19,7 @@ NAMES = (
     "hashed_fabric",
     "sequences",
 )
-NEED_A_GPU = ("gpu_load", "gpu_soak")
+NEED_A_GPU = ("gpu_load", "gpu_soak", "direct_nccl")
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 if unknown := set(sys.argv[1:]) - {*NAMES, *NEED_A_GPU}:

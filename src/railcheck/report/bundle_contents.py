@@ -252,7 +252,7 @@ def _benchmark_commands(failures: list[Attempt], inputs: Container[str]) -> Iter
         yield f"# {attempt.request.benchmark} on {fold(attempt.request.nodes)}"
         name = _input_name(attempt)
         if _is_direct(attempt) and attempt.request.nodes[1:]:
-            yield f"# Leave `python3 - id < files/{name}` running on the first node. Then, with its --id, on each:"
+            yield f"# Leave `python3 - id < files/{name}` running on the first node, and use its --id:"
         for role in ("server", "client", "job", *(f"job:{node}" for node in attempt.request.nodes)):
             if role in attempt.outputs:
                 node, output = attempt.outputs[role]

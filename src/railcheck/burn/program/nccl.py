@@ -52,6 +52,9 @@ class Nccl:
         major, rest = divmod(code.value, 10000 if code.value >= 10000 else 1000)
         self.version = "{}.{}.{}".format(major, *divmod(rest, 100))
 
+    def has(self, function: str) -> bool:
+        return hasattr(self._nccl, function)
+
     def call(self, function: str, *arguments: object) -> None:
         self.require_success(function, getattr(self._nccl, function)(*arguments))
 
@@ -88,6 +91,9 @@ class Communicator:
 
     def alltoall(self, sent: Buffer, received: Buffer) -> None:
         size = sent.size // self.ranks
+        if self._nccl.has("ncclAlltoAll"):  # From 2.28 on, where nccl-tests uses it too.
+            self._collective("ncclAlltoAll", sent, received, size)
+            return
         floats = c_size_t(size // FLOAT_BYTES)
         self._nccl.call("ncclGroupStart")
         for peer in range(self.ranks):

@@ -11,6 +11,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from railcheck.burn.program.collectives import COLLECTIVES, Sweep
@@ -182,4 +183,7 @@ def main(ptx: "dict[str, str]") -> None:
             child.kill()
     for failure in failures:
         say("stopped", **{key: value for key, value in failure.items() if key != "event"})
+    with suppress(ChildProcessError):  # A GPU is free only once its process has gone.
+        while True:
+            os.wait()
     sys.exit(bool(failures))
