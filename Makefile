@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lab bench
+.PHONY: demo test lint lab lab-rented bench
 
 demo: .venv/installed
 	$(BIN)/railcheck demo $(ARGS)
@@ -16,7 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 lab: .venv/installed
-	lab/run $(BIN)/pytest lab $(ARGS)
+	lab/run $(BIN)/pytest lab --ignore=lab/rented $(ARGS)
+
+lab-rented: .venv/installed-kubernetes
+	disk=$$(lab/rented/build-disk) && RAILCHECK_LAB_DISK=$$disk lab/run $(BIN)/pytest lab/rented $(ARGS)
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -4,7 +4,7 @@ import json
 import socket
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,9 +40,10 @@ class Guests:
         """Runs a shell command as `ops` and returns its standard output."""
         return run("ssh", "-F", f"{self.state}/ssh_config", node, command, check=check, timeout_s=timeout_s)
 
-    def ssh_all(self, command: str) -> dict[str, str]:
+    def ssh_all(self, command: str, nodes: Sequence[str] = NODES, timeout_s: float = 120) -> dict[str, str]:
         with ThreadPoolExecutor() as pool:
-            return dict(zip(NODES, pool.map(lambda node: self.ssh(node, command), NODES), strict=True))
+            outputs = pool.map(lambda node: self.ssh(node, command, timeout_s=timeout_s), nodes)
+            return dict(zip(nodes, outputs, strict=True))
 
     def lldp_neighbours(self, port: Port) -> list[tuple[str, str]]:
         """The (switch, port) pairs that the guest sees on this port."""

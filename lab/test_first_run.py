@@ -15,7 +15,7 @@ def site(lab):
 
 
 def bring_up(lab, folder, launcher):
-    draft = lab.discover(folder, "--virtual-machines")
+    draft = lab.discover(folder)
     assert yaml.safe_load(draft.read_text())["nccl"].get("launcher", "mpirun") == launcher
     assert railcheck("setup", draft, "--apply", "--yes", cwd=folder).returncode == 0
 

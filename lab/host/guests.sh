@@ -23,6 +23,11 @@ start_guest() {
     add_nic eth0 "mgmt-$node"
     while IFS=, read -r _ _ netdev _ _ _ port _; do add_nic "$netdev" "$port"; done < <(wiring "$node")
 
+    local extra_disk=()
+    if [[ ${RAILCHECK_LAB_DISK:-} ]]; then
+        extra_disk=(-drive "file=$RAILCHECK_LAB_DISK,format=raw,if=none,id=extra,readonly=on" -device virtio-blk-pci,drive=extra)
+    fi
+
     # With norandmaps a program lands at the same addresses each time, and QEMU need not translate it again.
     TMPDIR=$state start "$node" "${QEMU[@]}" -accel "$accelerator" -cpu "$cpu" -m 1024 \
         -initrd "$image/initrd" \
@@ -30,6 +35,7 @@ start_guest() {
                  net.ifnames=0 mitigations=off cryptomgr.notests tsc=reliable norandmaps" \
         -drive "file=$image/disk,format=raw,if=none,id=root,snapshot=on" -device virtio-blk-pci,drive=root \
         -drive "file=$state/$node.tar,format=raw,if=none,id=identity,readonly=on" -device virtio-blk-pci,drive=identity \
+        "${extra_disk[@]}" \
         -qmp "unix:$state/$node.qmp,server=on,wait=off" \
         "${nics[@]}"
 }
