@@ -51,10 +51,10 @@ def test_ip_unique(port: Port, fleet: Fleet) -> None:
     port.require_address()
 
 
-def test_mtu(port: Port, fabric: Fabric) -> None:
+def test_mtu(port: Port) -> None:
     """The interface has the fabric's MTU. Below 4192 bytes RoCE falls back to smaller packets."""
     if port.spec.link_layer == "ethernet":
-        expect_equal("MTU", port.netdev.mtu, fabric.mtu, cause="mtu-mismatch-hosts")
+        expect_equal("MTU", port.netdev.mtu, port.node.fabric.mtu, cause="mtu-mismatch-hosts")
     expect_equal("RDMA MTU", port.rdma_mtu, port.design_rdma_mtu, cause="mtu-mismatch-hosts")
 
 

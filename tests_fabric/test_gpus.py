@@ -8,7 +8,6 @@ from railcheck import (
     Failure,
     Fleet,
     Gpu,
-    Limits,
     Measurement,
     Node,
     NotApplicable,
@@ -146,10 +145,10 @@ def test_gpu_power_limit(node: Node) -> None:
     )
 
 
-def test_gpu_temperature(node: Node, limits: Limits) -> None:
+def test_gpu_temperature(node: Node) -> None:
     """No GPU is above `limits.gpu_idle_temperature_c`, or on a node in use, above the limit under load."""
     is_in_use = if_known(lambda: node.gpu_processes)
-    limit = limits.gpu_load_temperature_c if is_in_use else limits.gpu_idle_temperature_c
+    limit = node.limits.gpu_load_temperature_c if is_in_use else node.limits.gpu_idle_temperature_c
     if limit is None:
         raise NotApplicable("the limit is off")
     hot = {
@@ -162,9 +161,9 @@ def test_gpu_temperature(node: Node, limits: Limits) -> None:
     require_of_each(node, "temperature", lambda gpu: gpu.status.temperature_c)
 
 
-def test_corrected_ecc(node: Node, limits: Limits) -> None:
+def test_corrected_ecc(node: Node) -> None:
     """No GPU's ECC has corrected more than `limits.gpu_corrected_ecc_total` errors under this driver."""
-    if (limit := limits.gpu_corrected_ecc_total) is None:
+    if (limit := node.limits.gpu_corrected_ecc_total) is None:
         raise NotApplicable("limits.gpu_corrected_ecc_total is off")
     many = {
         gpu: f"{count} corrected ECC errors since the driver was loaded, above the limit of {limit}"

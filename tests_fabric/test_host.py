@@ -7,7 +7,6 @@ import pytest
 
 from railcheck import (
     Fleet,
-    Limits,
     Node,
     expect_at_least,
     expect_at_most,
@@ -61,12 +60,12 @@ def test_bios(node: Node, fleet: Fleet) -> None:
     expect_named("BIOS version", "bios", node, fleet, cause="version-mismatch")
 
 
-def test_clock(node: Node, limits: Limits) -> None:
+def test_clock(node: Node) -> None:
     """The clock follows a time source; under chrony, to within `limits.clock_offset_ms`."""
     with where_tools_work(asked=node.expect.clock_sync):
         clock = node.hardware.clock
     expect_that(clock.is_synchronised, "the clock follows no time source", cause="clock-unsynchronised")
-    if clock.offset_ms is not None and (limit := limits.clock_offset_ms):
+    if clock.offset_ms is not None and (limit := node.limits.clock_offset_ms):
         expect_at_most("the clock's offset", clock.offset_ms, limit, unit="ms", cause="clock-unsynchronised")
 
 

@@ -5,7 +5,6 @@ import pytest
 from railcheck import (
     Failure,
     Fleet,
-    Limits,
     Node,
     NotApplicable,
     Port,
@@ -34,15 +33,17 @@ def test_pcie_link(port: Port) -> None:
 
 
 @pytest.mark.other_hcas
-def test_pcie_errors(port: Port, limits: Limits) -> None:
+def test_pcie_errors(port: Port) -> None:
     """The HCA and the bridges above it have logged no uncorrectable PCIe error, and few corrected ones."""
-    excess = port.excess_pcie_errors(limits.pcie_correctable_errors)
+    excess = port.excess_pcie_errors(port.node.limits.pcie_correctable_errors)
     expect_that(not excess, excess, cause="pcie-errors")
 
 
 @pytest.mark.only("gpus")
 def test_gpu_pcie_link(node: Node) -> None:
     """Every link from a GPU up to the root is at its best. An idle GPU's own speed is judged under load."""
+    if node.is_grace:
+        raise NotApplicable("the GPUs reach the CPU over NVLink-C2C")
     links = node.degraded_gpu_links
     complaints = {
         gpu: f"its PCIe link is x{hop.trained.width}, though both ends can do x{hop.possible.width}"
@@ -56,15 +57,18 @@ def test_gpu_pcie_link(node: Node) -> None:
 
 
 @pytest.mark.only("gpus")
-def test_gpu_pcie_errors(node: Node, limits: Limits) -> None:
+def test_gpu_pcie_errors(node: Node) -> None:
     """The GPUs and the bridges above them have logged no uncorrectable PCIe error, and few corrected ones."""
-    expect_no_gpu(node.excess_gpu_pcie_errors(limits.pcie_correctable_errors), cause="pcie-errors")
+    expect_no_gpu(node.excess_gpu_pcie_errors(node.limits.pcie_correctable_errors), cause="pcie-errors")
     node.nvidia.require_gpus()
 
 
 @pytest.mark.only("gpudirect", "rails")
 def test_acs(node: Node) -> None:
-    """No bridge between a GPU and an HCA sends their traffic up to the CPU."""
+    """No bridge between a GPU and an HCA diverts their traffic to the CPU, and Data Direct has its bits."""
+    if (faults := node.data_direct_faults) is not None:
+        expect_that(not faults, f"for Data Direct, {'; '.join(faults)}", cause="data-direct-acs")
+        return
     bridges = node.redirecting_bridges
     expect_that(not bridges, f"ACS redirects GPU-to-HCA traffic on {', '.join(bridges)}", cause="acs-enabled")
 
@@ -72,6 +76,8 @@ def test_acs(node: Node) -> None:
 @pytest.mark.only("gpus")
 def test_iommu(node: Node) -> None:
     """The IOMMU is off, or passes the GPUs' and HCAs' DMA through."""
+    if node.is_grace:
+        raise NotApplicable("Grace is meant to run with its IOMMU translating")
     count = len(node.translated_devices)
     expect_that(not count, f"the IOMMU translates DMA for {count} GPUs and HCAs", cause="iommu-translating")
 

@@ -11,6 +11,12 @@ def test_node(measurement: Measurement) -> None:
     measurement.expect_within_limits()
 
 
+@pytest.mark.measures(nccl.DOMAIN_ALL_REDUCE)
+def test_nvlink_domain(measurement: Measurement) -> None:
+    """all_reduce over a whole domain's NVLink, as NCCL's log shows, reaches `limits.nccl_domain_busbw`."""
+    measurement.expect_within_limits()
+
+
 @pytest.mark.measures(nccl.ALL_REDUCE_PAIR)
 def test_pair(measurement: Measurement) -> None:
     """A ring on two nodes reaches `limits.nccl_fabric_pct` (80%) of the rails' sum. A tree hides a loss."""

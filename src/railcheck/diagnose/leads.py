@@ -31,6 +31,7 @@ class Lead:
     places: dict[SwitchPlace, None] = field(default_factory=dict)
     """Switches, or ports of theirs, that a check of the fabric itself has named."""
     rails: dict[int, None] = field(default_factory=dict)
+    nvlink_domains: dict[str, None] = field(default_factory=dict)
     checks: dict[str, None] = field(default_factory=dict)
     seen: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """Each observation, with the nodes that it was made on."""

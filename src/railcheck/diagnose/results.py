@@ -10,7 +10,7 @@ from railcheck.judge.switch_fault import SwitchFault
 
 Outcome = Literal["passed", "failed", "not_checked", "not_applicable", "waived"]
 Kind = Literal["hardware", "configuration", "setup"]
-PartType = Literal["hca", "gpu", "cable", "switch", "rail", "node"]
+PartType = Literal["hca", "gpu", "cable", "switch", "rail", "node", "nvlink_domain"]
 Certainty = Literal["confirmed", "suspected"]
 
 
@@ -72,6 +72,7 @@ class Part(BaseModel):
     switch: str | None = None
     switch_port: str | None = None
     cable_serial: str | None = None
+    nvlink_domain: str | None = None
 
 
 class Finding(BaseModel):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from railcheck.diagnose.leads import Lead
 from railcheck.diagnose.parts import part_of, switch_part
 from railcheck.diagnose.results import Finding, Part
+from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.judge.facts import Fleet
 from railcheck.judge.facts.caching import if_known
@@ -20,13 +21,14 @@ _DISABLE_PORT = "ibportstate {lid} {port} disable"
 
 
 def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
-    cause, fabric = lead.cause, fleet.inventory.document.fabric
-    rails = (*fabric.rails, *fabric.other_hcas)
+    cause, rails = lead.cause, [_hca_on(rail, fleet.inventory) for rail in lead.rails]
     parts = [part_of(fleet, subject, cable=cause.part == "cable") for subject in lead.subjects]
-    parts += [Part(type="rail", hca=rails[rail].hca) for rail in lead.rails]
+    parts += [Part(type="rail", hca=hca) for hca in rails]
+    parts += [_domain_part(domain, fleet.inventory) for domain in lead.nvlink_domains]
     parts += [Part(type="switch", switch=switch) for switch in lead.switches]
     parts += map(switch_part, lead.places)
-    places = [f"rail {fold(rails[rail].hca for rail in lead.rails)}"] if lead.rails else []
+    places = [f"rail {fold(rails)}"] if rails else []
+    places += [f"NVLink domain {domain}" for domain in lead.nvlink_domains]
     places += [f"switch {fold(lead.switches)}"] if lead.switches else []
     places += [_switch_places(list(lead.places))] if lead.places else []
     return Finding(
@@ -44,6 +46,19 @@ def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
         ruled_out=lead.ruled_out,
         not_ruled_out=lead.not_ruled_out,
     )
+
+
+def _hca_on(number: int, inventory: Inventory) -> str:
+    """By the fabric's name for it, or else by that of the first node that has one."""
+    fabric = inventory.document.fabric
+    shared = [each.hca for each in (*fabric.rails, *fabric.other_hcas)]
+    own = ([port.hca for port in node.ports] for node in inventory.nodes.values())
+    return next(hcas[number] for hcas in (shared, *own) if number < len(hcas))
+
+
+def _domain_part(domain: str, inventory: Inventory) -> Part:
+    rack = inventory.nodes[inventory.nvlink_domains[domain][0]].rack
+    return Part(type="nvlink_domain", nvlink_domain=domain, rack=rack)
 
 
 def _switch_places(places: list[SwitchPlace]) -> str:
@@ -85,7 +100,7 @@ def _commands(lead: Lead, parts: list[Part], fleet: Fleet) -> list[str]:
 
 
 def _values(part: Part, fleet: Fleet) -> dict[str, str]:
-    mtu = fleet.inventory.document.fabric.mtu
+    mtu = fleet.node(part.node or "").fabric.mtu
     known = {"pci": part.pci, "netdev": part.netdev, "gpu": part.gpu, "mtu": mtu}
     if part.node and part.hca:
         port = fleet.node(part.node).port(part.hca)

@@ -1,32 +1,39 @@
 """What must hold between keys that are each valid alone."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from railcheck.inventory.defaults import overlay
+from railcheck.inventory.entry_terms import written_at
 from railcheck.inventory.model import NodeSpec
 from railcheck.inventory.problems import KeyPath, Problems, quoted
 from railcheck.inventory.ranges import expand, fold
-from railcheck.inventory.schema import RDMA_MTUS, Container, Document, Excluded, OutOfScope, Waiver
+from railcheck.inventory.schema import RDMA_MTUS, Container, Document, Excluded, Fabric, OutOfScope, Waiver
+
+_NO_GPU_COUNT = "pcie does not say how many GPUs a node has. Add expect.gpus."
+_LIMITS_OF_A_RUN = {"evidence_age_days", "baseline_tolerance_pct", "leaf_load_pct"}
 
 
 def check_blanks(blank: Iterable[KeyPath], problems: Problems) -> None:
     """A key without a value counts as left out, except where that guess could hide a failure."""
     for key in blank:
         match key:
-            case ("limits", _, *_):
+            case ("limits", _, *_) | ("nodes", _, "limits", _, *_):
                 problems.add(key, "no value. Give one, or write null to turn the limit off.")
             case ("waivers" | "out_of_scope", _, "nodes" | "hca"):
                 problems.add(key, "no value. Give one, or remove the key to cover all.")
 
 
 def check_settings(document: Document, problems: Problems) -> None:
-    fabric = document.fabric
-    if fabric.link_layer == "infiniband" and fabric.mtu not in RDMA_MTUS:
-        problems.add(
-            ("fabric", "mtu"),
-            f"{fabric.mtu} is not an RDMA MTU, which is what InfiniBand needs here. "
-            "Write 256, 512, 1024, 2048 or 4096, as ibv_devinfo shows it.",
-        )
+    _check_mtu(document.fabric, ("fabric", "mtu"), problems)
+    for index, entry in enumerate(document.nodes):
+        if entry.fabric and entry.fabric.model_fields_set & {"link_layer", "mtu"}:
+            _check_mtu(overlay(document.fabric, entry.fabric), ("nodes", index, "fabric"), problems)
+        for key in entry.limits.model_fields_set & _LIMITS_OF_A_RUN if entry.limits else ():
+            problems.add(
+                ("nodes", index, "limits", key), "it holds for the whole run. Give it at the top level."
+            )
     if document.nccl.launcher == "kubernetes" and document.nccl.kubernetes is None:
         problems.add(("nccl", "launcher"), "kubernetes needs an image. Add nccl.kubernetes.image.")
     _check_tools(document, problems)
@@ -35,6 +42,15 @@ def check_settings(document: Document, problems: Problems) -> None:
             problems.add(
                 ("site_checks", index), f"{path} does not exist. Paths are relative to the inventory."
             )
+
+
+def _check_mtu(fabric: Fabric, key: KeyPath, problems: Problems) -> None:
+    if fabric.link_layer == "infiniband" and fabric.mtu not in RDMA_MTUS:
+        problems.add(
+            key,
+            f"{fabric.mtu} is not an RDMA MTU, which is what InfiniBand needs here. "
+            "Write 256, 512, 1024, 2048 or 4096, as ibv_devinfo shows it.",
+        )
 
 
 def _check_tools(document: Document, problems: Problems) -> None:
@@ -57,7 +73,7 @@ def _check_container(container: Container, document: Document, problems: Problem
     has_jobs = (
         document.expect.gpus
         or document.nccl.osu_bw
-        or any(each.expect and each.expect.gpus for each in document.nodes)
+        or any(each.profile or (each.expect and each.expect.gpus) for each in document.nodes)
     )
     starts_ranks = runtime == "apptainer" or (runtime, launcher) == ("enroot", "slurm")
     if has_jobs and launcher in ("mpirun", "slurm") and not starts_ranks:
@@ -75,24 +91,42 @@ def _check_container(container: Container, document: Document, problems: Problem
 
 
 def check_rails(document: Document, nodes: Mapping[str, NodeSpec], problems: Problems) -> None:
-    gpus = max(node.expect.gpus for node in nodes.values())
-    if document.profile == "pcie" and not gpus:
-        problems.add(("profile",), "pcie does not say how many GPUs a node has. Add expect.gpus.")
-    for index, rail in enumerate(document.fabric.rails):
-        key = ("fabric", "rails", index)
-        if rail.gpu and max(rail.gpu) >= gpus:
+    users: defaultdict[KeyPath, list[NodeSpec]] = defaultdict(list)
+    for index, entry in enumerate(document.nodes):
+        own = [nodes[name] for name in expand(entry.name)]
+        users[written_at(document, index, "fabric", "rails")] += own
+        if entry.profile == "pcie" and not own[0].expect.gpus:
+            problems.add(("nodes", index, "profile"), _NO_GPU_COUNT)
+    if document.profile == "pcie" and not any(node.expect.gpus for node in nodes.values()):
+        problems.add(("profile",), _NO_GPU_COUNT)
+    for key, own in users.items():
+        gpus = max(node.expect.gpus for node in own)
+        for index, rail in enumerate((own[0].own_platform or document).fabric.rails):
+            if rail.gpu and max(rail.gpu) >= gpus:
+                problems.add(
+                    (*key, index, "gpu"),
+                    f"there is no GPU {max(rail.gpu)}, as expect.gpus is {gpus}. "
+                    "Count GPUs from 0, or set expect.gpus or a profile.",
+                )
+            ports = [port for node in own if (port := node.rails[index]).link_layer == "ethernet"]
+            if any(port.netdev is None for port in ports):
+                advice = "Add netdev, as `rdma link` shows it."
+                problems.add((*key, index), f"an Ethernet rail needs its interface. {advice}")
+            if ports and rail.subnet is None and document.cabling is None:
+                advice = "Add subnet, or a cabling plan with an address column."
+                problems.add((*key, index), f"an Ethernet rail needs addresses. {advice}")
+
+
+def check_nvlink_domains(nodes: Mapping[str, NodeSpec], problems: Problems) -> None:
+    sizes = Counter(node.nvlink_domain for node in nodes.values())
+    most = {node.nvlink_domain: node.expect.nvlink_domain_nodes for node in nodes.values()}
+    for domain, size in sizes.items():
+        if domain and size > (most[domain] or size):
+            names = fold(name for name, node in nodes.items() if node.nvlink_domain == domain)
             problems.add(
-                (*key, "gpu"),
-                f"there is no GPU {max(rail.gpu)}, as expect.gpus is {gpus}. "
-                "Count GPUs from 0, or set expect.gpus or a profile.",
-            )
-        if (rail.link_layer or document.fabric.link_layer) != "ethernet":
-            continue
-        if any(node.rails[index].netdev is None for node in nodes.values()):
-            problems.add(key, "an Ethernet rail needs its interface. Add netdev, as `rdma link` shows it.")
-        if rail.subnet is None and document.cabling is None:
-            problems.add(
-                key, "an Ethernet rail needs addresses. Add subnet, or a cabling plan with an address column."
+                ("nodes",),
+                f"{names} would be one NVLink domain, which has at most {most[domain]} nodes. "
+                "Give each entry its rack, or its nvlink_domain.",
             )
 
 

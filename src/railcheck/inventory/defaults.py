@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from railcheck.inventory.profiles import PROFILES, SourcedLimit
-from railcheck.inventory.schema import Document, Expect, Limits, Section
+from railcheck.inventory.schema import Document, Expect, Limits, NodeEntry, Section
 
 S = TypeVar("S", bound=Section)
 
@@ -39,23 +39,60 @@ _DEFAULT_SOURCES = {
 }
 
 
-def overlay(base: S, given: S) -> S:
+_OF_THE_PLATFORM = {
+    "expect": (
+        *("gpus", "gpu_model", "vbios", "power_limit_w", "gpu_hca_distance"),
+        *("nvswitch", "fabric_manager", "nvlinks", "nvlink_gbs", "nvlink_domain_nodes"),
+    ),
+    "limits": ("nccl_node_busbw", "nccl_domain_busbw"),
+    "fabric": ("pcie", "gpu_pcie"),
+}
+"""What the cluster says under these keys does not hold for a node with another profile."""
+
+
+def overlay(base: S, given: Section | None) -> S:
     """`base`, with the keys that were written out in `given`."""
-    return base.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+    return base.model_copy(
+        update={key: getattr(given, key) for key in given.model_fields_set} if given else {}
+    )
+
+
+def as_written_for(entry: NodeEntry, written: Document) -> Document:
+    """The document as it would be if all nodes were like the entry's."""
+    profile = entry.profile or _profile_for(entry, written)
+    sections = {}
+    for name, keys in _OF_THE_PLATFORM.items():
+        shared = getattr(written, name)
+        if profile != written.profile:
+            shared = shared.model_construct(
+                **{k: getattr(shared, k) for k in shared.model_fields_set - {*keys}}
+            )
+        sections[name] = overlay(shared, getattr(entry, name))
+    return written.model_copy(update={"profile": profile, **sections})
+
+
+def _profile_for(entry: NodeEntry, written: Document) -> str | None:
+    """The cluster's, unless the entry names the GPU of another."""
+    model = entry.expect.gpu_model if entry.expect else None
+    if not written.profile or PROFILES[written.profile].fits(model):
+        return written.profile
+    fitting = (name for name, each in PROFILES.items() if each.expect.gpu_model and each.fits(model))
+    return next(fitting, written.profile)
 
 
 def with_profile(document: Document) -> Document:
     if document.profile is None:
         return document
     profile = PROFILES[document.profile]
-    fabric, limits = document.fabric, document.limits
-    if "pcie" not in fabric.model_fields_set:
-        fabric = fabric.model_copy(update={"pcie": profile.pcie})
     expect = overlay(profile.expect, document.expect)
-    busbw = _profile_busbw(document.profile, expect)
-    if busbw and "nccl_node_busbw" not in limits.model_fields_set:
-        limits = limits.model_copy(update={"nccl_node_busbw": busbw.value})
+    links = {"pcie": profile.pcie, "gpu_pcie": profile.gpu_pcie}
+    figures = {key: limit.value for key, limit in profile.limits_for(expect).items()}
+    fabric, limits = _filled(document.fabric, links), _filled(document.limits, figures)
     return document.model_copy(update={"expect": expect, "fabric": fabric, "limits": limits})
+
+
+def _filled(section: S, defaults: Mapping[str, object]) -> S:
+    return section.model_copy(update={k: v for k, v in defaults.items() if k not in section.model_fields_set})
 
 
 def with_launcher(document: Document) -> Document:
@@ -69,17 +106,19 @@ def with_launcher(document: Document) -> Document:
 
 
 def limit_sources(document: Document, given_on_line: Mapping[str, int]) -> dict[str, str]:
-    sources = dict(_DEFAULT_SOURCES)
-    if document.profile and (busbw := _profile_busbw(document.profile, document.expect)):
-        sources["nccl_node_busbw"] = f"profile {document.profile}: {busbw.source}"
-    return sources | {key: f"inventory, line {line}" for key, line in given_on_line.items()}
+    of_profile = _profile_limits(document.profile, document.expect)
+    sources = {key: f"profile {document.profile}: {limit.source}" for key, limit in of_profile.items()}
+    return (
+        _DEFAULT_SOURCES | sources | {key: f"inventory, line {line}" for key, line in given_on_line.items()}
+    )
 
 
-def default_limits(document: Document) -> Limits:
+def default_limits(profile: str | None, expect: Expect) -> Limits:
     """Those that would hold if the inventory gave none."""
-    busbw = _profile_busbw(document.profile, document.expect) if document.profile else None
-    return Limits(nccl_node_busbw=busbw.value if busbw else None)
+    return Limits.model_validate(
+        {key: limit.value for key, limit in _profile_limits(profile, expect).items()}
+    )
 
 
-def _profile_busbw(profile: str, expect: Expect) -> SourcedLimit | None:
-    return PROFILES[profile].node_busbw_for(expect)
+def _profile_limits(profile: str | None, expect: Expect) -> dict[str, SourcedLimit]:
+    return PROFILES[profile].limits_for(expect) if profile else {}

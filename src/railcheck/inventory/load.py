@@ -15,7 +15,7 @@ from railcheck.inventory.defaults import limit_sources, with_launcher, with_prof
 from railcheck.inventory.model import Inventory, InventoryError, Uplink
 from railcheck.inventory.names import check_names
 from railcheck.inventory.nodes import build_nodes
-from railcheck.inventory.problems import Problems, quoted
+from railcheck.inventory.problems import KeyPath, Problems, quoted
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.schema import Document, KubernetesTransport
 from railcheck.inventory.text_file import read_bytes, read_text
@@ -37,11 +37,12 @@ def load(path: Path) -> Inventory:
     check_names(document, problems)
     crosschecks.check_settings(document, problems)
     before = problems.count
-    nodes = build_nodes(document, problems)
+    nodes = build_nodes(written, problems)
     excluded: dict[str, str] = {}
     # A refused entry's nodes would otherwise be reported again, as unknown.
     if problems.count == before:
         crosschecks.check_rails(document, nodes, problems)
+        crosschecks.check_nvlink_domains(nodes, problems)
         crosschecks.check_exemptions(document, nodes, problems)
         excluded = crosschecks.excluded_nodes(document, nodes, problems)
     digest = hashlib.sha256(text.encode())
@@ -91,10 +92,11 @@ def _validated(tree: yaml_tree.Tree, problems: Problems) -> Document:
     except ValidationError as error:
         schema_errors.report(error, problems)
         raise problems.error() from None
-    if document.profile is not None and document.profile not in PROFILES:
-        problems.stop(
-            ("profile",), f"{quoted(document.profile)} is not a profile. Choose from {', '.join(PROFILES)}."
-        )
+    profiles: dict[KeyPath, str | None] = {("profile",): document.profile}
+    profiles |= {("nodes", index, "profile"): entry.profile for index, entry in enumerate(document.nodes)}
+    for key, name in profiles.items():
+        if name is not None and name not in PROFILES:
+            problems.stop(key, f"{quoted(name)} is not a profile. Choose from {', '.join(PROFILES)}.")
     return document
 
 

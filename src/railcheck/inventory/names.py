@@ -3,7 +3,7 @@
 import re
 
 from railcheck.inventory.problems import KeyPath, Problems, quoted
-from railcheck.inventory.schema import Document
+from railcheck.inventory.schema import Document, Fabric, OwnFabric
 
 _NAME = re.compile(r"\w[\w.-]*")
 _ARGUMENT = re.compile(r"[^\s-]\S*")
@@ -41,11 +41,10 @@ def check_names(document: Document, problems: Problems) -> None:
     check_argument(document.ssh.user, ("ssh", "user"), problems)
     check_argument(document.ssh.jump, ("ssh", "jump"), problems)
     check_argument(document.nccl.login_node, ("nccl", "login_node"), problems)
-    for group, hcas in (("rails", document.fabric.rails), ("other_hcas", document.fabric.other_hcas)):
-        for index, hca in enumerate(hcas):
-            check_name(hca.hca, ("fabric", group, index, "hca"), problems)
-            check_name(hca.netdev, ("fabric", group, index, "netdev"), problems)
+    _check_hcas(document.fabric, ("fabric",), problems)
     for index, entry in enumerate(document.nodes):
+        if entry.fabric:
+            _check_hcas(entry.fabric, ("nodes", index, "fabric"), problems)
         check_argument(entry.user, ("nodes", index, "user"), problems)
         for rail, names in entry.rails.items():
             check_name(names.hca, ("nodes", index, "rails", rail, "hca"), problems)
@@ -53,3 +52,10 @@ def check_names(document: Document, problems: Problems) -> None:
     for variable in document.nccl.env:
         if not _VARIABLE.fullmatch(variable):
             problems.add(("nccl", "env", variable), "not the name of a variable. Write NAME: value.")
+
+
+def _check_hcas(fabric: Fabric | OwnFabric, key: KeyPath, problems: Problems) -> None:
+    for group, hcas in (("rails", fabric.rails), ("other_hcas", fabric.other_hcas)):
+        for index, hca in enumerate(hcas):
+            check_name(hca.hca, (*key, group, index, "hca"), problems)
+            check_name(hca.netdev, (*key, group, index, "netdev"), problems)

@@ -3,22 +3,22 @@
 import re
 from dataclasses import replace
 
-from railcheck.inventory.bounds import MAX_HCAS, MAX_NODES
-from railcheck.inventory.defaults import overlay
+from railcheck.inventory.bounds import MAX_NODES
+from railcheck.inventory.entry_terms import EntryTerms
 from railcheck.inventory.model import NodeSpec, PortSpec
 from railcheck.inventory.names import check_argument, check_name
-from railcheck.inventory.ports import fabric_ports, renamed
+from railcheck.inventory.ports import renamed
 from railcheck.inventory.problems import KeyPath, Problems, quoted
 from railcheck.inventory.ranges import expand, fold
 from railcheck.inventory.schema import Document, NodeEntry
 
 _SSH_PORT = 22
+_ONLY_DOMAIN = "1"
 
 
 def build_nodes(document: Document, problems: Problems) -> dict[str, NodeSpec]:
-    if len(document.fabric.rails) + len(document.fabric.other_hcas) > MAX_HCAS:
-        problems.stop(("fabric",), f"more than {MAX_HCAS} HCA ports. List those of one node, not of all.")
-    ports = fabric_ports(document.fabric, problems)
+    """From the document as it was written, before its profile."""
+    shared = EntryTerms.of_cluster(document, problems)
     nodes: dict[str, NodeSpec] = {}
     register = _Register(document, problems)
     for index, entry in enumerate(document.nodes):
@@ -31,18 +31,22 @@ def build_nodes(document: Document, problems: Problems) -> dict[str, NodeSpec]:
         addresses = _addresses(entry, names, key, problems)
         if register.claim_names(index, names):
             register.claim_addresses(index, addresses)
-        own_ports = renamed(ports, entry, key, problems)
+        terms = shared.for_entry(index)
+        ports = renamed(terms.ports, entry, key, problems)
         for name in names:
-            nodes[name] = _node(name, addresses.get(name, name), entry, own_ports, document)
+            nodes[name] = _node(name, addresses.get(name, name), entry, ports, terms)
     return nodes
 
 
-def _node(name: str, address: str, entry: NodeEntry, ports: list[PortSpec], document: Document) -> NodeSpec:
-    expect = overlay(document.expect, entry.expect) if entry.expect else document.expect
+def _node(name: str, address: str, entry: NodeEntry, ports: list[PortSpec], terms: EntryTerms) -> NodeSpec:
+    expect = terms.document.expect
     own = [replace(port, node=name, gpus=tuple(g for g in port.gpus if g < expect.gpus)) for port in ports]
-    rails = len(document.fabric.rails)
+    count = len(terms.document.fabric.rails)
+    rails, others = tuple(own[:count]), tuple(own[count:])
+    by_rack = (entry.rack or _ONLY_DOMAIN) if expect.nvlink_domain_nodes else None
+    domain = (entry.nvlink_domain or by_rack) if expect.gpus else None
     return NodeSpec(
-        name, address, expect, tuple(own[:rails]), tuple(own[rails:]), entry.user, entry.port, entry.rack
+        name, address, expect, rails, others, entry.user, entry.port, entry.rack, domain, terms.own_platform
     )
 
 

@@ -1,14 +1,16 @@
 """The ports of one entry under `nodes`: the fabric's HCAs, under the entry's own names."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 
 from railcheck.inventory.model import PortSpec
 from railcheck.inventory.problems import KeyPath, Problems
 from railcheck.inventory.schema import Fabric, Hca, NodeEntry
 
 
-def fabric_ports(fabric: Fabric, problems: Problems) -> list[PortSpec]:
-    """Rails first. They belong to no node yet."""
+def fabric_ports(fabric: Fabric, key_of: Callable[[str], KeyPath], problems: Problems) -> list[PortSpec]:
+    """Rails first. They belong to no node yet. `key_of` tells where a key of `fabric` was written."""
     ports = [
         replace(
             _port(rail, fabric),
@@ -17,13 +19,19 @@ def fabric_ports(fabric: Fabric, problems: Problems) -> list[PortSpec]:
             subnet=rail.subnet,
             pkey=rail.pkey,
             pcie=rail.pcie or fabric.pcie,
+            gpu_pcie=rail.gpu_pcie or fabric.gpu_pcie or rail.pcie or fabric.pcie,
             card=rail.card,
         )
         for index, rail in enumerate(fabric.rails)
     ]
-    ports += [_port(hca, fabric) for hca in fabric.other_hcas]
-    keys: list[KeyPath] = [("fabric", "rails", index) for index in range(len(fabric.rails))]
-    keys += [("fabric", "other_hcas", index) for index in range(len(fabric.other_hcas))]
+    places = count()
+    ports += [
+        replace(_port(hca, fabric), other_hca=next(places) if hca.bandwidth else None)
+        for hca in fabric.other_hcas
+    ]
+    keys = [
+        (*key_of(group), at) for group in ("rails", "other_hcas") for at in range(len(getattr(fabric, group)))
+    ]
     for what, name, first, second in _repeats(ports):
         problems.add(
             (*keys[second], what),

@@ -1,5 +1,6 @@
 """Shipped defaults for known platforms."""
 
+import re
 from dataclasses import dataclass
 
 from railcheck.inventory.schema import Expect, Pcie
@@ -17,6 +18,18 @@ class Profile:
     pcie: Pcie | None = None
     node_busbw: SourcedLimit | None = None
     node_busbw_without_nvls: SourcedLimit | None = None
+    domain_busbw: SourcedLimit | None = None
+    gpu_pcie: Pcie | None = None
+
+    def fits(self, gpu_model: str | None) -> bool:
+        """By whole words, since `B200` is in `GB200`."""
+        own = self.expect.gpu_model
+        return not (own and gpu_model) or own in re.findall(r"[A-Z0-9]+", gpu_model.upper())
+
+    def limits_for(self, expect: Expect) -> dict[str, SourcedLimit]:
+        """By key. Another GPU is not held to this one's figures."""
+        limits = {"nccl_node_busbw": self.node_busbw_for(expect), "nccl_domain_busbw": self.domain_busbw}
+        return {key: limit for key, limit in limits.items() if limit and self.fits(expect.gpu_model)}
 
     def node_busbw_for(self, expect: Expect) -> SourcedLimit | None:
         if not expect.nvls and self.node_busbw_without_nvls:
@@ -33,6 +46,20 @@ def _hgx(model: str, nvlinks: int, nvlink_gbs: float, modules: tuple[str, ...] =
         nvlink_gbs=nvlink_gbs,
         gpu_hca_distance="PXB",
         modules=modules,
+    )
+
+
+def _nvl72(model: str) -> Expect:
+    """Fabric Manager runs on the switch trays, and each HCA hangs on its GPU's Grace CPU."""
+    return Expect(
+        gpus=4,
+        gpu_model=model,
+        nvswitch=True,
+        fabric_manager=False,
+        nvlinks=18,
+        nvlink_gbs=900,
+        nvlink_domain_nodes=18,
+        gpu_hca_distance="NODE",
     )
 
 
@@ -61,6 +88,26 @@ PROFILES = {
         _hgx("B200", nvlinks=18, nvlink_gbs=900, modules=("ib_umad",)),
         Pcie(gen=5),
         SourcedLimit(630, "70% of one GPU's NVLink rate; derived and provisional"),
+    ),
+    "hgx-b300": Profile(
+        _hgx("B300", nvlinks=18, nvlink_gbs=900, modules=("ib_umad",)),
+        Pcie(gen=5),
+        SourcedLimit(800, "Oracle's health check"),
+        SourcedLimit(630, "70% of one GPU's NVLink rate; derived and provisional"),
+        gpu_pcie=Pcie(gen=6),
+    ),
+    "gb200-nvl72": Profile(
+        _nvl72("GB200"),
+        Pcie(gen=5),
+        SourcedLimit(610, "90% of the 680 GB/s that Azure measured; provisional"),
+        domain_busbw=SourcedLimit(750, "90% of the 835 GB/s that CoreWeave measured; provisional"),
+    ),
+    "gb300-nvl72": Profile(
+        _nvl72("GB300"),
+        Pcie(gen=5),
+        SourcedLimit(610, "as for GB200, whose NVLink is the same; provisional"),
+        domain_busbw=SourcedLimit(800, "where Azure warns, which expects 937 GB/s"),
+        gpu_pcie=Pcie(gen=6),
     ),
     "pcie": Profile(Expect(nvswitch=False)),
 }

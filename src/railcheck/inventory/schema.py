@@ -133,6 +133,7 @@ class Rail(Hca):
     gpu: Annotated[tuple[NonNegativeInt, ...], _SEPARATED] = ()
     subnet: Annotated[IPv4Network | IPv6Network, BeforeValidator(spellings.subnet)] | None = None
     pkey: Annotated[int, Field(ge=1, le=0xFFFF), BeforeValidator(spellings.partition_key)] | None = None
+    gpu_pcie: Pcie | None = None
     card: str | None = None
     """Rails with the same label share one PCIe link. A run also finds this out from the nodes."""
 
@@ -147,7 +148,9 @@ class Fabric(Section):
     service_level: int | None = Field(default=None, ge=0, le=15)
     """InfiniBand's. On RoCE it is the VLAN priority, which counts where ports trust PCP."""
     pcie: Pcie | None = None
-    """Of every rail's HCA. The profile gives a default."""
+    """The slowest link from every rail's HCA to the CPU. The profile gives a default."""
+    gpu_pcie: Pcie | None = None
+    """The slowest between it and its GPU, where that is another."""
     oversubscription: float = Field(default=1, ge=1)
     uplinks: int | None = Field(default=None, ge=1, le=128)
     """From each leaf of the rails to the spines."""
@@ -169,6 +172,27 @@ class Fabric(Section):
         if level is not None and level > 7 and info.data.get("link_layer") == "ethernet":
             raise ValueError(f"{level} is no Ethernet priority. Write 0 to 7.")
         return level
+
+
+class OwnFabric(Section):
+    """The keys of `fabric` that describe a node's ports. The others hold for the whole cluster."""
+
+    link_layer: Annotated[LinkLayer, _ANY_LINK_SPELLING] = "ethernet"
+    rate_gbps: Gigabits = 1
+    mtu: int = Field(default=256, ge=256, le=65535)
+    """These three defaults are never used, as only the keys that are given count."""
+    pcie: Pcie | None = None
+    gpu_pcie: Pcie | None = None
+    rails: tuple[Rail, ...] = ()
+    other_hcas: tuple[OtherHca, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_shared_keys(cls, given: object) -> object:
+        for key in given if isinstance(given, dict) else ():
+            if key in Fabric.model_fields and key not in cls.model_fields:
+                raise ValueError(f"{key} holds for the whole cluster. Give it under the top-level fabric.")
+        return given
 
 
 class Names(Section):
@@ -196,6 +220,9 @@ class Expect(Section):
     nvlink_gbs: PositiveFloat | None = None
     """One GPU's NVLink rate in one direction, GB/s."""
     nvls: bool = True
+    nvlink_domain_nodes: PositiveInt | None = None
+    """How many a whole NVLink domain has. With it, the nodes of a rack form one."""
+    imex: Annotated[Literal["always", "per_job"], _ANY_CASE] = "always"
     gpudirect: bool = True
     gpu_hca_distance: Annotated[Distance, BeforeValidator(spellings.upper_case)] | None = None
     kernel: str | None = None
@@ -243,6 +270,7 @@ class Limits(Section):
     """Of what the leaf's ports reach in pairs, as far as its uplinks are designed to carry that."""
     incast_pct: Percent | None = 90
     nccl_node_busbw: PositiveFloat | None = None
+    nccl_domain_busbw: PositiveFloat | None = None
     nccl_fabric_pct: Percent | None = 80
     nccl_fabric_busbw: PositiveFloat | None = None
     nccl_alltoall_pct: Percent | None = 60
@@ -353,10 +381,14 @@ class NodeEntry(Section):
     user: str | None = None
     port: TcpPort | None = None
     rack: str | None = None
+    nvlink_domain: str | None = None
     rails: dict[str, Names] = Field(default_factory=dict)
     """By the HCA's name under `fabric`."""
+    profile: Annotated[str, _ANY_CASE] | None = None
+    fabric: OwnFabric | None = None
     expect: Expect | None = None
-    """The keys given here replace the cluster's."""
+    limits: Limits | None = None
+    """The keys given under these three replace the cluster's."""
 
 
 class Waiver(Section):

@@ -63,7 +63,7 @@ def _complaint(detail: ErrorDetails) -> str:
     if kind == "model_type":
         return f"{value} is not a mapping. Write key: value pairs, from {_keys(_section_at(key))}."
     text = f"{value} " + _COMPLAINTS.get(kind, "does not fit here. See docs/inventory.md.").format(**context)
-    return f"{text} null turns a limit off." if key[0] == "limits" else text
+    return f"{text} null turns a limit off." if "limits" in key else text
 
 
 def _described(value: object) -> str:

@@ -33,6 +33,7 @@ TRAITS: dict[str, tuple[Callable[[_Scope], object], str]] = {
     ),
     "nvlinks": (lambda s: s.expect.gpus and s.expect.nvlinks, "the inventory declares no NVLinks"),
     "nvswitch": (lambda s: s.expect.gpus and s.expect.nvswitch, "the platform has no NVSwitch"),
+    "nvlink-domain": (lambda s: s.node.nvlink_domain, "the node is in no NVLink domain"),
     "fabric-manager": (lambda s: has_fabric_manager(s.expect), "the platform has no Fabric Manager"),
     "dcgm": (lambda s: s.expect.gpus and s.document.dcgm_level, "the inventory sets no `dcgm_level`"),
     "slurm": (lambda s: s.document.nccl.launcher == "slurm", "the launcher is not Slurm"),

@@ -1,17 +1,21 @@
 """A benchmark, declared once: who takes part, what runs, how its output is read, and what it must reach."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from railcheck.inventory.model import Inventory, PortSpec
-from railcheck.inventory.schema import Document, Fabric
+from railcheck.inventory.model import Inventory, NodeSpec, Platform, PortSpec
+from railcheck.inventory.schema import Document
 from railcheck.judge.facts import Fleet, Gpu, Node, Port
 from railcheck.judge.limits import Limit
 from railcheck.judge.records import Attempt, End, Request
 from railcheck.judge.result import Result
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Command
+
+OVER_NVLINK = "domain_all_reduce"
+"""The one benchmark of several nodes that no port carries."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +42,11 @@ class PortPairs:
     other_hcas: bool = False
     """Between those of `fabric.other_hcas` that ask for it, in place of the rails."""
 
-    def lanes(self, fabric: Fabric) -> list[int]:
-        """The numbers of the ports that take part, as in an `End`."""
+    def numbers_on(self, node: NodeSpec) -> list[int]:
+        """Of its ports that take part, as in an `End`."""
         if not self.other_hcas:
-            return list(range(len(fabric.rails)))
-        return [number for number, hca in enumerate(fabric.other_hcas, len(fabric.rails)) if hca.bandwidth]
+            return list(range(len(node.rails)))
+        return [number for number, port in enumerate(node.ports) if port.other_hca is not None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +73,8 @@ class LeafToLeaf:
 class Groups:
     """One job on each group of nodes, under the inventory's launcher."""
 
-    size: Literal["node", "pair", "ladder", "cluster"]
+    size: Literal["node", "domain", "pair", "ladder", "cluster"]
+    """Within a `domain` the job runs over NVLink alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +127,11 @@ class Task:
     @property
     def inventory(self) -> Inventory:
         return self.fleet.inventory
+
+    @property
+    def platform(self) -> Platform:
+        """The terms of its nodes."""
+        return self.inventory.platform_of(*self.request.nodes)
 
     @property
     def node(self) -> Node:
@@ -184,13 +194,18 @@ class Benchmark:
         return self.series or self.name
 
     @property
+    def uses_rails(self) -> bool:
+        others = Groups("node"), Groups("domain"), PortPairs(other_hcas=True)
+        return not isinstance(self.shape, OnNode) and self.shape not in others
+
+    @property
     def uses_gpus(self) -> bool:
         return bool({"gpus", "gpudirect"}.intersection(self.only)) or getattr(self.shape, "per", "") == "gpu"
 
 
 def ports_of(inventory: Inventory, request: Request) -> list[PortSpec]:
     """Those that carry it."""
-    if request.rails or len(request.nodes) == 1:
+    if request.rails or len(request.nodes) == 1 or request.benchmark == OVER_NVLINK:
         return [inventory.nodes[name].ports[rail] for name, rail in request.ends]
     rails = (port for name in request.nodes for port in inventory.nodes[name].rails)
     return [port for port in rails if port.rail != request.without_rail]
@@ -201,3 +216,11 @@ def subjects_of(inventory: Inventory, request: Request) -> tuple[Subject, ...]:
     if request.rails:
         return tuple(Subject(port.node, port.label) for port in ports_of(inventory, request))
     return tuple(Subject(name, gpu=request.gpu) for name in request.nodes)
+
+
+def ends_by_rail(inventory: Inventory, job: Request) -> list[list[End]]:
+    """The ports that a job's nodes have on each rail, the one that it leaves out included."""
+    rails: defaultdict[int | None, list[End]] = defaultdict(list)
+    for port in ports_of(inventory, replace(job, without_rail=None)):
+        rails[port.rail].append((port.node, port.rail or 0))
+    return list(rails.values())

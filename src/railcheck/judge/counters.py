@@ -90,12 +90,12 @@ def expect_no_link_errors(found: Changes) -> None:
 
 def expect_few_losses(port: Port, found: Changes) -> None:
     __tracebackhide__ = True
-    inventory = port.node.inventory
-    if (limit := inventory.document.limits.retransmissions) is None:
+    platform = port.node.platform
+    if (limit := platform.limits.retransmissions) is None:
         return
     lost = {name: rise for name, rise in found.risen.items() if name in _LOST}
     name = max(lost, key=lost.__getitem__, default="the loss counters")
-    source = inventory.limit_sources["retransmissions"]
+    source = platform.limit_sources["retransmissions"]
     try:
         expect_at_most(f"the rise of {name} under load", lost.get(name, 0), limit, source=source)
     except Failure as failure:  # The packets may have been lost anywhere on the way.
@@ -109,20 +109,20 @@ def expect_low_soak_ber(
 ) -> None:
     """The firmware's own BER spans the port's whole uptime, so the soak's is worked out as well."""
     __tracebackhide__ = True
-    inventory = port.node.inventory
+    platform = port.node.platform
     bits = port.spec.rate_gbps / len(port.connectors) * 1e9 * soak_s
 
     def expect_low(key: str) -> None:
         __tracebackhide__ = True
         kind = key.removesuffix("_ber")
-        if (limit := getattr(inventory.document.limits, key)) is None:
+        if (limit := getattr(platform.limits, key)) is None:
             raise NotApplicable(f"limits.{key} is off")
         with connector.judged():
             ber = getattr(last, key)
             start, end = (getattr(link, f"{kind}_errors") for link in (first, last))
             if ber is None or start is None or end is None:
                 raise unreadable(f"mlxlink gives no {kind} errors")
-            rise, source = end - start if end >= start else end, inventory.limit_sources[key]
+            rise, source = end - start if end >= start else end, platform.limit_sources[key]
             expect_at_most(
                 f"{kind} BER after the soak", max(ber, rise / bits), limit, cause="link-errors", source=source
             )

@@ -47,17 +47,17 @@ def expect_full_speed(node: Node, indices: Iterable[int], samples: list[Sample])
     refusals = []
     for index in indices:
         try:
-            _expect_full_speed(
-                Subject(node.name, gpu=index), [each for each in samples if each.index == index]
-            )
+            at, own = Subject(node.name, gpu=index), [each for each in samples if each.index == index]
+            _expect_full_clocks(at, own)
+            if not node.is_grace:
+                _expect_full_link(at, own)
         except NotChecked as refusal:
             refusals.append(refusal)
     if refusals:
         raise refusals[0]
 
 
-def _expect_full_speed(at: Subject, own: list[Sample]) -> None:
-    """Idle GPUs slow their links down, so the best sample counts; for throttling, the worst."""
+def _expect_full_clocks(at: Subject, own: list[Sample]) -> None:
     __tracebackhide__ = True
     for sample in own:
         if cause := _CAUSE_BY_ERROR.get(sample.error or ""):
@@ -69,6 +69,11 @@ def _expect_full_speed(at: Subject, own: list[Sample]) -> None:
         raise unreadable(f"nvidia-smi printed {error!r} for GPU {at.gpu} under load")
     if not own or any(sample.slowdowns is None for sample in own):
         raise unreadable(f"nvidia-smi gave no clock reasons for GPU {at.gpu} under load")
+
+
+def _expect_full_link(at: Subject, own: list[Sample]) -> None:
+    """Idle GPUs slow their links down, so the best sample counts."""
+    __tracebackhide__ = True
     for what, seen, most in (
         ("generation", [sample.generation for sample in own], own[0].max_generation),
         ("width", [sample.width for sample in own], own[0].max_width),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from railcheck.inventory.model import Inventory, PortSpec
+from railcheck.inventory.model import PortSpec
 from railcheck.inventory.schema import Pcie
 
 _LANE_GBPS = {1: 2.0, 2: 4.0, 3: 7.877, 4: 15.754, 5: 31.508, 6: 60.5}
@@ -26,17 +26,15 @@ def pcie_gbps(pcie: Pcie) -> float:
     return _LANE_GBPS[pcie.gen] * pcie.width * _PCIE_USABLE_PCT / 100
 
 
-def basis_of(inventory: Inventory, key: str) -> str:
-    return f"{key}: {inventory.limit_sources[key]}"
-
-
-def share_of_port_rate(ports: Sequence[PortSpec], percent: float | None, basis: str) -> Limit | None:
-    """A share of the slowest port's rate, unless its declared PCIe link carries less."""
+def share_of_port_rate(
+    ports: Sequence[PortSpec], percent: float | None, basis: str, *, on_gpu: bool = False
+) -> Limit | None:
+    """A share of the slowest port's rate, unless the declared PCIe path to that memory carries less."""
     if percent is None:
         return None
     rate = min(port.rate_gbps for port in ports)
     limit, how = rate * percent / 100, f"{percent:g}% of {rate:g} Gb/s"
-    for pcie in (port.pcie for port in ports if port.pcie):
+    for pcie in filter(None, (port.gpu_pcie if on_gpu else port.pcie for port in ports)):
         if (cap := pcie_gbps(pcie)) < limit:
             limit, how = cap, f"{_PCIE_USABLE_PCT}% of the declared PCIe Gen{pcie.gen} x{pcie.width}"
     return Limit(round(limit, 6), f"{how}; {basis}", ceiling=rate)

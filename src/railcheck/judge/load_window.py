@@ -20,7 +20,6 @@ from railcheck.tools.kernel_log import Xid
 class LoadWindow:
     def __init__(self, before: Fleet, after: Mapping[str, NodeRecord], soak_s: int) -> None:
         self._soak_s = soak_s
-        self._inventory = before.inventory
         self._before = before
         self._after = Fleet(before.inventory, after)
         self._read_again = after.keys()
@@ -41,7 +40,7 @@ class LoadWindow:
     def expect_no_errors(self, port: Port) -> None:
         __tracebackhide__ = True
         before, after = (node.evidence for node in self._readings(port.node))
-        limit = self._inventory.document.limits.pcie_correctable_errors
+        limit = port.node.limits.pcie_correctable_errors
         expect_each(
             [
                 lambda: counters.expect_no_link_errors(self.counter_changes(port)),
@@ -54,13 +53,13 @@ class LoadWindow:
     def expect_no_gpu_pcie_errors(self, node: Node) -> None:
         __tracebackhide__ = True
         before, after = (reading.evidence for reading in self._readings(node))
-        limit = self._inventory.document.limits.pcie_correctable_errors
+        limit = node.limits.pcie_correctable_errors
         pcie_rise.expect_no_gpu_rise(node, before, after, limit)
 
     def expect_clean_signal(self, port: Port) -> None:
         """Each link kept its bit error rate through the soak, and is still sound."""
         __tracebackhide__ = True
-        limits = self._inventory.document.limits
+        limits = port.node.limits
         if limits.effective_ber is None and (limits.symbol_ber is None or port.spec.link_layer == "ethernet"):
             raise NotApplicable("limits.effective_ber is off")
         before, after = self._readings(port.node)

@@ -76,6 +76,7 @@ _OF_NODE: dict[str, dict[str, Callable[[Node], object]]] = {
         "GPUDirect path": lambda node: node.gpudirect or "none",
         "Fabric Manager": lambda node: node.nvidia.fabric_manager_state,
         "active NVLinks": lambda node: _joined(node.nvidia.active_nvlinks.values()),
+        "NVLink clique": lambda node: _joined({gpu.status.clique: None for gpu in node.gpus}),
         "bridges that ACS redirects on": lambda node: _joined(node.redirecting_bridges),
         "devices that the IOMMU translates for": lambda node: len(node.translated_devices),
     },

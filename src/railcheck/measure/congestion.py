@@ -99,14 +99,14 @@ class Congestion:
         expect_that(
             not own.pause_storms, "the port stalled, and sent a storm of pauses", cause="packets-lost"
         )
-        self._expect_few("packets that the port discarded", own.discards, cause=_PFC_OFF)
+        self._expect_few(port, "packets that the port discarded", own.discards, cause=_PFC_OFF)
 
     def _expect_paused(self, port: Port) -> None:
         __tracebackhide__ = True
         sent = self._sent_by(port)
         own = max((own for own, _ in sent), key=lambda rise: rise.resent)
         try:
-            self._expect_few("packets sent again", own.resent, cause=_PFC_OFF)
+            self._expect_few(port, "packets sent again", own.resent, cause=_PFC_OFF)
         except Failure as failure:
             if own.pauses is None:
                 raise Failure(f"{failure}, and the port has PFC off", cause=_PFC_OFF) from None
@@ -119,12 +119,11 @@ class Congestion:
         sent[0][1].require_congestion()
         note(f"It was paused {sum(each.pauses or 0 for each, _ in sent):,} times")
 
-    def _expect_few(self, what: str, count: int, *, cause: str) -> None:
+    def _expect_few(self, port: Port, what: str, count: int, *, cause: str) -> None:
         __tracebackhide__ = True
-        inventory = self._judged.inventory
-        if (limit := inventory.document.limits.retransmissions) is None:
+        if (limit := port.node.limits.retransmissions) is None:
             raise NotApplicable("limits.retransmissions is off")
-        source = inventory.limit_sources["retransmissions"]
+        source = port.node.platform.limit_sources["retransmissions"]
         expect_at_most(f"the number of {what}", count, limit, cause=cause, source=source)
 
     def _at_leaf(self, port: Port, cause: str, message: str) -> Failure:

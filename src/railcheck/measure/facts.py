@@ -86,6 +86,12 @@ def second_batch(node: Node) -> Batch:
         *(f"{keys.PCI_DEVICES}/{pci}/{name}" for pci in addresses for name in _PCI_FILES),
         *(f"{group}/type" for group in groups),
     ]
+    on_grace = [gpu for gpu in _answering(node) if gpu.status.has_c2c and _pci_device(gpu)]
+    # One of a GPU's neighbours may be a card's DMA function, whose bridges then matter.
+    beside = [pci for gpu in on_grace for path in gpu.neighbours for pci in path]
+    files += [f"{keys.PCI_DEVICES}/{pci}/{name}" for pci in beside for name in ("modalias", *_PCI_FILES)]
+    if node.expect.gpus and not gpus:  # They may be another vendor's.
+        files.append(f"{keys.PCI_DEVICES}/*/modalias")
     nccl = if_known(lambda: nccl_candidates(node)) if node.expect.gpus else None
     links = [*groups, *map(escape, nccl or ())]
 
@@ -93,6 +99,7 @@ def second_batch(node: Node) -> Batch:
         # A device's errors are counted only if its root port reports them.
         *(pci for device in hcas + gpus for pci in (device.address, device.path[0])),
         *(pci for hca in hcas for gpu in gpus for pci in hca.bridges_to(gpu)),
+        *(pci for gpu in on_grace if gpu.neighbours for pci in (*gpu.pcie.path, *beside)),
         *_functions_of_active_cards(node),
     ]
     run = _commands(map(reads.lspci, described))
@@ -177,10 +184,12 @@ def _hca_devices(node: Node) -> list[PciDevice]:
     return [device for port in node.ports if port.pci for device in port.functions]
 
 
+def _answering(node: Node) -> list[Gpu]:
+    return (if_known(lambda: node.nvidia.answering) if node.expect.gpus else None) or []
+
+
 def _gpu_devices(node: Node) -> list[PciDevice]:
-    if not node.expect.gpus:
-        return []
-    return [device for gpu in if_known(lambda: node.nvidia.answering) or () if (device := _pci_device(gpu))]
+    return [device for gpu in _answering(node) if (device := _pci_device(gpu))]
 
 
 def _pci_device(gpu: Gpu) -> PciDevice | None:

@@ -172,10 +172,11 @@ class JudgedRun:
         return reference if declared >= _fewest_peers(series) else []
 
     def fleet_limit(self, request: Request) -> Limit:
-        key = (_fleet_series(request), self._kind(request), method := self.method(request))
+        method, tolerance = self.method(request), self._fleet_tolerance_pct(request)
+        key = (_fleet_series(request), self._kind(request), method, tolerance)
         if key in self._fleet_limits:
             return self._fleet_limits[key]
-        tolerance, reference = self._fleet_tolerance_pct(request), self.reference(request)
+        reference = self.reference(request)
         if tolerance is None:
             raise NotApplicable("limits.fleet_tolerance_pct is off")
         if not reference:
@@ -262,7 +263,7 @@ class JudgedRun:
         return _near(past, tolerance, request, f"{past:.5g} in the baseline {self.baseline.name}")
 
     def _fleet_tolerance_pct(self, request: Request) -> float | None:
-        tolerances = self.inventory.document.limits.fleet_tolerance_pct
+        tolerances = self.inventory.platform_of(*request.nodes).limits.fleet_tolerance_pct
         percent: float | None = getattr(tolerances, BENCHMARKS[request.benchmark].tolerance or "", None)
         return percent
 

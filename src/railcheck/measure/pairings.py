@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import zip_longest
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -71,3 +72,8 @@ def in_rounds(jobs: Iterable[T], nodes_of: Callable[[T], Sequence[str]]) -> list
         free[0].append(job)
         free[1].update(nodes_of(job))
     return [members for members, _ in rounds]
+
+
+def side_by_side(schedules: Iterable[Sequence[Sequence[T]]]) -> list[list[T]]:
+    """The rounds of several sets of nodes that have none in common, run together."""
+    return [[each for own in rounds for each in own] for rounds in zip_longest(*schedules, fillvalue=())]

@@ -26,6 +26,9 @@ class Readiness:
     def port(self, end: End) -> Port:
         return self.fleet.node(end[0]).ports[end[1]]
 
+    def rail_ends(self, names: Iterable[str]) -> list[End]:
+        return [(name, rail) for name in names for rail in range(len(self.fleet.inventory.nodes[name].rails))]
+
     def port_blocker(self, end: End, benchmark: Benchmark) -> NotChecked | None:
         name, require = end[0], benchmark.require
         blocker = self.node_blocker(name) or self._link_blocker(end)
@@ -40,6 +43,12 @@ class Readiness:
         if not blocker and benchmark.uses_gpus:
             blocker = self._ask(Subject(name), "gpus", lambda: blockers.require_gpus(self._node(name)))
         return blocker or self._ask(Subject(name), require, lambda: require(self._node(name)))
+
+    def nvlink_blocker(self, name: str) -> NotChecked | None:
+        """For a job that uses NVLink between nodes."""
+        if (name, "nvlink") not in self._blockers:
+            self._blockers[name, "nvlink"] = self.fleet.nvlink_domains.blocker(self._node(name))
+        return self._blockers[name, "nvlink"]
 
     def leaf(self, end: End) -> str | None:
         """The switch that the port was seen on, by its own name, or else the planned one, or else its id."""

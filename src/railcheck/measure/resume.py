@@ -220,9 +220,10 @@ class CarryOver:
 def _is_declared(request: Request, inventory: Inventory) -> bool:
     if request.benchmark not in BENCHMARKS or not all(name in inventory.nodes for name in request.nodes):
         return False
-    shape, fabric = BENCHMARKS[request.benchmark].shape, inventory.document.fabric
-    lanes = shape.lanes(fabric) if isinstance(shape, PortPairs) else range(len(fabric.rails))
-    has_rails = all(rail in lanes for rail in (*request.rails, request.without_rail) if rail is not None)
+    shape = BENCHMARKS[request.benchmark].shape
+    numbers_on = (shape if isinstance(shape, PortPairs) else PortPairs()).numbers_on
+    left_out = [] if request.without_rail is None else [(request.nodes[0], request.without_rail)]
+    has_rails = all(at in numbers_on(inventory.nodes[name]) for name, at in (*request.ends, *left_out))
     return has_rails and (request.gpu is None or request.gpu < inventory.nodes[request.nodes[0]].expect.gpus)
 
 

@@ -73,11 +73,10 @@ class Schedule:
     def skip_reason(self, benchmark: Benchmark) -> str | None:
         """Why the inventory and the options call for no such measurement."""
         inventory, partnered = self.inventory, needs_partner(benchmark)
-        needs_rails = partnered and benchmark.shape != PortPairs(other_hcas=True)
         reasons = (
             benchmark.is_off(inventory.document, self.scope.soak_s),
             applicability.skip_reason(benchmark.only, inventory, None, None),
-            needs_rails and not inventory.document.fabric.rails and "the inventory declares no rails",
+            benchmark.uses_rails and not inventory.most_rails and "the inventory declares no rails",
             partnered and len(inventory.nodes) < 2 and "the inventory has one node",
         )
         if reason := next(filter(None, reasons), None):

@@ -1,9 +1,9 @@
 """Who can take part in a benchmark, in the order in which they partner each other."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 
-from railcheck.inventory.model import Inventory
+from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.applicability import skip_reason
 from railcheck.judge.benchmark import Benchmark
@@ -22,6 +22,16 @@ def seating(inventory: Inventory, names: Iterable[str]) -> tuple[str, ...]:
         return switch_key(rails[0].cable.switch) if rails and rails[0].cable else None
 
     return tuple(pairings.across_leaves(list(names), leaf))
+
+
+def job_kind(node: NodeSpec) -> Hashable:
+    """Equal for the nodes whose collectives should be equally fast."""
+    rails = tuple((port.link_layer, port.rate_gbps) for port in node.rails)
+    return node.expect.gpus, node.expect.gpu_model, node.expect.nvls, rails
+
+
+def link_layers(node: NodeSpec) -> Hashable:
+    return frozenset(port.link_layer for port in node.rails)
 
 
 class Seats:
@@ -43,7 +53,27 @@ class Seats:
 
     def is_equipped(self, benchmark: Benchmark, name: str) -> bool:
         node = self.inventory.declared[name]
-        return not skip_reason(benchmark.only, self.inventory, node, None)
+        has_ports = node.rails or not benchmark.uses_rails
+        return bool(has_ports) and not skip_reason(benchmark.only, self.inventory, node, None)
+
+    def rows(self, benchmark: Benchmark, kind_of: Callable[[NodeSpec], Hashable]) -> list[list[str]]:
+        """`of`, split by kind. An empty seat stays in the row of the one before it."""
+        declared, seats = self.inventory.declared, self.of(benchmark)
+        kinds = {name: kind_of(declared[name]) for name in seats if name in declared}
+        rows: dict[Hashable, list[str]] = {}
+        kind = next(iter(kinds.values()), None)
+        for name in seats:
+            rows.setdefault(kind := kinds.get(name, kind), []).append(name)
+        return list(rows.values())
+
+    def likest(self, name: str, others: Iterable[str]) -> list[str]:
+        """Those of its own kind for a job or, without any, those that its rails can reach."""
+        nodes, others = self.inventory.declared, [other for other in others if other != name]
+        for kind_of in (job_kind, link_layers):
+            kind = kind_of(nodes[name])
+            if alike := [other for other in others if kind_of(nodes[other]) == kind]:
+                return alike
+        return []
 
     def present(self, benchmark: Benchmark) -> dict[str, None]:
         """An ordered set."""
@@ -65,7 +95,8 @@ class Seats:
         left = [name for name in nodes if name in self.present(benchmark)]
         if len(left) == 1:
             present = list(self.present(benchmark))
-            left = list({left[0], present[(present.index(left[0]) + 1) % len(present)]})
+            place = present.index(left[0])
+            left += self.likest(left[0], present[place:] + present[:place])[:1]
         return self.group(benchmark.name, left) if len(left) > 1 else None
 
     @cached_property

@@ -63,17 +63,28 @@ def describe(inventory: Inventory) -> Terms:
         node.name: {
             "expect": node.expect.model_dump(mode="json", exclude_defaults=True),
             "cabling": _digest(_cables([node])),
+            **_own_terms(node),
         }
         for node in inventory.declared.values()
     }
     return terms
 
 
+def _own_terms(node: NodeSpec) -> Terms:
+    own = (
+        {"fabric": node.own_platform.fabric, "limits": node.own_platform.limits} if node.own_platform else {}
+    )
+    terms: Terms = {
+        key: section.model_dump(mode="json", exclude_defaults=True) for key, section in own.items()
+    }
+    return terms | ({"nvlink_domain": node.nvlink_domain} if node.nvlink_domain else {})
+
+
 def reshaped_benchmarks(
     then: Terms, inventory: Inventory, soaks_s: tuple[int | None, int | None]
 ) -> set[str]:
     """Those that would now run with other settings. `soaks_s` holds the earlier soak and this one."""
-    new = inventory.document
+    new, now = inventory.document, describe(inventory)
     fabric, nccl = Fabric.model_validate(then["fabric"]), Nccl.model_validate(then.get("nccl", {}))
     rdma, level = Rdma.model_validate(then.get("rdma", {})), then.get("dcgm_level")
     old = new.model_copy(update={"fabric": fabric, "rdma": rdma, "nccl": nccl, "dcgm_level": level})
@@ -84,10 +95,11 @@ def reshaped_benchmarks(
     }
     if [rail.gpu for rail in fabric.rails] != [rail.gpu for rail in new.fabric.rails][: len(fabric.rails)]:
         reshaped.add(perftest.GPUDIRECT.name)
-    if _job_settings(fabric, nccl) != _job_settings(
-        new.fabric, Nccl.model_validate(describe(inventory).get("nccl", {}))
-    ):
+    if _job_settings(fabric, nccl) != _job_settings(new.fabric, Nccl.model_validate(now.get("nccl", {}))):
         reshaped.update(name for name, each in BENCHMARKS.items() if isinstance(each.shape, Groups))
+    for name in now["by_node"].keys() & then.get("by_node", {}).keys():
+        if _has_own_terms(then, now, name) and _own_rails(then, name) != _own_rails(now, name):
+            reshaped.update(name for name, each in BENCHMARKS.items() if each.uses_rails and each.uses_gpus)
     if then.get("image") != new.image:
         reshaped.update(
             name
@@ -107,7 +119,7 @@ def changes(then: Terms, then_nodes: Collection[str], inventory: Inventory) -> l
             for what, names in (("added", added), ("dropped", dropped))
             if names
         ),
-        *_limit_changes(then, inventory),
+        *_limit_changes(then, now),
         *_key_changes(_with_defaults(then), _with_defaults(now)),
         *(_node_changes(then, now) if "by_node" in then else _digest_changes(then, then_nodes, inventory)),
         *_uplink_changes(then, now),
@@ -129,9 +141,17 @@ def _job_settings(fabric: Fabric, nccl: Nccl) -> object:
     )
 
 
-def _limit_changes(then: Terms, inventory: Inventory) -> Iterator[Change]:
-    old = limit_values(Limits.model_validate(then.get("limits", {})))
-    for key, value in limit_values(inventory.document.limits).items():
+def _has_own_terms(then: Terms, now: Terms, name: str) -> bool:
+    return "fabric" in then["by_node"][name] or "fabric" in now["by_node"][name]
+
+
+def _own_rails(terms: Terms, name: str) -> object:
+    return (terms | terms["by_node"][name])["fabric"].get("rails")
+
+
+def _limit_changes(then: Terms, now: Terms) -> Iterator[Change]:
+    old, new = (limit_values(Limits.model_validate(terms.get("limits", {}))) for terms in (then, now))
+    for key, value in new.items():
         if value != old[key]:
             # This one takes the place of a percentage, so it may loosen even where there was none before.
             loosens = is_looser(key, value, old[key]) or (key == "nccl_fabric_busbw" and old[key] is None)
@@ -146,6 +166,10 @@ def _with_defaults(terms: Terms) -> dict[str, Any]:
         for key, value in section.model_validate(terms.get(name, {})).model_dump(mode="json").items()
     }
     return values | {key: terms.get(key) for key in ("cluster", "dcgm_level", "image", "virtual_machines")}
+
+
+def _fabric(terms: Terms) -> dict[str, Any]:
+    return {key: value for key, value in _with_defaults(terms).items() if key.startswith("fabric.")}
 
 
 def _key_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Change]:
@@ -183,6 +207,12 @@ def _node_changes(then: Terms, now: Terms) -> Iterator[Change]:
         old, new = then["by_node"][name], now["by_node"][name]
         for change in _key_changes(expected(old), expected(new)) if old["expect"] != new["expect"] else ():
             nodes[change].append(name)
+        if _has_own_terms(then, now, name):
+            before, after = then | old, now | new
+            for change in (*_limit_changes(before, after), *_key_changes(_fabric(before), _fabric(after))):
+                nodes[change].append(name)
+        if (domain := old.get("nvlink_domain")) != new.get("nvlink_domain"):
+            nodes[Change("the NVLink domain changed", loosens=bool(domain))].append(name)
         if old["cabling"] != new["cabling"]:
             nodes[Change("the cabling plan changed", loosens=old["cabling"] != _digest(()))].append(name)
     for change, names in nodes.items():

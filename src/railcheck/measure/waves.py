@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from railcheck.inventory.model import Inventory
-from railcheck.judge.benchmark import LeafToLeaf, PortPairs
+from railcheck.judge.benchmark import LeafToLeaf, PortPairs, ends_by_rail
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import Request
 from railcheck.judge.spines import is_hashed, may_have_spines
@@ -83,10 +83,8 @@ class Waves:
         needs: dict[Hashable, _Need] = {}
         crossings: Counter[str | None] = Counter()
         hashed = self._fabric.is_hashed
-        for rail in (
-            range(len(self._fabric.rails)) if len(job.nodes) > 1 and (self._are_thin or hashed) else ()
-        ):
-            leaves = Counter(self._readiness.leaf((name, rail)) for name in job.nodes)
+        for rail, ends in enumerate(ends_by_rail(self._inventory, job) if self._are_thin or hashed else ()):
+            leaves = Counter(map(self._readiness.leaf, ends))
             if None in leaves:
                 needs |= self._unknown_uplinks(rail, len(job.nodes) // 2, hashed=hashed)
             else:

@@ -1,6 +1,6 @@
 """Put a run's results together, and give its verdict."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -153,7 +153,9 @@ def _partial_reasons(
         yield f"These checks of the whole suite were not collected: {names}."
     if with_gpus := [node.name for node in nodes if node.undeclared_gpus]:
         yield f"There are GPUs in {fold(with_gpus)}, but the inventory declares none, so none was tested."
-    if not inventory.document.fabric.rails:
+    for clique in judged.fleet.nvlink_domains.undeclared():
+        yield f"{fold(clique)} share NVLink, but the inventory has them in no domain, so that was not tested."
+    if not inventory.most_rails:
         linked = [node.name for node in judged.fleet.nodes if node.undeclared_active_ports or _has_link(node)]
         if linked:
             yield f"There are active RDMA ports in {fold(linked)}, but the inventory declares no rails."
@@ -198,15 +200,15 @@ def _usable(checks: Sequence[Check], findings: Sequence[Finding], judged: Judged
     if any(part.type == "rail" for part in parts):
         return set()
     switches = {part.switch for part in parts if part.type == "switch"}
-    rails = range(len(judged.inventory.document.fabric.rails) if switches else 0)
+    domains = judged.inventory.nvlink_domains
     passed = {subject.node for check in checks if check.outcome == "passed" for subject in check.subjects}
     unmade = (check for check in checks if check.outcome == "not_checked")
     blamed = {part.node for part in parts} | {
         s.node for check in unmade if not check.at or check.cause == "not-run" for s in check.subjects
     }
-    return {
-        n for n in passed - blamed if not any(judged.readiness.leaf((n, rail)) in switches for rail in rails)
-    }
+    blamed.update(name for part in parts if part.nvlink_domain for name in domains[part.nvlink_domain])
+    ends = judged.readiness.rail_ends(passed if switches else ())
+    return passed - blamed - {end[0] for end in ends if judged.readiness.leaf(end) in switches}
 
 
 def _coverage(
@@ -269,10 +271,19 @@ def _limits(inventory: Inventory) -> list[LimitUsed]:
             return ", ".join(f"{key} {shown(each)}" for key, each in value.items())
         return "off" if value is None else f"{value:g}"
 
-    values = inventory.document.limits.model_dump()
+    nodes: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for platform, names in inventory.platforms.items():
+        values = platform.limits.model_dump()
+        for key, source in platform.limit_sources.items():
+            nodes[key, shown(values[key]), source] += names
     return [
-        LimitUsed(key=key, value=shown(values[key]), source=source)
-        for key, source in inventory.limit_sources.items()
+        LimitUsed(
+            key=key,
+            value=value,
+            source=source,
+            nodes=fold(names) if len(names) < len(inventory.nodes) else None,
+        )
+        for (key, value, source), names in nodes.items()
     ]
 
 

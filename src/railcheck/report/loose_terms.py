@@ -1,14 +1,14 @@
 """All that makes a verdict say less than it would by default. It stands beside the verdict, and is signed."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
 from railcheck.diagnose.results import Check
 from railcheck.inventory.defaults import default_limits
-from railcheck.inventory.model import Inventory
+from railcheck.inventory.model import Inventory, Platform
 from railcheck.inventory.profiles import PROFILES
 from railcheck.inventory.schema import Expect
 from railcheck.inventory.strictness import in_words, is_looser, limit_values
@@ -36,7 +36,10 @@ def loose_terms(results: Results, judged: JudgedRun) -> list[LooseTerm]:
         *(LooseTerm(kind="waiver", text=each) for each in _waivers(results)),
         *(LooseTerm(kind="out_of_scope", text=each) for each in _out_of_scope(results, judged)),
         *(LooseTerm(kind="not_made", text=each) for each in _not_made(results)),
-        *(LooseTerm(kind="limit", text=each) for each in (*_limits(inventory), *_expectations(inventory))),
+        *(
+            LooseTerm(kind="limit", text=each)
+            for each in (*_limits(inventory), *_expectations(inventory), *_short_domains(inventory))
+        ),
         *(LooseTerm(kind="limit", text=each) for each in _missing_floors(results, inventory)),
         *(LooseTerm(kind="loosened", text=each) for each in _loosened(results)),
         *(LooseTerm(kind="uplinks", text=each) for each in _unjudged_uplinks(judged)),
@@ -117,48 +120,63 @@ def _missing_floors(results: Results, inventory: Inventory) -> Iterator[str]:
 
 
 def _limits(inventory: Inventory) -> Iterator[str]:
-    document = inventory.document
-    given, defaults = limit_values(document.limits), limit_values(default_limits(document))
+    nodes: defaultdict[str, list[str]] = defaultdict(list)
+    for platform, names in inventory.platforms.items():
+        for told in _loose_limits(platform, names, inventory):
+            nodes[told] += names
+    return _for_nodes(nodes, inventory)
+
+
+def _loose_limits(platform: Platform, names: list[str], inventory: Inventory) -> Iterator[str]:
+    usual = default_limits(platform.profile, inventory.nodes[names[0]].expect)
+    given, defaults = limit_values(platform.limits), limit_values(usual)
     if given["nccl_fabric_busbw"] is not None:  # It takes the place of the percentage.
-        defaults["nccl_fabric_busbw"], given["nccl_fabric_pct"] = (
-            _default_ring_limit(inventory),
-            defaults["nccl_fabric_pct"],
-        )
+        defaults["nccl_fabric_busbw"] = _ring_limit(replace(platform, limits=usual), names, inventory)
+        given["nccl_fabric_pct"] = defaults["nccl_fabric_pct"]
     for key, value in given.items():
         if is_looser(key, value, defaults[key]):
-            yield f"limits.{key} is {in_words(value)}; the default is {in_words(defaults[key])}."
-    if (
-        given["nccl_node_busbw"] is defaults["nccl_node_busbw"] is None
-        and "nccl_node_busbw" in inventory.limit_sources
-    ):
-        yield "limits.nccl_node_busbw is off."
+            yield f"limits.{key} is {in_words(value)}; the default is {in_words(defaults[key])}"
+    for key in ("nccl_node_busbw", "nccl_domain_busbw"):
+        if given[key] is defaults[key] is None and key in platform.limit_sources:
+            yield f"limits.{key} is off"
 
 
-def _default_ring_limit(inventory: Inventory) -> float | None:
-    document = inventory.document.model_copy(update={"limits": default_limits(inventory.document)})
-    pair = tuple(name for name, node in inventory.nodes.items() if node.expect.gpus and node.rails)[:2]
-    task = Task(Request(nccl.ALL_REDUCE.name, pair), Fleet(replace(inventory, document=document), {}))
+def _ring_limit(platform: Platform, names: list[str], inventory: Inventory) -> float | None:
+    nodes = [node for name in names if (node := inventory.nodes[name]).expect.gpus and node.rails][:2]
+    pair = {node.name: replace(node, own_platform=platform) for node in nodes}
+    task = Task(Request(nccl.ALL_REDUCE.name, tuple(pair)), Fleet(replace(inventory, nodes=pair), {}))
     with suppress(NotChecked):
         if len(pair) == 2 and (limit := nccl.ALL_REDUCE.limit(task)):
             return limit.value
     return None
 
 
+def _for_nodes(nodes: Mapping[str, list[str]], inventory: Inventory) -> Iterator[str]:
+    for told, names in nodes.items():
+        yield f"{told}." if len(names) == len(inventory.nodes) else f"On {text.ranges(names)}, {told}."
+
+
+def _short_domains(inventory: Inventory) -> Iterator[str]:
+    sizes = Counter(node.nvlink_domain for node in inventory.declared.values())
+    for domain, names in inventory.nvlink_domains.items():
+        if sizes[domain] < (whole := inventory.nodes[names[0]].expect.nvlink_domain_nodes or 0):
+            yield f"NVLink domain {domain} is declared with {sizes[domain]} nodes; a whole one has {whole}."
+
+
 def _expectations(inventory: Inventory) -> Iterator[str]:
     """Those that switch checks off, or ask less than the profile does."""
-    profile = inventory.document.profile
-    usual = PROFILES[profile].expect if profile else Expect()
     nodes: defaultdict[str, list[str]] = defaultdict(list)
     for node in (node for node in inventory.nodes.values() if node.expect.gpus):
+        profile = inventory.platform_of(node.name).profile
+        usual = PROFILES[profile].expect if profile else Expect()
         for key in _EXPECTED_UNLESS_SAID:
             value, default = getattr(node.expect, key) or 0, getattr(usual, key) or 0
             if value < default:
                 told = "false" if isinstance(default, bool) else f"{value:g}; the default is {default:g}"
                 nodes[f"expect.{key} is {told}"].append(node.name)
-        if node.expect.nvswitch and node.expect.fabric_manager is False:
+        if node.expect.nvswitch and node.expect.fabric_manager is False and usual.fabric_manager is None:
             nodes["expect.fabric_manager is false"].append(node.name)
-    for told, names in nodes.items():
-        yield f"{told}." if len(names) == len(inventory.nodes) else f"On {text.ranges(names)}, {told}."
+    return _for_nodes(nodes, inventory)
 
 
 def _loosened(results: Results) -> Iterator[str]:

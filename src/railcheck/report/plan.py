@@ -11,7 +11,6 @@ from railcheck.judge.catalogue import BENCHMARKS, SERIES
 from railcheck.judge.catalogue.gpu.models import expected_model
 from railcheck.judge.catalogue.perftest import LEAF_LOAD
 from railcheck.judge.checking import NotChecked, quantity
-from railcheck.judge.limits import basis_of
 from railcheck.judge.records import Records, Request
 from railcheck.measure.estimate import Step, step_for, steps_for, total_seconds
 from railcheck.measure.judged_run import JudgedRun
@@ -44,7 +43,7 @@ def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
     steps.sort(key=lambda step: list(PHASES).index(type(step.benchmark.shape)))
     rounds = Counter(type(step.benchmark.shape) for step in steps)
 
-    yield f"{inventory.document.cluster}: {fold(scope.nodes)}, {len(inventory.document.fabric.rails)} rails"
+    yield f"{inventory.document.cluster}: {fold(scope.nodes)}, {inventory.most_rails} rails"
     of_rdma = rounds[PortPairs] + rounds[LeafToLeaf] + rounds[ManyToOne]
     counts = f"{of_rdma} RDMA rounds and {rounds[Groups]} NCCL rounds"
     first = f"{counted(rounds[OnNode], 'round')} on each node, then " * bool(rounds[OnNode])
@@ -87,7 +86,7 @@ def _limit(judged: JudgedRun, request: Request) -> str:
     if benchmark is LEAF_LOAD:
         percent, source = (
             judged.inventory.document.limits.leaf_load_pct,
-            basis_of(judged.inventory, "leaf_load_pct"),
+            judged.inventory.platform.basis("leaf_load_pct"),
         )
         return f"  {benchmark.title}: at least {percent:g}% of what the uplinks should carry ({source})"
     scale = (

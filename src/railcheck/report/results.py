@@ -86,6 +86,8 @@ class LimitUsed(BaseModel):
     key: str
     value: str
     source: str
+    nodes: str | None = None
+    """Where it does not hold for all."""
 
 
 class WaiverUse(BaseModel):

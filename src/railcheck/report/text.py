@@ -40,6 +40,7 @@ PART_TYPES = {
     "switch": "Switch",
     "rail": "Rail",
     "node": "Chassis",
+    "nvlink_domain": "NVLink domain",
 }
 
 
@@ -118,6 +119,8 @@ def places(subjects: Iterable[Subject], longest: int = 160) -> str:
 
 
 def part_name(part: Part) -> str:
+    if part.nvlink_domain:
+        return f"NVLink domain {part.nvlink_domain}"
     if part.node is None:
         port = part.switch_port and f"port {part.switch_port}"
         return " ".join(filter(None, (part.type, part.switch or part.hca, port)))

@@ -23,6 +23,7 @@ _FACT = (
     r"|NET/[\w -]{1,40}: Using (?P<devices>\[[^;]{0,4000}); OOB"
     r"|NET/OFI Selected [Pp]rovider is (?P<provider>\w{1,40})"
     r"|(?P<fallback>NET/IB ?: No device found|Failed to open libibverbs)"
+    r"|MNNVL 1 cliqueId \w{1,16} cliqueSize (?P<clique>\d{1,6}) cliqueRank"
     r"|NCCL version (?P<version>\d{1,3}\.\d{1,3}\.\d{1,3})"
     r"|(?:Channel|CollNet|Ring) .{0,100}?(?:\[(?P<direction>send|receive)\])? via "
     r"(?:NET/(?P<channel>[^/]{1,60})|COLLNET/[^/]{1,60})/(?P<device>\d{1,4})(?:\(\d{1,7}\))?"
@@ -64,6 +65,8 @@ class Host:
     """Those that sent only through host memory, while others sent with GPUDirect RDMA."""
     provider: str | None = None
     """libfabric's, such as `efa` or `tcp`."""
+    clique_size: int = 0
+    """How many ranks it shares NVLink with, where multi-node NVLink is on."""
 
     @property
     def transport(self) -> Transport:
@@ -123,6 +126,7 @@ def _host(facts: list[re.Match[str]]) -> Host:
         version=next(iter(stated("version")), None),
         staged_hcas=staged_hcas,
         provider=next((name for name, _ in Counter(stated("provider")).most_common(1)), None),
+        clique_size=max(map(int, stated("clique")), default=0),
     )
 
 

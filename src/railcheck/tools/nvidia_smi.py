@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from railcheck.tools import Argv, Unreadable, nvidia_smi_health
 from railcheck.tools import nvidia_smi_text as smi
@@ -62,6 +62,16 @@ _FAILURE_BY_EXIT_CODE: dict[int | None, Failure] = {
     18: "driver-library-mismatch",
 }
 
+_NAMELESS = "NVIDIA Graphics Device"
+"""As a driver calls a GPU that is newer than itself."""
+_NAME_BY_DEVICE_ID = {
+    "0x290110DE": "NVIDIA B200",
+    "0x294110DE": "NVIDIA GB200",
+    "0x318210DE": "NVIDIA B300",
+    "0x31A110DE": "NVIDIA GB300",
+    "0x31C210DE": "NVIDIA GB300",
+}
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _FLAGS = {"Yes": True, "No": False, "Enabled": True, "Disabled": False, "Active": True, "Not Active": False}
 _BLOCK = re.compile(r"\nGPU (?=[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:)")
 _BAD_INFOROM = re.compile(r"infoROM is corrupted at gpu ([0-9A-Fa-f:]+\.\d)")
@@ -69,6 +79,16 @@ _NVLINK_GPU = re.compile(r"GPU (\d{1,3}): (.*)")
 # An idle link may sleep, and wakes when it is used.
 _NVLINK = re.compile(r"Link \d+(?:: (\d+(?:\.\d+)?) GB/s.*|: <inactive>|( in Sleep state))")
 _SAMPLE = re.compile(r"\d{1,3}, .*")
+
+
+class Clique(NamedTuple):
+    """GPUs can use NVLink between nodes only if both values are equal."""
+
+    cluster_uuid: str
+    number: str
+
+    def __str__(self) -> str:
+        return f"clique {self.number} of {self.cluster_uuid}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +114,10 @@ class Gpu:
     """Those of `SLOWDOWNS` that are active."""
     fabric_state: str | None
     fabric_status: str | None
+    clique: Clique | None
+    """None where NVLink ends within the node."""
+    has_c2c: bool
+    """It reaches its host over NVLink-C2C, and not over PCIe."""
     replays: int | None
     """PCIe packets sent again since the GPU's last reset."""
     lifetime_uncorrectable_ecc: int | None
@@ -234,6 +258,8 @@ def _gpu(index: int, pci: str, block: str, *, corrupt_inforom: bool) -> Gpu:
     pending = {"ECC off": _turns(ecc_mode, "Disabled"), "MIG on": _turns(mig_mode, "Enabled")}
     health = nvidia_smi_health.judge(block, corrupt_inforom=corrupt_inforom)
     name = smi.field(block, "Product Name")
+    if name == _NAMELESS:
+        name = _NAME_BY_DEVICE_ID.get(smi.field(block, "Device Id") or "", name)
     if name is None:
         health.unread["model"] = "no name"
     if "\n    Processes" not in block:
@@ -256,6 +282,8 @@ def _gpu(index: int, pci: str, block: str, *, corrupt_inforom: bool) -> Gpu:
         slowdowns=_slowdowns([smi.field(reasons, reason) for reason in SLOWDOWNS]),
         fabric_state=smi.answer(fabric, "State"),
         fabric_status=smi.field(fabric, "Status"),  # An error here is the fabric's answer.
+        clique=_clique(fabric),
+        has_c2c=smi.field(block, "GPU C2C Mode") == "Enabled",
         replays=smi.number(smi.field(block, "Replays Since Reset")),
         lifetime_uncorrectable_ecc=_uncorrectable(aggregate.partition("Aggregate")[0]),
         corrected_ecc=_corrected(volatile),
@@ -268,6 +296,11 @@ def _gpu(index: int, pci: str, block: str, *, corrupt_inforom: bool) -> Gpu:
         pending_modes=tuple(change for change, is_pending in pending.items() if is_pending),
         health=health,
     )
+
+
+def _clique(fabric: str) -> Clique | None:
+    uuid, number = smi.answer(fabric, "ClusterUUID") or "", smi.answer(fabric, "CliqueId")
+    return Clique(uuid.lower(), number) if number and _UUID.fullmatch(uuid) and uuid.strip("0-") else None
 
 
 def _turns(mode: str, value: str) -> bool:

@@ -33,6 +33,8 @@ class Options:
     traffic_class: int | None = None
     cuda_bus_id: str | None = None
     dmabuf: bool = False
+    data_direct: bool = False
+    """It implies `dmabuf`."""
     margin_s: int | None = None
     """Left unmeasured at each end of the duration. perftest's own default is a quarter of it."""
     service_level: int | None = None
@@ -105,9 +107,9 @@ def _cuda_flags(options: Options, offered: frozenset[str] | None, cuda_index: in
         words = [f"--use_cuda={cuda_index}"]
     else:
         words = [f"--use_cuda_bus_id={options.cuda_bus_id}"]
-    if options.dmabuf and (offered is None or "--use_cuda_dmabuf" in offered):
+    if (options.dmabuf or options.data_direct) and (offered is None or "--use_cuda_dmabuf" in offered):
         words.append("--use_cuda_dmabuf")  # Rejected unless it follows the flag that picks the GPU.
-    return words
+    return words + ["--use_data_direct"] * options.data_direct
 
 
 _FLAG_LINE = re.compile(r"^[ \t]{0,16}(?:(-\w),?[ \t]{1,8})?(--\w[\w-]*)?", re.MULTILINE)

@@ -31,17 +31,33 @@ class Cabling:
     is_rail_optimised: bool
 
 
-def find_cabling(
+Kind = tuple[Sequence[Slot], Sequence[Addressing], Mapping[str, Sequence[str]]]
+"""Its rails, their addressing, and every node with the name that the draft gives each of its rails."""
+
+
+def find_cabling(kinds: Sequence[Kind], uplinks: Sequence[SwitchCable], remarks: Remarks) -> Cabling:
+    rows = [row for kind in kinds for row in _rows(*kind, remarks)]
+    routed = sum(each.is_routed * len(labels) for _, addressing, labels in kinds for each in addressing)
+    between = sorted((*_switch_port(near), *_switch_port(far), "", "") for near, far in uplinks)
+    rails, _, labels = kinds[0]
+    known = [own for name in labels if all(own := [_switch(slot.seen.get(name)) for slot in rails])]
+    return Cabling(
+        text=_csv([*rows, *between], len(_COLUMNS) if routed else 4) if any(row[2] for row in rows) else "",
+        gaps=frozenset(name for name, _, switch, port, *_ in rows if not (switch and port)),
+        has_every_address=sum(bool(row[4]) for row in rows) == routed,
+        is_rail_optimised=len(rails) > 1 and by_half(len(set(own)) == len(own) for own in known),
+    )
+
+
+def _rows(
     rails: Sequence[Slot],
     addressing: Sequence[Addressing],
     labels: Mapping[str, Sequence[str]],
-    uplinks: Sequence[SwitchCable],
     remarks: Remarks,
-) -> Cabling:
-    """`labels` has every node, with the name that the draft gives each of its rails."""
+) -> list[tuple[str, ...]]:
     leaves = {name: tuple(_switch(slot.seen.get(name)) for slot in rails) for name in labels}
     patterns = _patterns(leaves.values())
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for name, own in leaves.items():
         for rail, slot in enumerate(rails):
             port, expected = slot.seen.get(name), patterns.get(own, own)[rail]
@@ -51,17 +67,7 @@ def find_cabling(
                 far_end = expected, ""
             addresses = _addresses(port) if port and addressing[rail].is_routed else ("", "")
             rows.append((name, labels[name][rail], *far_end, *addresses))
-    known = [own for own in leaves.values() if all(own)]
-    routed = sum(each.is_routed for each in addressing)
-    between = sorted((*_switch_port(near), *_switch_port(far), "", "") for near, far in uplinks)
-    return Cabling(
-        text=_csv([*rows, *between], len(_COLUMNS) if routed else 4)
-        if any(map(any, leaves.values()))
-        else "",
-        gaps=frozenset(name for name, _, switch, port, *_ in rows if not (switch and port)),
-        has_every_address=sum(bool(row[4]) for row in rows) == routed * len(labels),
-        is_rail_optimised=len(rails) > 1 and by_half(len(set(own)) == len(own) for own in known),
-    )
+    return rows
 
 
 def _harmless(text: str | None) -> str:

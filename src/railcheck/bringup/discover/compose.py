@@ -5,18 +5,13 @@ from dataclasses import dataclass
 
 from railcheck.bringup.discover.cabling import Cabling, find_cabling
 from railcheck.bringup.discover.draft import Comment, Entries, Remarks
-from railcheck.bringup.discover.fabric import FabricDraft
 from railcheck.bringup.discover.files import load_text
-from railcheck.bringup.discover.gpus import gpu_count, gpu_platform, gpudirect
-from railcheck.bringup.discover.hosts import hosts
+from railcheck.bringup.discover.gpus import gpu_count
+from railcheck.bringup.discover.kind_draft import KindDraft
+from railcheck.bringup.discover.kinds import find_kinds
 from railcheck.bringup.discover.launching import nccl_entries
-from railcheck.bringup.discover.layout import find_layout
-from railcheck.bringup.discover.node_entries import NodeEntries
-from railcheck.bringup.discover.observed_port import observed_ports
 from railcheck.bringup.discover.soft_roce import light_load
-from railcheck.bringup.discover.subnets import rail_addressing
 from railcheck.bringup.discover.uplinks import find_uplinks
-from railcheck.bringup.discover.versions import firmware, versions
 from railcheck.bringup.discover.yaml_text import render
 from railcheck.bringup.errors import BringupError
 from railcheck.bringup.text import folded, one_line
@@ -51,39 +46,47 @@ def unanswered(fleet: Fleet) -> list[str]:
 def compose(fleet: Fleet, slurm: Sequence[Evidence], head: Entries, cabling_name: str) -> Draft:
     """`head` holds the keys that the user gave. At least one node must have answered."""
     nodes, remarks = fleet.nodes, Remarks()
-    layout = find_layout({node.name: observed_ports(node) for node in nodes})
-    profile, of_gpus = gpu_platform(nodes, layout, remarks)
-    of_gpus += gpudirect(nodes, layout, remarks)
-    expect = of_gpus + hosts(nodes, remarks) + versions(nodes, remarks) + firmware(nodes, layout, remarks)
-    most_ranks = gpu_count(nodes) * (len(fleet.inventory.nodes) if layout.rails else 1)
+    main, *others = find_kinds(nodes, remarks)
+    elsewhere = {node.name for own in others for node in own}
+    kinds = [
+        KindDraft(fleet, main, [name for name in fleet.inventory.nodes if name not in elsewhere], remarks)
+    ]
+    kinds += [KindDraft(fleet, own, [node.name for node in own], remarks, is_main=False) for own in others]
+    layout, profile = kinds[0].layout, kinds[0].profile
+    most_ranks = gpu_count(main) * (len(fleet.inventory.nodes) if layout.rails else 1)
     nccl = nccl_entries(fleet, slurm, remarks) if most_ranks > 1 else []
     rdma = light_load(layout, remarks)
-    addressing = rail_addressing(layout.rails, fleet, remarks)
-    fabric = FabricDraft(layout, addressing, remarks)
-    members = NodeEntries(fleet.inventory.nodes, layout, fabric.netdev, remarks)
-    uplinks = find_uplinks(fleet, layout.rails, remarks)
-    cabling = find_cabling(layout.rails, addressing, members.rail_labels, uplinks.cables, remarks)
+    uplinks = find_uplinks(fleet, [slot for kind in kinds for slot in kind.layout.rails], remarks)
+    of_kinds = [(kind.layout.rails, kind.addressing, kind.members.rail_labels) for kind in kinds]
+    cabling = find_cabling(of_kinds, uplinks.cables, remarks)
     if guests := [node.name for node in nodes if node.is_virtual]:
         remarks.checks.append(
             f"What the virtual machines {fold(guests)} cannot see, such as PCIe links, is out of scope. "
             "Check that on the hypervisor."
         )
+    profiles = ", ".join(dict.fromkeys(kind.profile or "none" for kind in kinds))
     summary = (
-        f"{len(nodes)} of {len(fleet.inventory.nodes)} nodes answered. Profile: {profile or 'none'}. "
+        f"{len(nodes)} of {len(fleet.inventory.nodes)} nodes answered. Profile: {profiles}. "
         f"Rails: {len(layout.rails)}. Other HCAs: {len(layout.others)}."
     )
 
     def draft(without_plan: str | None) -> Draft:
-        of_fabric = fabric.entries(
-            PROFILES[profile].pcie if profile else None,
-            uplinks.entries,
-            rail_optimised=cabling.is_rail_optimised,
-            addresses_in_plan=not without_plan and cabling.has_every_address,
+        has_addresses = not without_plan and cabling.has_every_address
+        shared: Entries = [
+            *uplinks.entries,
+            *([("rail_optimised", True)] if cabling.is_rail_optimised else []),
+        ]
+        of_fabric = kinds[0].fabric.entries(
+            PROFILES.get(profile or ""), shared, addresses_in_plan=has_addresses
         )
-        entries: Entries = [_GAP, *head, *([("profile", profile)] if profile else [])]
-        entries += [_GAP, ("fabric", of_fabric), _GAP, ("nodes", members.entries())]
+        if others:  # Nothing of one kind's hardware may then pass to another.
+            members = [entry for kind in kinds for entry in kind.own_entries(addresses_in_plan=has_addresses)]
+        else:
+            members = kinds[0].members.entries()
+        entries: Entries = [_GAP, *head, *([("profile", profile)] if profile and not others else [])]
+        entries += [_GAP, ("fabric", of_fabric), _GAP, ("nodes", members)]
         entries += [] if without_plan else [("cabling", cabling_name)]
-        entries += [_GAP, ("expect", expect), ("rdma", rdma), ("nccl", nccl)]
+        entries += [_GAP, ("expect", [] if others else kinds[0].expect), ("rdma", rdma), ("nccl", nccl)]
         entries += [("virtual_machines", True)] if guests else []
         load_text(render(entries), {cabling_name: cabling.text})
         checks = [*remarks.checks, *filter(None, [without_plan] if layout.rails else [])]

@@ -8,24 +8,29 @@ from railcheck.bringup.discover.majority import usual, usual_number
 from railcheck.bringup.discover.observed_port import ObservedPort
 from railcheck.bringup.discover.pairing import rivals
 from railcheck.bringup.discover.subnets import Addressing
+from railcheck.inventory.profiles import Profile
 from railcheck.inventory.ranges import fold
-from railcheck.inventory.schema import LinkLayer, Pcie
+from railcheck.inventory.schema import LinkLayer
 
 _FULL_MTU: dict[LinkLayer, int] = {"ethernet": 4200, "infiniband": 4096}
 _SMALLEST_FULL_ROCE_MTU = 4192
 
 
 class FabricDraft:
-    def __init__(self, layout: Layout, addressing: Sequence[Addressing], remarks: Remarks) -> None:
+    def __init__(
+        self, layout: Layout, addressing: Sequence[Addressing], remarks: Remarks, *, needs_rails: bool
+    ) -> None:
         self._layout, self._addressing, self._remarks = layout, addressing, remarks
-        rails = [slot.usual for slot in layout.rails]
+        rails = [slot.usual for slot in layout.rails or ([] if needs_rails else layout.others)]
         self._link_layer: LinkLayer = usual(port.link_layer for port in rails) or "ethernet"
         self._rate = self._usual_rate(rails)
         self._mtu = self._usual_mtu(rails)
-        self._pcie = usual(port.pcie for port in rails)
+        self._pcie = usual(slot.usual.pcie for slot in layout.rails)
+        self._gpu_pcie = usual(slot.usual.gpu_pcie for slot in layout.rails)
         for slot in layout.declared:
             self._compare(slot)
-        self._note_doubts()
+        if layout.rails or needs_rails:
+            self._note_doubts()
 
     def netdev(self, slot: Slot) -> str | None:
         """The interface that the draft declares. InfiniBand needs none."""
@@ -35,15 +40,18 @@ class FabricDraft:
         is_rail = any(slot is rail for rail in self._layout.rails)
         return port.netdev or (f"unknown-{port.hca}-{port.number}" if is_rail else None)
 
+    def links(self, profile: Profile | None) -> Entries:
+        """The PCIe links that are not the profile's."""
+        found = {"pcie": self._pcie, "gpu_pcie": self._gpu_pcie or self._pcie}
+        due = {"pcie": profile and profile.pcie, "gpu_pcie": (profile and profile.gpu_pcie) or self._pcie}
+        return [(key, link.model_dump()) for key, link in found.items() if link and link != due[key]]
+
     def entries(
-        self, profile_pcie: Pcie | None, uplinks: Entries, *, rail_optimised: bool, addresses_in_plan: bool
+        self, profile: Profile | None, shared: Entries, *, addresses_in_plan: bool, in_full: bool = False
     ) -> Entries:
+        """`in_full` leaves no key to the cluster's fabric."""
         entries: Entries = [("link_layer", self._link_layer), ("rate_gbps", self._rate), ("mtu", self._mtu)]
-        if self._pcie and self._pcie != profile_pcie:
-            entries.append(("pcie", self._pcie.model_dump()))
-        entries += uplinks
-        if rail_optimised:
-            entries.append(("rail_optimised", True))
+        entries += self.links(profile) + shared
         rails = []
         for slot, addressing in zip(self._layout.rails, self._addressing, strict=True):
             rail = self._port(slot)
@@ -54,7 +62,8 @@ class FabricDraft:
             if slot.usual.pcie and slot.usual.pcie != self._pcie:
                 rail["pcie"] = slot.usual.pcie.model_dump()
             rails.append(rail)
-        entries += [("rails", rails), ("other_hcas", list(map(self._port, self._layout.others)))]
+        for key, listed in (("rails", rails), ("other_hcas", list(map(self._port, self._layout.others)))):
+            entries.append((key, listed or (() if in_full else [])))
         for why, is_management in (
             ("carrying the SSH connection or the default route", True),
             ("without a link", False),

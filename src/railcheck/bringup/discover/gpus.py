@@ -1,6 +1,6 @@
 """The profile, and what the draft expects of the GPUs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from railcheck.bringup.discover.draft import Entries, Remarks
@@ -12,6 +12,7 @@ from railcheck.inventory.profiles import PROFILES
 from railcheck.judge.facts import Node, reads
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.gpu import is_model
+from railcheck.judge.facts.nvidia import other_vendor
 from railcheck.tools import topology
 
 
@@ -24,10 +25,7 @@ def gpu_platform(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> tup
     count = gpu_count(nodes)
     models = {node.name: if_known(partial(_models, node)) for node in nodes}
     model = usual(models.values())
-    for node in nodes:
-        remarks.compare(node.name, "the number of GPUs", node.expect.gpus, count)
-        if count and node.expect.gpus:
-            remarks.compare(node.name, "the GPU model", models[node.name], model)
+    _note_differences(nodes, count, models, remarks)
     if not count:
         return None, [("gpus", 0)]
     if model is None:
@@ -40,15 +38,17 @@ def gpu_platform(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> tup
     if by_half(nvidia_devices(node.evidence.record, GPU_CLASS) > count for node in whole):
         remarks.checks.append(f"The PCI bus has more GPUs than the {count} that nvidia-smi shows. Why?")
     linked = _showing_nvlinks(whole, remarks)
-    has_nvswitch = count > 4 and by_half(map(_has_nvswitch, linked))
+    in_rack = by_half(node.is_grace and any(gpu.status.fabric_state for gpu in node.gpus) for node in whole)
+    has_nvswitch = in_rack or (count > 4 and by_half(map(_has_nvswitch, linked)))
     is_one_model = len({gpu.name for gpu in whole[0].gpus}) == 1 if whole else False
     entries: Entries = []
-    if has_nvswitch and by_half(map(_is_managed_from_outside, whole)):
+    if in_rack or (has_nvswitch and by_half(map(_is_managed_from_outside, whole))):
         entries.append(("fabric_manager", False))
     for name, profile in PROFILES.items():
         given = profile.expect
         if has_nvswitch and is_one_model and given.gpus == count and is_model(model, given.gpu_model or ""):
-            return name, entries + _distance(whole, layout, given.gpu_hca_distance, remarks)
+            own = entries if given.fabric_manager is None else []
+            return name, own + _distance(whole, layout, given.gpu_hca_distance, remarks)
     entries.append(("gpus", count))
     if is_one_model:
         entries.append(("gpu_model", model))
@@ -60,6 +60,20 @@ def gpu_platform(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> tup
         entries.append(("nvlinks", nvlinks))
     _ask_for_limits(count, has_peers=len(nodes) > 1 and bool(layout.rails), remarks=remarks)
     return None if has_nvswitch else "pcie", entries + _distance(whole, layout, None, remarks)
+
+
+def _note_differences(
+    nodes: Sequence[Node], count: int, models: Mapping[str, str | None], remarks: Remarks
+) -> None:
+    model = usual(models.values())
+    for node in nodes:
+        remarks.compare(node.name, "the number of GPUs", node.expect.gpus, count)
+        if count and node.expect.gpus:
+            remarks.compare(node.name, "the GPU model", models[node.name], model)
+    for vendor in filter(None, {other_vendor(node.evidence.record.files) for node in nodes}):
+        remarks.checks.append(
+            f"railcheck does not support {vendor}'s GPUs, and tests only hosts and network."
+        )
 
 
 def gpudirect(nodes: Sequence[Node], layout: Layout, remarks: Remarks) -> Entries:

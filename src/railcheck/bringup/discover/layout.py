@@ -80,6 +80,7 @@ def _usual_port(column: list[ObservedPort]) -> ObservedPort:
         mtu=int(mtu) if mtu else None,
         address=usual(port.address for port in column) if by_half(port.address for port in column) else None,
         pcie=usual(port.pcie for port in column),
+        gpu_pcie=usual(port.gpu_pcie for port in column),
         distances=usual(port.distances for port in column if len(port.distances) == gpus) or (),
     )
 

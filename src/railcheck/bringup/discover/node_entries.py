@@ -1,7 +1,7 @@
 """The `nodes` section of the draft: every node, with its own names where they are not the usual ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from railcheck.bringup.discover.draft import Remarks
 from railcheck.bringup.discover.layout import Layout, Slot
@@ -13,8 +13,14 @@ Names = tuple[str, str | None]
 
 class NodeEntries:
     def __init__(
-        self, names: Iterable[str], layout: Layout, netdev_of: Callable[[Slot], str | None], remarks: Remarks
+        self,
+        names: Iterable[str],
+        layout: Layout,
+        netdev_of: Callable[[Slot], str | None],
+        domains: Mapping[str, str],
+        remarks: Remarks,
     ) -> None:
+        self._domains = domains
         self._slots = layout.declared
         self._rails = len(layout.rails)
         self._usual = tuple((slot.usual.hca, netdev_of(slot)) for slot in self._slots)
@@ -37,10 +43,12 @@ class NodeEntries:
     def entries(self) -> list[dict[str, object]]:
         groups = defaultdict(list)
         for name, own in self._own.items():
-            groups[own].append(name)
+            groups[own, self._domains.get(name)].append(name)
         return [
-            {"name": fold(names)} | ({"rails": self._renames(own)} if own != self._usual else {})
-            for own, names in groups.items()
+            {"name": fold(names)}
+            | ({"nvlink_domain": domain} if domain else {})
+            | ({"rails": self._renames(own)} if own != self._usual else {})
+            for (own, domain), names in groups.items()
         ]
 
     def _names_on(self, node: str) -> tuple[Names, ...]:

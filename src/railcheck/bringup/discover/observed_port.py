@@ -9,13 +9,22 @@ from railcheck.inventory.schema import LinkLayer, Pcie
 from railcheck.judge.facts import Node, Port, keys
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.network import Address
+from railcheck.judge.facts.pcie import Hop
+from railcheck.judge.limits import pcie_gbps
 from railcheck.tools import sysfs, topology
 from railcheck.tools.neighbour import Neighbour
 
 Position = tuple[str, int]
 """A PCI address, or without one the device's name, and the port's number."""
 
-_TOP_RATES = {"ConnectX-4": 100, "ConnectX-5": 100, "ConnectX-6": 200, "ConnectX-7": 400, "BlueField-3": 400}
+_TOP_RATES = {
+    "ConnectX-4": 100,
+    "ConnectX-5": 100,
+    "ConnectX-6": 200,
+    "ConnectX-7": 400,
+    "ConnectX-8": 800,
+    "BlueField-3": 400,
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,8 @@ class ObservedPort:
     neighbour: Neighbour | None
     pcie: Pcie | None
     """What the slowest link up to the root can do, whatever it trained at."""
+    gpu_pcie: Pcie | None
+    """The same of the way to a GPU, where that is faster."""
     distances: tuple[int, ...]
     """To each GPU, as `topology.distance` counts. Empty without a topology."""
 
@@ -79,7 +90,8 @@ def _observe(port: Port, routing: Routing) -> ObservedPort:
         address=min(netdev.addresses, key=lambda held: held.version, default=None) if netdev else None,
         gateway=routing.gateway_on(netdev.name) if netdev else None,
         neighbour=if_known(lambda: port.neighbour),
-        pcie=if_known(lambda: _pcie(port)),
+        pcie=if_known(lambda: _slowest(port.pcie.hops)),
+        gpu_pcie=if_known(lambda: _to_gpu(port)),
         distances=if_known(lambda: _distances(port)) or (),
     )
 
@@ -89,8 +101,19 @@ def _shown_rate(port: Port) -> float:
     return port.node.evidence.parse_file(path, sysfs.parse_rate_gbps)
 
 
-def _pcie(port: Port) -> Pcie | None:
-    link = min((hop.possible for hop in port.pcie.hops), key=lambda link: link.speed_gts * link.width)
+def _to_gpu(port: Port) -> Pcie | None:
+    """Below the switch that the card, or its DMA function, shares with a GPU."""
+    for gpu in port.node.gpus:
+        own = gpu.dma_function if gpu.dma_function and port.model == "ConnectX-8" else port.pcie
+        if bridges := own.bridges_to(gpu.pcie):
+            link = _slowest([hop for hop in own.hops + gpu.pcie.hops if hop.upper in bridges])
+            to_cpu = _slowest(port.pcie.hops)
+            return link if link and to_cpu and pcie_gbps(link) > pcie_gbps(to_cpu) else None
+    return None
+
+
+def _slowest(hops: list[Hop]) -> Pcie | None:
+    link = min((hop.possible for hop in hops), key=lambda link: link.speed_gts * link.width)
     if link.width not in (1, 2, 4, 8, 16, 32):
         return None
     return Pcie.model_validate({"gen": sysfs.PCIE_GENERATIONS[link.speed_gts], "width": link.width})

@@ -70,9 +70,9 @@ def _as_it_shows(spec: NodeSpec, record: NodeRecord) -> NodeSpec:
         PortSpec(spec.name, hca, number, rail, "infiniband" if layer == "InfiniBand" else "ethernet", 0)
         for rail, (hca, number, layer) in enumerate(sorted(found))
     )
-    # Expecting NVLinks and Fabric Manager makes the survey look for them.
+    # Expecting NVLinks and Fabric Manager makes the survey look for them, and a domain for IMEX.
     expect = Expect(gpus=_gpu_count(spec.name, record), nvlinks=1, fabric_manager=True)
-    return replace(spec, rails=ports, expect=expect)
+    return replace(spec, rails=ports, expect=expect, nvlink_domain="any")
 
 
 def _gpu_count(name: str, record: NodeRecord) -> int:

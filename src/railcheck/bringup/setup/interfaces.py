@@ -23,7 +23,7 @@ def settings(port: Port, addresses: AddressPlan, routing: Routing) -> Iterator[I
     port.require_own_netdev()
     name = port.netdev.name
     if spec.rail is not None and spec.link_layer == "ethernet":
-        mtu = node.inventory.document.fabric.mtu
+        mtu = node.fabric.mtu
         yield setting(
             node.name, f"{name} MTU", str(port.netdev.mtu), str(mtu), ip_settings.mtu_argv(name, mtu)
         )

@@ -10,6 +10,7 @@ from railcheck.diagnose.causes import (
     jobs,
     links,
     messages,
+    nvlink_domain,
     platform,
     setup,
     software,
@@ -33,6 +34,7 @@ CAUSES: dict[str, Cause] = {
         addressing,
         transfers,
         jobs,
+        nvlink_domain,
         messages,
     )
     for cause_id, cause in topic.CAUSES.items()

@@ -55,6 +55,26 @@ CAUSES = {
         "Put the folder of a perftest that has --use_cuda_dmabuf under `path`, or load nvidia-peermem.",
         commands=("modprobe nvidia-peermem",),
     ),
+    "perftest-no-data-direct": Cause(
+        "perftest was built without Data Direct",
+        "setup",
+        "node",
+        "Put the folder of perftest 25.01 or later, built with --use_data_direct, under `path`.",
+    ),
+    "data-direct-acs": Cause(
+        "ACS is not as Data Direct needs it",
+        "configuration",
+        "node",
+        "Run rdma-core's `rdma_topo write-grub-acs`, and reboot. Do not turn ACS off.",
+        GPU_TRAFFIC,
+        ("rdma_topo check",),
+    ),
+    "gpu-unsupported": Cause(
+        "railcheck supports only NVIDIA's GPUs",
+        "setup",
+        "node",
+        "Give these nodes `expect: {gpus: 0}` to test their hosts and network alone.",
+    ),
     "fabric-manager-not-running": Cause(
         "Fabric Manager is not running",
         "configuration",

@@ -6,8 +6,10 @@ from functools import cached_property
 from statistics import median
 
 from railcheck.diagnose.leads import Lead, Leads
+from railcheck.diagnose.shapes.domains import DomainBlame
 from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.inventory.ranges import fold
+from railcheck.judge.benchmark import OVER_NVLINK
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.catalogue.nccl.limits import published_range
@@ -39,6 +41,8 @@ class GroupBlame:
         self._by_job: dict[Request, list[Lead]] = {}
         for end in bisection.bad_ports:
             self._add_proof(transfers.port_lead(end), end)
+        self._domains = DomainBlame(leads, judged, self._figure)
+        self._by_job |= self._domains.by_job
         self._known = self._by_node()
         self._second_faults = [
             (end[0], jobs.failed.benchmark, lead)
@@ -48,6 +52,8 @@ class GroupBlame:
         ]
 
     def leads_for(self, job: Request) -> list[Lead]:
+        if job.benchmark == OVER_NVLINK:
+            return self._domains.by_job.get(job) or self._domains.leads_for(job)
         smallest = self._bisection.smallest_failures(job)
         hiding = dict.fromkeys([*smallest, job] if len(job.nodes) == 2 else smallest)
         behind = (pair for part in hiding for pair in self._bisection.failures_behind(part))
@@ -86,7 +92,7 @@ class GroupBlame:
 
     def _rails_of(self, lead: Lead, name: str) -> set[int] | None:
         """Those of the node that the lead is about. None if it is about the node itself, or a GPU."""
-        if lead.cause.part in ("node", "gpu"):
+        if lead.cause.part in ("node", "gpu") or lead.nvlink_domains:
             return None
         ends = [(name, rail) for rail in range(len(self._judged.inventory.nodes[name].rails))]
         return {
@@ -101,17 +107,14 @@ class GroupBlame:
         """The leads so far that would fail a collective, with a switch or rail counting against its nodes."""
         known: dict[str, list[Lead]] = {name: [] for name in self._judged.inventory.nodes}
         for lead in self._leads:
-            if "nccl" not in lead.breaks or not (lead.checks or lead.confirmed):
+            if "nccl" not in lead.breaks or not (lead.checks or lead.confirmed or lead.nvlink_domains):
                 continue
             names = {subject.node for subject in lead.subjects}
             if lead.switches or lead.rails:
-                rails, leaf = (
-                    range(len(self._judged.inventory.document.fabric.rails)),
-                    self._judged.readiness.leaf,
-                )
-                names = {
-                    n for n in known if lead.rails or any(leaf((n, rail)) in lead.switches for rail in rails)
-                }
+                ends, leaf = self._judged.readiness.rail_ends(known), self._judged.readiness.leaf
+                names = {end[0] for end in ends if lead.rails or leaf(end) in lead.switches}
+            for domain in lead.nvlink_domains:
+                names.update(self._judged.inventory.nvlink_domains[domain])
             for name in names:
                 known[name].append(lead)
         return known

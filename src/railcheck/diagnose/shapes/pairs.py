@@ -156,11 +156,8 @@ class PairBlame:
 
     def _whole_rack(self, ports: list[End]) -> Lead | None:
         """Several switches hardly fail at once, whereas a rack's nodes share their BIOS and image."""
-        names, rails = (
-            dict.fromkeys(name for name, _ in ports),
-            self._judged.inventory.document.fabric.rails,
-        )
-        leaves = {self._readiness.leaf((name, rail)) for name in names for rail in range(len(rails))}
+        names = dict.fromkeys(name for name, _ in ports)
+        leaves = set(map(self._readiness.leaf, self._readiness.rail_ends(names)))
         if len(leaves) < 2 or not leaves <= self._suspects.leaves.keys():
             return None
         lead = self._leads.keyed(("rack", frozenset(leaves)), "rack-slow", map(Subject, names))

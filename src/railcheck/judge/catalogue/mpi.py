@@ -6,7 +6,7 @@ from functools import partial
 from railcheck.judge.benchmark import Benchmark, Groups, Job, Task, ports_of
 from railcheck.judge.catalogue.nccl import job_settings
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.limits import Limit, basis_of, share_of_port_rate
+from railcheck.judge.limits import Limit, share_of_port_rate
 from railcheck.judge.records import Attempt
 from railcheck.judge.result import Result, why_it_failed
 from railcheck.tools import Unreadable, osu
@@ -41,9 +41,9 @@ def _read(_: Task, attempt: Attempt, *, cuda: bool) -> float | Result:
 
 
 def _limit(task: Task) -> Limit | None:
-    inventory = task.inventory
-    percent, basis = inventory.document.limits.mpi_line_rate_pct, basis_of(inventory, "mpi_line_rate_pct")
-    return share_of_port_rate(ports_of(inventory, task.request), percent, basis)
+    """Even from GPU memory MPI may copy through the host, so the path to the CPU bounds both."""
+    percent, basis = task.platform.limits.mpi_line_rate_pct, task.platform.basis("mpi_line_rate_pct")
+    return share_of_port_rate(ports_of(task.inventory, task.request), percent, basis)
 
 
 FROM_HOST = Benchmark(

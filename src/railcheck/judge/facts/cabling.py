@@ -52,7 +52,7 @@ class Cabling:
         own = self._leaves[port.node.name]
         if len(self._all_leaves) > 1 and len(own) > 1 and own.count(leaf) == len(own):
             raise Failure(f"every rail goes to {leaf}, which is not rail-optimised", cause="miscabled-rail")
-        tally = self._rail_tallies(frozenset(filter(None, own)))[port.spec.rail]
+        tally = self._rail_tallies(frozenset(filter(None, own)), len(own))[port.spec.rail]
         expect_usual("the rail's leaf", leaf, tally, cause="miscabled-rail", among="nodes on these leaves")
 
     @cached_property
@@ -63,10 +63,10 @@ class Cabling:
     def _all_leaves(self) -> set[str]:
         return {leaf for leaves in self._leaves.values() for leaf in leaves if leaf}
 
-    def _count_leaves(self, group: frozenset[str]) -> dict[int | None, Tally]:
+    def _count_leaves(self, group: frozenset[str], rails: int) -> dict[int | None, Tally]:
         by_rail: dict[int | None, Tally] = defaultdict(Tally)
         for name, leaves in self._leaves.items():
-            if 2 * len(group.intersection(leaves)) >= len(group):
+            if len(leaves) == rails and 2 * len(group.intersection(leaves)) >= len(group):
                 for rail, leaf in enumerate(leaves):
                     if leaf:
                         by_rail[rail].counts[leaf] += 1

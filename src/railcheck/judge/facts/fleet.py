@@ -10,6 +10,7 @@ from railcheck.judge.facts.cabling import Cabling
 from railcheck.judge.facts.discovery import Discovery
 from railcheck.judge.facts.evidence import Evidence
 from railcheck.judge.facts.node import Node
+from railcheck.judge.facts.nvlink_domains import NvlinkDomains
 from railcheck.judge.facts.pings import Pings
 from railcheck.judge.facts.placement import Placement
 from railcheck.judge.facts.uniformity import Tally, Votes, tallies
@@ -35,6 +36,7 @@ class Fleet:
         self.placement = Placement(self.nodes)
         self.cabling = Cabling(self.nodes, self.placement)
         self.pings = Pings(self.nodes, self.addresses, self.cabling)
+        self.nvlink_domains = NvlinkDomains(self.nodes)
         self._surveys: dict[Hashable, Any] = {}
 
     def node(self, name: str) -> Node:

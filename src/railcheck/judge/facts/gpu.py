@@ -13,6 +13,8 @@ from railcheck.judge.subject import Subject
 from railcheck.tools import nvidia_smi
 from railcheck.tools.sysfs import pci_address
 
+_DMA_FUNCTION = "pci:v000015B3d00002100"
+
 
 def is_model(name: str, model: str) -> bool:
     """By whole words, since `H200` is in `GH200`."""
@@ -78,6 +80,23 @@ class Gpu:
         if not path:
             raise unreadable(f"sysfs has no PCI device {self.pci}")
         return PciDevice(self.node, path)
+
+    @property
+    def neighbours(self) -> list[list[str]]:
+        """The paths of the other devices under its root port."""
+        own, evidence = self.pcie.path, self.node.evidence
+        links = evidence.record.links.items()
+        paths = (path_of(real) for link, real in links if link.rpartition("/")[0] == keys.PCI_DEVICES)
+        return [path for path in paths if path[:1] == own[:1] and path[-1] not in own]
+
+    @fact
+    def dma_function(self) -> PciDevice | None:
+        """Of a ConnectX-8 that reaches it by Data Direct, where the card itself hangs on the Grace CPU."""
+        for path in self.neighbours if self.status.has_c2c else ():
+            alias = self.node.evidence.optional_file(f"{keys.PCI_DEVICES}/{path[-1]}/modalias") or ""
+            if alias.startswith(_DMA_FUNCTION):
+                return PciDevice(self.node, path)
+        return None
 
     @property
     def slot(self) -> str | None:

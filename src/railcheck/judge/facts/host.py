@@ -47,6 +47,9 @@ class Host:
         self.spec = spec
         self.name = spec.name
         self.expect = spec.expect
+        self.platform = spec.own_platform or inventory.platform
+        self.fabric = self.platform.fabric
+        self.limits = self.platform.limits
         self.lost = record.lost
         self.evidence: Evidence = Evidence(spec.name, record)
         self.discovery = discovery or Discovery([self.evidence])

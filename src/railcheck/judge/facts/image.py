@@ -23,6 +23,10 @@ def require_container(container: Container | None, evidence: Evidence) -> None:
     cite_output(evidence.node, trial)
     if trial.problem == "missing":
         raise not_installed(container.runtime)
+    # With a device to pass on, Docker 20 only says "unknown server OS" when its daemon refuses.
+    inspected = evidence.attempt(reads.image_digest(container.runtime, container.image, sudo=False).key)
+    if "unknown server OS" in trial.text and inspected and not inspected.ok:
+        cite_output(evidence.node, trial := inspected)
     cause = "container-denied" if trial.problem == "no-sudo" else containers.why_not_started(trial.text)
     message = _TOLD[cause].format(runtime=container.runtime, image=container.image)
     pull = evidence.attempt(keys.IMAGE_PULL)

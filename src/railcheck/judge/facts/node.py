@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.judge.applicability import skip_reason
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, fault_found_by
-from railcheck.judge.facts import keys, reads, signal
+from railcheck.judge.facts import data_direct, keys, reads, signal
 from railcheck.judge.facts.caching import fact, faults_among, if_known
 from railcheck.judge.facts.discovery import Discovery
 from railcheck.judge.facts.evidence import hidden_by_vm, unreadable
@@ -259,6 +259,17 @@ class Node(Host):
         redirecting = [pci for pci in bridges if if_known(partial(self._redirects, pci))]
         # Read again, to cite them or to say why one could not be read.
         return [pci for pci in redirecting or bridges if self._redirects(pci)]
+
+    @property
+    def is_grace(self) -> bool:
+        """Its GPUs reach the CPU over NVLink-C2C."""
+        return any(gpu.status.has_c2c for gpu in if_known(lambda: self.nvidia.answering) or ())
+
+    @property
+    def data_direct_faults(self) -> list[str] | None:
+        """The ACS bits that Data Direct lacks. None where no GPU has Data Direct."""
+        gpus = [gpu for gpu in self.gpus if if_known(partial(getattr, gpu, "dma_function"))]
+        return [text for gpu in gpus for text in data_direct.wrong_bits(gpu)] if gpus else None
 
     @property
     def translated_devices(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A node's NVIDIA driver, and what it says of the GPUs as a whole."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from railcheck.judge.checking import NotChecked
@@ -20,6 +21,18 @@ _HARDWARE_FAILURES = {
 }
 
 
+_GPU_VENDORS = {"10DE": "NVIDIA", "1002": "AMD", "8086": "Intel", "1DA3": "Intel"}
+_COMPUTE_DEVICE = re.compile(r"pci:v0000(\w{4}).*bc(?:03sc02|03sc80|12)|pci:v0000(10DE).*bc03")
+"""A 3D controller, another display controller or an accelerator. Of others' VGA cards nothing is known."""
+
+
+def other_vendor(files: Mapping[str, str]) -> str | None:
+    """Of the GPUs on the bus, if none is NVIDIA's."""
+    devices = (_COMPUTE_DEVICE.match(text) for path, text in files.items() if path.endswith("/modalias"))
+    vendors = {_GPU_VENDORS.get(device[1] or device[2]) for device in devices if device}
+    return None if "NVIDIA" in vendors else min(filter(None, vendors), default=None)
+
+
 class Nvidia:
     def __init__(self, node: Host) -> None:
         self._node = node
@@ -33,6 +46,10 @@ class Nvidia:
         # A sandbox can hide the file from a driver that works.
         if (output := self._evidence.attempt(reads.NVIDIA_SMI.key)) and output.ok:
             return self._evidence.read(reads.NVIDIA_SMI).driver
+        if vendor := other_vendor(self._evidence.record.files):
+            raise NotChecked(
+                f"the GPUs are {vendor}'s, which railcheck does not support", cause="gpu-unsupported"
+            )
         if output and not output.problem:
             self._evidence.output(reads.NVIDIA_SMI.key)
         raise NotChecked("the NVIDIA driver is not loaded", cause="driver-not-loaded")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TypeVar
 
+from railcheck.inventory.model import Lane
 from railcheck.inventory.ranges import fold
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, failure_of, new_trail, note
 from railcheck.judge.facts import keys
@@ -63,7 +64,7 @@ class Pings:
     def _require_sound(self, port: Port) -> None:
         """A port with another fault would be accused twice as a sender, and accuse others as a peer."""
         port.require_address()
-        if port.netdev.mtu != port.node.inventory.document.fabric.mtu:
+        if port.netdev.mtu != port.node.fabric.mtu:
             reason = f"the interface's own MTU is {port.netdev.mtu}"
             raise NotChecked(reason, cause="mtu-mismatch-hosts", at=port.subject)
         if self._addresses.other_holders(port):
@@ -97,10 +98,10 @@ class Pings:
 
     @cached_property
     def _peers(self) -> dict[Subject, list[Port]]:
-        rails: dict[int | None, dict[str | None, list[Port]]] = defaultdict(lambda: defaultdict(list))
+        rails: dict[Lane, dict[str | None, list[Port]]] = defaultdict(lambda: defaultdict(list))
         for port in (port for node in self._nodes for port in node.rails):
             if port.spec.link_layer == "ethernet" and self._is_sound(port):
-                rails[port.spec.rail][leaf_of(port)].append(port)
+                rails[port.spec.lane][leaf_of(port)].append(port)
         peers = {}
         for leaves in (list(by_leaf.values()) for by_leaf in rails.values()):
             for number, leaf in enumerate(leaves):

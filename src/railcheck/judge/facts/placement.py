@@ -14,7 +14,7 @@ class Placement:
 
     def addresses_like(self, port: Port) -> Tally:
         """The PCI addresses that the same port has on like nodes."""
-        return self._addresses[port.node.product, port.node.ports.index(port)]
+        return self._addresses[_model(port.node), port.node.ports.index(port)]
 
     def misnaming(self, port: Port) -> Failure | None:
         """If the port's name has gone to another of the node's declared cards."""
@@ -40,4 +40,8 @@ class Placement:
 def _votes(node: Node) -> Iterator[tuple[Hashable, str]]:
     """Servers of another model have their cards elsewhere."""
     if not node.is_virtual and all(port.exists for port in node.ports):
-        yield from (((node.product, place), port.pci) for place, port in enumerate(node.ports) if port.pci)
+        yield from (((_model(node), place), port.pci) for place, port in enumerate(node.ports) if port.pci)
+
+
+def _model(node: Node) -> Hashable:
+    return node.product, node.platform.profile, len(node.ports)

@@ -121,11 +121,9 @@ class HostPort:
 
     def require_readable_signal(self) -> None:
         """A default limit asks nothing of another vendor's card. One in the inventory does."""
-        inventory = self.node.inventory
-        given = (
-            key for key in _SIGNAL_LIMITS if inventory.limit_sources.get(key, "").startswith("inventory")
-        )
-        declared = next((key for key in given if getattr(inventory.document.limits, key) is not None), None)
+        platform = self.node.platform
+        given = (key for key in _SIGNAL_LIMITS if platform.limit_sources.get(key, "").startswith("inventory"))
+        declared = next((key for key in given if getattr(platform.limits, key) is not None), None)
         self.require_mellanox(f"limits.{declared}" if declared else "")
         self.require_active()
 
@@ -251,7 +249,7 @@ class HostPort:
     @property
     def design_rdma_mtu(self) -> int:
         """The largest RDMA MTU that fits the fabric's. RoCE first takes off its headers."""
-        room = self.node.inventory.document.fabric.mtu
+        room = self.node.fabric.mtu
         room -= _ROCE_HEADER_BYTES if self.spec.link_layer == "ethernet" else 0
         return max((mtu for mtu in RDMA_MTUS if mtu <= room), default=min(RDMA_MTUS))
 

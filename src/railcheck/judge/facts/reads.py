@@ -11,6 +11,7 @@ from railcheck.tools import (
     dmidecode,
     ethtool,
     ibv_devinfo,
+    imex,
     ip,
     ip_settings,
     kernel_log,
@@ -105,6 +106,14 @@ FABRIC_MANAGER_VERSION = Read(
     only=("fabric-manager",),
     any_exit=True,
     key="fabric-manager-version",
+)
+IMEX = Read(imex.ARGV, imex.parse, only=("nvlink-domain",), any_exit=True, key="imex")
+IMEX_STATE = Read(
+    systemctl.state_argv("nvidia-imex"),
+    systemctl.parse_state,
+    only=("nvlink-domain",),
+    any_exit=True,
+    key="imex-state",
 )
 
 CONTAINER_TRIAL = Read(("true",), str, only=("container",), in_image=True, key="container-trial")

@@ -61,7 +61,7 @@ def _checks(port: HostPort, link: Link) -> Iterator[Callable[[], None]]:
     """The more telling of two symptoms comes first."""
     yield partial(_expect_no_loopback, link)
     yield partial(_expect_up, link)
-    yield from transceiver.checks(link, port.node.inventory.document.limits.optics_spread_db)
+    yield from transceiver.checks(link, port.node.limits.optics_spread_db)
     for key in (*seen_by_applications(link), "raw_ber"):
         yield partial(_expect_low_ber, port, link, key)
     yield partial(_expect_no_issue, link)
@@ -86,12 +86,12 @@ def _expect_up(link: Link) -> None:
 
 def _expect_low_ber(port: HostPort, link: Link, key: str) -> None:
     __tracebackhide__ = True
-    inventory = port.node.inventory
-    if (limit := getattr(inventory.document.limits, key)) is None:
+    platform = port.node.platform
+    if (limit := getattr(platform.limits, key)) is None:
         return
     if (ber := getattr(link, key)) is None:
         raise unreadable(f"mlxlink gives no {_TITLES[key]}")
-    expect_at_most(_TITLES[key], ber, limit, cause="link-errors", source=inventory.limit_sources.get(key, ""))
+    expect_at_most(_TITLES[key], ber, limit, cause="link-errors", source=platform.limit_sources.get(key, ""))
 
 
 def _expect_no_issue(link: Link) -> None:

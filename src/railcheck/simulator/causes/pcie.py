@@ -41,9 +41,10 @@ def _errors(fault: Fault) -> None:
 
 def _acs(fault: Fault) -> None:
     fault.require(fault.node.fitted_gpus, "a GPU")
-    bridge = fault.port.hca.pci.parent
+    dma = fault.node.fitted_gpus[(*fault.port.gpus, 0)[0]].dma_function
+    bridge = (dma or fault.port.hca.pci).parent
     assert bridge is not None
-    bridge.acs = True
+    bridge.acs, bridge.acs_bit_off = True, ""
 
 
 def _iommu(fault: Fault) -> None:

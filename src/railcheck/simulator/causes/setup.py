@@ -57,7 +57,17 @@ def _slurm_allocated(fault: Fault) -> None:
     fault.node.slurm_jobs[4711] = "alice"
 
 
+def _amd_gpus(fault: Fault) -> None:
+    fault.require(fault.node.fitted_gpus, "a GPU")
+    node = fault.node
+    node.has_amd_gpus = True
+    node.modules = {name for name in node.modules if not name.startswith("nvidia")} | {"amdgpu"}
+    node.missing_tools |= {"nvidia-smi", "dcgmi", "nv-fabricmanager"}
+    node.tree.unplug([device for device in node.tree.devices if device.kind == "nvswitch"])
+
+
 CAUSES = {
+    "gpu-unsupported": Cause("node", "Its GPUs are AMD's", _amd_gpus),
     "node-unreachable": Cause(
         "node", "Dead from the start, or `after` so many exchanges", _unreachable, ("after",)
     ),

@@ -9,7 +9,7 @@ from railcheck.simulator.model.datacentre import Model
 from railcheck.simulator.model.network import Gid
 from railcheck.simulator.model.node import Port
 from railcheck.simulator.traffic import reach
-from railcheck.simulator.traffic.collective import Member, ring_hops, uses_rdma
+from railcheck.simulator.traffic.collective import Member, cliques, ring_hops, uses_rdma
 
 _SYSTEM_ERROR = "unhandled system error (run with NCCL_DEBUG=INFO for details)"
 _REMOTE_ERROR = "remote process exited or there was a network error"
@@ -62,12 +62,18 @@ def info_lines(model: Model, members: list[Member]) -> str:
 def info_by_member(model: Model, members: list[Member]) -> Iterator[str]:
     """The lines of each host's first rank."""
     first_rank, total = 0, sum(member.ranks for member in members)
-    rdma = uses_rdma(members)
+    rdma, shared = uses_rdma(members), cliques(members)
+    clique_of = {member: clique for clique in shared for member in clique}
     for member in members:
         versions, form = member.node.versions, _form(model, member)
         lines = [f"NCCL version {versions.nccl}+cuda{versions.cuda}", *_network_lines(member, form)]
         hop = f"{first_rank}[0] -> {(first_rank + member.ranks) % total}[0]"
-        if len(members) > 1:
+        if clique := clique_of.get(member):
+            size, rank = sum(each.ranks for each in clique), clique.index(member) * member.ranks
+            lines.append(f"MNNVL 1 cliqueId {member.node.clique:x} cliqueSize {size} cliqueRank {rank}")
+        if clique and (len(shared) == 1 or member is not clique[-1]):
+            lines.append(f"Channel 00/0 : {hop} via P2P/MNNVL")
+        elif len(members) > 1:
             lines += (
                 _channel_lines(model, member, form, hop)
                 if rdma
@@ -143,7 +149,15 @@ def start_up_failure(model: Model, members: list[Member]) -> Failure | None:
             return Failure(member, warning, _INVALID_USAGE)
         if member.node.versions.nccl != members[0].node.versions.nccl:
             return Failure(member, "init.cc:871 NCCL WARN Mismatched NCCL version detected", _INVALID_USAGE)
-    if len(members) == 1 or not uses_rdma(members):
+    has_prolog = model.inventory.document.nccl.launcher == "slurm"
+    for member in (member for clique in cliques(members) for member in clique):
+        if not (member.node.imex_running or (has_prolog and member.node.name in model.imex_per_job)):
+            warning = (
+                "mnnvl.cc:78 NCCL WARN MNNVL (cliqueSize 8) is available but not working on this system. "
+                "Check the IMEX configuration (nvidia-imex-ctl -N)."
+            )
+            return Failure(member, warning, _SYSTEM_ERROR)
+    if len(members) == 1 or len(cliques(members)) == 1 or not uses_rdma(members):
         return None
     by_node = {member.node: member for member in members}
     for sender, receiver in ring_hops(members):

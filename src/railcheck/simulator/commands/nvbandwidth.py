@@ -8,6 +8,7 @@ from railcheck.simulator.model.impairment import combined_factor
 
 _OPTIONS = Options("-t|--testcase=")
 _TESTCASE = "host_to_device_memcpy_ce"
+_C2C_GBS = 225
 _PAYLOAD_SHARE = 0.87
 _NOISE_SHARE = 0.003
 
@@ -37,9 +38,5 @@ def emulate(call: Call) -> Result:
 def host_copy_gbs(call: Call, gpu: Gpu) -> float:
     attempt = call.model.attempt(f"host copy {gpu.identity}")
     share = _PAYLOAD_SHARE * (1 + _NOISE_SHARE * chance.normal(attempt))
-    return (
-        min(device.link.gbps for device in gpu.pci.chain)
-        / 8
-        * share
-        * combined_factor(gpu.copy_impairments, attempt)
-    )
+    gbs = _C2C_GBS if call.node.is_grace else min(device.link.gbps for device in gpu.pci.chain) / 8
+    return gbs * share * combined_factor(gpu.copy_impairments, attempt)

@@ -26,6 +26,7 @@ _GPU = """
 535 610     GPU UUID : {gpu.uuid}
 535 610     VBIOS Version : {gpu.vbios}
 535 610     Board Part Number : 692-2G520-0200-000
+535 610     GPU C2C Mode : {c2c}
 535 610     Inforom Version
 535 610         Image Version : {inforom}
 535 570     GPU Reset Status
@@ -88,6 +89,8 @@ _GPU = """
 535 610     Fabric
 535 610         State : {fabric[0]}
 535 610         Status : {fabric[1]}
+535 610         CliqueId : {clique[0]}
+535 610         ClusterUUID : {clique[1]}
 570 610         Health
 580 610             Summary : {fabric[2]}
 570 610             Bandwidth : {fabric[3]}
@@ -165,6 +168,8 @@ def _gpu(node: Node, gpu: Gpu, form: int, time: float) -> str:
         pending=_yes(gpu.remap_pending),
         failed=_yes(gpu.remap_failed),
         fabric=_fabric(node, gpu),
+        clique=(node.clique, node.cluster_uuid) if _fabric(node, gpu)[0] == "Completed" else ("N/A", "N/A"),
+        c2c=_enabled(node.is_grace),
         processes="".join(_PROCESS.format(*item) for item in gpu.processes.items()) or f"{': None':>35}",
     )
     return _ROWS.sub(f"{': N/A':>30}", text) if gpu.mig else text

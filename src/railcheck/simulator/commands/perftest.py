@@ -48,7 +48,7 @@ def emulate(call: Call) -> Result | Later:
     if gid_index is None and port.link_layer == "ethernet":
         gid_index = reach.best_gid_index(port)
     gid = None if gid_index is None else port.gids.get(gid_index)
-    side = _Side(call, settings, End(port, _open_gpu(node, settings)), gid_index, gid)
+    side = _Side(call, settings, End(port, _open_gpu(node, settings), settings.data_direct), gid_index, gid)
     return _listen(side) if settings.server is None else _connect(side, settings.server)
 
 

@@ -36,6 +36,7 @@ _CUDA_FLAGS = {
     "--use_cuda=": "Use this CUDA device for GPUDirect RDMA",
     "--use_cuda_bus_id=": "Use the CUDA device at this PCIe address",
     "--use_cuda_dmabuf": "Register GPU memory through DMA-BUF",
+    "--use_data_direct": "Reach GPU memory by Data Direct",
 }
 _OPTIONS = Options(
     " ".join(_HOST_FLAGS | _CUDA_FLAGS),
@@ -78,6 +79,7 @@ class Settings:
     cuda: str | None
     """A device number or a PCI address."""
     dmabuf: bool
+    data_direct: bool
 
 
 @lru_cache(maxsize=16384)
@@ -105,6 +107,7 @@ def parse(argv: tuple[str, ...], version: str, has_cuda: bool, has_dmabuf: bool)
         mtu=_number(flags, "-m", 4096),
         cuda=_cuda_device(tool, flags, has_cuda),
         dmabuf="--use_cuda_dmabuf" in flags,
+        data_direct="--use_data_direct" in flags,
     )
 
 
@@ -138,6 +141,8 @@ def _cuda_device(tool: str, flags: dict[str, str], has_cuda: bool) -> str | None
         return None
     if not has_cuda:
         raise Exit(Result(" Unsupported memory type\n", " Parser function exited with Error\n", 1))
+    if "--use_data_direct" in flags and "--use_cuda_dmabuf" not in flags:
+        _refuse("Data Direct needs --use_cuda_dmabuf")
     if used[0] == "--use_cuda_dmabuf":
         _refuse("CUDA DMA-BUF cannot be used without CUDA")
     if tool == "ib_write_lat":
@@ -163,7 +168,7 @@ def _help(tool: str, has_cuda: bool, has_dmabuf: bool) -> str:
     lines = ["Usage:", f"  {tool}            start a server and wait for connection"]
     lines += [f"  {tool} <host>     connect to server at <host>", "", "Options:"]
     for flag, meaning in (_HOST_FLAGS | _CUDA_FLAGS if has_cuda else _HOST_FLAGS).items():
-        if flag == "--use_cuda_dmabuf" and not has_dmabuf:
+        if flag in ("--use_cuda_dmabuf", "--use_data_direct") and not has_dmabuf:
             continue
         spelling = flag.replace("|", ", ").replace("=", "=<value>")
         lines.append(f"{'  ' if '|' in flag else '      '}{spelling}  {meaning}")

@@ -64,6 +64,11 @@ def _capabilities(call: Call, device: PciDevice) -> str:
     if faces_down:
         bits = "SrcValid{0} TransBlk- ReqRedir{1} CmpltRedir{1} UpstreamFwd{0} EgressCtrl- DirectTrans-"
         control = bits.format(_sign(device.acs or server_forms.validates_sources(node)), _sign(device.acs))
+        control = (
+            control.replace(f"{device.acs_bit_off}+", f"{device.acs_bit_off}-")
+            if device.acs_bit_off
+            else control
+        )
         text += (
             "\tCapabilities: [170 v1] Access Control Services\n"
             f"\t\tACSCap:\t{bits.format('+', '+')}\n\t\tACSCtl:\t{control}\n"
@@ -129,7 +134,13 @@ def lscpu(call: Call) -> Result:
         "Model name": server.cpu_model,
     }
     return Result(
-        "".join(f"{f'{key}:':<33}{value}\n" for key, value in {"Architecture": "x86_64", **fields}.items())
+        "".join(
+            f"{f'{key}:':<33}{value}\n"
+            for key, value in {
+                "Architecture": "aarch64" if call.node.is_grace else "x86_64",
+                **fields,
+            }.items()
+        )
     )
 
 

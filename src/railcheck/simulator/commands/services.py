@@ -57,5 +57,7 @@ def _unit_state(node: Node, unit: str) -> str:
         if manager.running:
             return "active"
         return "inactive" if manager.version == node.versions.driver else "failed"
+    if unit == "nvidia-imex":
+        return "active" if node.nvlink_domain and node.imex_running else "inactive"
     client = {"lldpd": "lldpctl", "lldpad": "lldptool"}.get(unit)
     return "active" if client and client not in node.missing_tools else "inactive"

@@ -43,6 +43,8 @@ class Devices:
             "vendor": f"{identity.vendor:#06x}",
             "device": f"{identity.device:#06x}",
             "class": f"{identity.pci_class:#06x}00",
+            "modalias": f"pci:v{identity.vendor:08X}d{identity.device:08X}sv00000000sd00000000"
+            f"bc{identity.pci_class >> 8:02X}sc{identity.pci_class & 0xFF:02X}i00",
             "numa_node": "-1" if self._node.virtual else str(device.numa),
             "local_cpulist": "0-111" if self._node.virtual else device.cpu_list,
             "iommu_group": Symlink(f"/sys/kernel/iommu_groups/{self._groups[device]}"),

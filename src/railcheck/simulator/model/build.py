@@ -15,6 +15,8 @@ from railcheck.simulator.model.versions import Versions, version_like
 from railcheck.simulator.model.wiring import Wiring
 
 _FIRST_CARD_SLOT = 32
+_USUAL_CLIQUE = 32766
+_GRACE_GPU_DOMAINS = (0x8, 0x9, 0x18, 0x19)
 _IPOIB_MTU = 2044
 _RDMA_MODULES = {"mlx5_core", "mlx5_ib", "ib_core", "ib_uverbs", "ib_umad", "ib_cm", "rdma_cm", "rdma_ucm"}
 _GPU_MODULES = {"nvidia", "nvidia_uvm", "nvidia_modeset", "nvidia_peermem"}
@@ -31,16 +33,25 @@ def equip(node: Node, spec: NodeSpec, document: Document, wiring: Wiring) -> Non
     _install_software(node, spec.expect)
     tree = node.tree
     cards = _cards(spec)
-    card_devices, gpu_devices = _lay_out(tree, cards, spec)
+    on_grace = spec.expect.gpus and products.gpu_kind(spec.expect).domain_busbw
+    card_devices, gpu_devices = (_lay_out_grace if on_grace else _lay_out)(tree, cards, spec)
     for ports, device in zip(cards, card_devices, strict=True):
         card = _fit_card(node, ports[0].label, max(port.rate_gbps for port in ports), device)
         _apply_expected_firmware(card, spec.expect)
         for port in ports:
-            _fit_port(_hca(node, card, port.hca), port, document.fabric, spec.expect, wiring)
+            _fit_port(
+                _hca(node, card, port.hca), port, (spec.own_platform or document).fabric, spec.expect, wiring
+            )
         for _ in range(len(card.functions), card.ports[0].bond_size):
             card.functions.append(tree.add_function(device, len(card.functions)))
     node.declared = {port.label: node.declared[port.label] for port in spec.ports}
     _fit_gpus(node, spec.expect, gpu_devices)
+    if spec.nvlink_domain:
+        node.nvlink_domain, node.clique = spec.nvlink_domain, _USUAL_CLIQUE
+        node.cluster_uuid = chance.uuid(f"NVLink domain {spec.nvlink_domain}")
+        node.imex_running = spec.expect.imex == "always"
+    else:
+        node.missing_tools.add("nvidia-imex-ctl")
     _guard_against_arp_flux(node)
     _add_local_netdevs(node, document.cluster)
 
@@ -110,7 +121,7 @@ def _switch_groups(cards: list[CardSpec], spec: NodeSpec) -> list[tuple[list[int
 
 
 def _card_link(card: CardSpec) -> PcieLink:
-    if declared := next((port.pcie for port in card if port.pcie), None):
+    if declared := next(filter(None, (port.gpu_pcie or port.pcie for port in card)), None):
         return PcieLink(declared.gen, declared.width)
     return PcieLink(products.card_kind(max(port.rate_gbps for port in card)).pcie_gen, 16)
 
@@ -127,10 +138,39 @@ def _lay_out(tree: PciTree, cards: list[CardSpec], spec: NodeSpec) -> tuple[list
         endpoints: list[tuple[Kind, PcieLink]] = [("gpu", PcieLink(gpu_gen, 16)) for _ in gpus]
         endpoints += [("hca", link) for link in links]
         numa = 2 * position // compute_groups if position < compute_groups else position % 2
-        devices = tree.add_switch(endpoints, numa)
+        devices = tree.add_switch(endpoints, numa, _uplink([cards[member] for member in members]))
         gpu_devices.update(zip(gpus, devices[: len(gpus)], strict=True))
         card_devices.update(zip(members, devices[len(gpus) :], strict=True))
     return [card_devices[n] for n in sorted(card_devices)], [gpu_devices[n] for n in sorted(gpu_devices)]
+
+
+def _uplink(cards: list[CardSpec]) -> PcieLink | None:
+    """Of a card with a switch of its own, whose way to the CPU is slower than that to its GPU."""
+    links = (port.pcie for card in cards for port in card if port.gpu_pcie and port.gpu_pcie != port.pcie)
+    return next((PcieLink(link.gen, link.width) for link in links if link), None)
+
+
+def _lay_out_grace(
+    tree: PciTree, cards: list[CardSpec], spec: NodeSpec
+) -> tuple[list[PciDevice], list[PciDevice]]:
+    """Each card and each GPU has a root port of its own, on the CPU that they share."""
+    count, kind = spec.expect.gpus, products.gpu_kind(spec.expect)
+    of_cards = []
+    for card in cards:
+        link = PcieLink(card[0].pcie.gen, card[0].pcie.width) if card[0].pcie else _card_link(card)
+        of_cards += tree.add_switch([("hca", link)], 2 * min(_served_gpus(card, spec), default=0) // count)
+    of_gpus = []
+    for index in range(count):
+        tree.begin_domain(_GRACE_GPU_DOMAINS[index % 4] + 0x20 * (index // 4))
+        kinds: list[Kind] = ["gpu", "dma"] if kind.has_data_direct else ["gpu"]
+        endpoints = [(each, PcieLink(kind.pcie_gen, 16)) for each in kinds]
+        gpu, *dma = tree.add_switch(endpoints, 2 * index // count, PcieLink(4, 1))
+        of_gpus.append(gpu)
+        for function in dma:
+            bridges = gpu.chain[0], function.chain[-2], gpu.chain[-2]
+            for bridge, bit in zip(bridges, ("SrcValid", "ReqRedir", "CmpltRedir"), strict=True):
+                bridge.acs, bridge.acs_bit_off = True, bit
+    return of_cards, of_gpus
 
 
 def _fit_card(node: Node, label: str, rate_gbps: float, device: PciDevice) -> Card:
@@ -212,13 +252,17 @@ def _fit_gpus(node: Node, expect: Expect, devices: list[PciDevice]) -> None:
         Gpu(f"gpu{index}", f"{node.name}/gpu{index}", kind, name, device, vbios, nvlinks, watts)
         for index, device in enumerate(devices)
     ]
+    for gpu in node.fitted_gpus:
+        functions = (device for device in node.tree.devices if device.kind == "dma")
+        gpu.dma_function = next((each for each in functions if each.switch is gpu.pci.switch), None)
+    node.iommu_passthrough = not node.is_grace
     if not devices or not expect.nvswitch:
         return
     node.nvswitch, node.nvls = True, expect.nvls and kind.nvls_busbw is not None
     node.nvlink_gbs = expect.nvlink_gbs or kind.nvlink_gbs
     if kind.pci_switches:
         node.tree.add_switch([("nvswitch", PcieLink(3, 2)) for _ in range(kind.pci_switches)], numa=0)
-    if kind is products.B200:
+    if kind in (products.B200, products.B300):
         fit_spare_card(node, 4, Leaf("nvswitch", "infiniband", 1)).manages_nvswitch = True
 
 

@@ -33,6 +33,8 @@ class Model:
         """Gb/s that jobs ask of each leaf's uplinks, by the time at which they started."""
         self.struck: set[tuple[str, Leaf]] = set()
         """The faults that have been applied to a leaf."""
+        self.imex_per_job = {name for name, node in inventory.nodes.items() if node.expect.imex == "per_job"}
+        """The nodes on which Slurm's prolog starts IMEX."""
         self.mpijobs: dict[str, MpiJob] = {}
         self._booted = self.now - _UPTIME_S
         names = [*inventory.nodes, CONTROLLER, *filter(None, [inventory.document.nccl.login_node])]

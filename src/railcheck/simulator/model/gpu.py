@@ -20,6 +20,8 @@ class Gpu:
     vbios: str
     nvlinks: int
     power_limit_w: float
+    dma_function: PciDevice | None = None
+    """Through which its ConnectX-8 reaches it by Data Direct."""
     nvlinks_down: int = 0
     on_bus: bool = True
     uncorrectable_errors: int = 0

@@ -176,6 +176,13 @@ class Node:
     """Without it, any NVLinks are bridges that join GPUs 0 and 1, 2 and 3, and so on."""
     nvls: bool = False
     nvlink_gbs: float = 0
+    nvlink_domain: str | None = None
+    cluster_uuid: str = "00000000-0000-0000-0000-000000000000"
+    clique: int = 0
+    imex_running: bool = True
+    joins_clique: bool = True
+    """Otherwise NCCL leaves multi-node NVLink off in its jobs, without a word."""
+    has_amd_gpus: bool = False
     virtual: bool = False
 
     versions: Versions = field(default_factory=lambda: Versions.meeting(Expect()))
@@ -219,6 +226,7 @@ class Node:
     """The user of each job that holds the node, by id."""
     kernel_log: list[tuple[float, str]] = field(default_factory=list)
     nvlink_impairments: list[Impairment] = field(default_factory=list)
+    domain_impairments: list[Impairment] = field(default_factory=list)
     nccl_network_impairments: list[Impairment] = field(default_factory=list)
     mpi_impairments: list[Impairment] = field(default_factory=list)
 
@@ -274,6 +282,10 @@ class Node:
     def verbs_hcas(self) -> list[Hca]:
         """Those that a program can open."""
         return self.hcas if "ib_uverbs" in self.modules else []
+
+    @property
+    def is_grace(self) -> bool:
+        return any(gpu.kind.domain_busbw for gpu in self.fitted_gpus)
 
     @property
     def peermem(self) -> bool:

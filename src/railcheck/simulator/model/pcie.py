@@ -10,7 +10,7 @@ _LANE_GBPS = {1: 2.0, 2: 4.0, 3: 7.877, 4: 15.754, 5: 31.508, 6: 63.015}
 PAYLOAD_SHARE = 0.85
 """Of the raw rate, after packet headers."""
 
-Kind = Literal["root", "upstream", "downstream", "hca", "gpu", "nvswitch"]
+Kind = Literal["root", "upstream", "downstream", "hca", "gpu", "nvswitch", "dma"]
 Aer = Literal["counted", "masked", "unreported", "absent"]
 """What becomes of a corrected error: the BIOS may mask it, or the root port keep it from the kernel."""
 
@@ -44,6 +44,8 @@ class PciDevice:
     link: PcieLink
     numa: int
     acs: bool = False
+    acs_bit_off: str = ""
+    """With `acs`: one of its four bits that is left off."""
     correctable_errors: int = 0
     fatal_errors: int = 0
 
@@ -92,12 +94,17 @@ class PciTree:
         """None leaves it to the server's form."""
         self._domain, self._bus = 0, self._FIRST_BUS
 
-    def add_switch(self, endpoints: list[tuple[Kind, PcieLink]], numa: int) -> list[PciDevice]:
+    def begin_domain(self, number: int) -> None:
+        self._domain, self._bus = number, 0
+
+    def add_switch(
+        self, endpoints: list[tuple[Kind, PcieLink]], numa: int, uplink: PcieLink | None = None
+    ) -> list[PciDevice]:
         """Returns function 0 of each endpoint."""
         buses = max(self._BUSES_PER_SWITCH, len(endpoints) + 3)
         if self._bus + buses > 0x100:
             self._domain, self._bus = self._domain + 1, self._FIRST_BUS
-        uplink = PcieLink(
+        uplink = uplink or PcieLink(
             max(link.max_gen for _, link in endpoints), max(16, *(link.max_width for _, link in endpoints))
         )
         root = self._add(0, 1, "root", None, uplink, numa)

@@ -1,6 +1,6 @@
 """The kinds of GPU and HCA that can be modelled, and which of them an inventory describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from railcheck.inventory.schema import Expect
 
@@ -24,6 +24,9 @@ class GpuKind:
     """Sustained, with cuBLAS."""
     pci_switches: int = 0
     """NVSwitches that show as PCI devices."""
+    domain_busbw: float = 0
+    """Across 72 GPUs. Such a GPU reaches its Grace CPU over NVLink-C2C."""
+    has_data_direct: bool = False
 
     @property
     def registers_with_fabric(self) -> bool:
@@ -39,8 +42,28 @@ _H100 = GpuKind(
 )
 _H200 = GpuKind("NVIDIA H200", 0x2335, 143771, 5, 18, 26.562, 450, 370, 480, 700, 4250, 680, pci_switches=4)
 B200 = GpuKind("NVIDIA B200", 0x2901, 183359, 5, 18, 53.125, 900, 680, 700, 1000, 6500, 1420)
+B300 = GpuKind("NVIDIA B300 SXM6 AC", 0x3182, 275040, 6, 18, 53.125, 900, 700, 835, 1100, 6500, 1420)
+_GB200 = GpuKind("NVIDIA GB200", 0x2941, 189471, 5, 18, 50, 900, 680, 685, 1200, 6600, 1560, domain_busbw=835)
+_GB300 = replace(
+    _GB200,
+    name="NVIDIA GB300",
+    device_id=0x31C2,
+    memory_mib=284208,
+    pcie_gen=6,
+    watts=1400,
+    domain_busbw=932,
+    has_data_direct=True,
+)
 _PCIE = GpuKind("NVIDIA L40S", 0x26B9, 46068, 4, 0, 25, 0, 20, None, 350, 660, 210)
-_BY_MARK = {"A100": _A100, "H100": _H100, "H200": _H200, "B200": B200}
+_BY_MARK = {
+    "A100": _A100,
+    "H100": _H100,
+    "H200": _H200,
+    "GB200": _GB200,
+    "GB300": _GB300,
+    "B200": B200,
+    "B300": B300,
+}
 
 PCIE_BUSBW = 20.0
 """GB/s between GPUs that no NVSwitch joins."""
@@ -52,7 +75,14 @@ def gpu_kind(expect: Expect) -> GpuKind:
             return kind
     if not expect.nvswitch:
         return _PCIE
-    return next((kind for kind in _BY_MARK.values() if kind.nvlink_gbs == expect.nvlink_gbs), _H100)
+    return next(
+        (
+            kind
+            for kind in _BY_MARK.values()
+            if kind.nvlink_gbs == expect.nvlink_gbs and not kind.domain_busbw
+        ),
+        _H100,
+    )
 
 
 def gpu_name(expect: Expect) -> str:

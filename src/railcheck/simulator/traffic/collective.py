@@ -70,6 +70,8 @@ class Member:
         return allowed and (self.node.peermem or self.node.open_driver)
 
     def _gpu_for(self, port: Port) -> Gpu:
+        if self.node.is_grace and port.gpus and port.gpus[0] < len(self.gpus):
+            return self.gpus[port.gpus[0]]
         switch = port.hca.pci.switch
         return next((gpu for gpu in self.gpus if gpu.pci.switch is switch), self.gpus[0])
 
@@ -100,6 +102,17 @@ def ring_hops(members: list[Member]) -> list[tuple[End, End]]:
     return hops
 
 
+def cliques(members: list[Member]) -> list[list[Member]]:
+    """The members that share NVLink, if any do and NCCL has multi-node NVLink on."""
+    by_clique = defaultdict(list)
+    for member in members:
+        node = member.node
+        if not (node.nvlink_domain and node.joins_clique) or member.env.get("NCCL_MNNVL_ENABLE") == "0":
+            return []
+        by_clique[node.cluster_uuid, node.clique].append(member)
+    return list(by_clique.values()) if len(by_clique) < len(members) else []
+
+
 def uses_rdma(members: list[Member]) -> bool:
     return all(member.ends for member in members)
 
@@ -113,6 +126,9 @@ def peak_busbw(model: Model, collective: str, members: list[Member]) -> float | 
     health = min(_nvlink_health(member, attempt) for member in members)
     if len(members) == 1:
         busbw: float | None = _one_node(collective, members[0]) * health
+    elif shared := cliques(members):
+        health *= min(combined_factor(member.node.domain_impairments, attempt) for member in members)
+        busbw = _over_cliques(shared, health)
     else:
         nvlink = min(member.node.nvlink_gbs or PCIE_BUSBW for member in members) * health
         busbw = _several_nodes(model, collective, members, nvlink, attempt)
@@ -137,6 +153,14 @@ def _one_node(collective: str, member: Member) -> float:
         return PCIE_BUSBW
     nvls = node.nvls and member.env.get("NCCL_NVLS_ENABLE") != "0" and member.allows("nvls")
     return kind.nvls_busbw if nvls and kind.nvls_busbw and collective == "all_reduce" else kind.ring_busbw
+
+
+def _over_cliques(shared: list[list[Member]], health: float) -> float:
+    kind, ranks = shared[0][0].gpus[0].kind, sum(member.ranks for member in shared[0])
+    if len(shared) == 1:
+        return (kind.domain_busbw or kind.ring_busbw) * (1 - 1 / ranks) / (1 - 1 / 72) * health
+    rails = min(sum(end.port.rate_gbps for member in clique for end in member.ends) for clique in shared) / 8
+    return min(kind.ring_busbw * health, _RING_SHARE * rails or _TCP_BUSBW)
 
 
 def _several_nodes(

@@ -25,6 +25,8 @@ class End:
     port: Port
     gpu: Gpu | None = None
     """Holds the buffer. None: host memory."""
+    data_direct: bool = True
+    """It is used where there is one."""
 
     @property
     def leaf(self) -> Leaf:
@@ -35,7 +37,9 @@ class End:
     def links(self) -> list[PcieLink]:
         """The PCIe links between the buffer and the HCA."""
         hca = self.port.hca.pci
-        if self.gpu is None:
+        if self.gpu and self.gpu.dma_function and self.data_direct:
+            return [self.gpu.dma_function.link, self.gpu.pci.link]
+        if self.gpu is None or self.port.hca.node.is_grace:
             return [hca.link, hca.switch.link]
         gpu = self.gpu.pci
         if gpu.switch is hca.switch:
@@ -47,7 +51,9 @@ class End:
         gbps = PAYLOAD_SHARE * min([link.gbps for link in self.links])
         if self.gpu is None:
             return gbps
-        hca, gpu = self.port.hca, self.gpu.pci
+        hca, gpu, dma = self.port.hca, self.gpu.pci, self.gpu.dma_function
+        if hca.node.is_grace:
+            return gbps * (_THROUGH_THE_CPU if dma and dma.chain[-2].acs_bit_off != "ReqRedir" else 1)
         redirected = any(bridge and bridge.acs for bridge in (hca.pci.parent, gpu.parent))
         direct = gpu.switch is hca.pci.switch and hca.node.iommu_passthrough and not redirected
         return gbps if direct else min(gbps, self.port.rate_gbps) * _THROUGH_THE_CPU

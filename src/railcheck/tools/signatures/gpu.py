@@ -103,7 +103,7 @@ SIGNATURES = (
     ),
     setup(
         r"MNNVL.{0,40}? is available but not (?:working|supported)",
-        "fabric-state-bad",
+        "imex-down fabric-state-bad",
         "NVLink between nodes is not usable. Check nvidia-imex and /dev/nvidia-caps-imex-channels.",
     ),
     setup(

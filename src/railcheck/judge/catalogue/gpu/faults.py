@@ -36,7 +36,7 @@ def memory_errors(task: Task, report: Report) -> Iterator[Problem]:
     for key, what, limit in (
         ("uncorrected_ecc", "uncorrectable ECC errors", 0),
         ("remapped_rows", "remapped rows", 0),
-        ("corrected_ecc", "corrected ECC errors", task.inventory.document.limits.gpu_corrected_ecc),
+        ("corrected_ecc", "corrected ECC errors", task.platform.limits.gpu_corrected_ecc),
     ):
         counts = [count for reading in readings if (count := getattr(reading, key)) is not None]
         if counts and limit is not None and (rise := counts[-1] - counts[0]) > limit:
@@ -57,7 +57,7 @@ def overheating(task: Task, report: Report) -> Iterator[Problem]:
             message = f"it throttles under load: {', '.join(reasons)}, {_state(interval)}"
             yield _fault(message, "gpu-thermal-throttle")
             return
-    limit = task.inventory.document.limits.gpu_load_temperature_c
+    limit = task.platform.limits.gpu_load_temperature_c
     hottest = max((interval.temperature_c or 0 for interval in intervals), default=0)
     if limit is not None and hottest > limit:
         yield _fault(f"it reaches {hottest} C under load, above the limit of {limit:g} C", "gpu-too-hot")
@@ -83,7 +83,7 @@ def slow_link(report: Report) -> Iterator[Problem]:
 
 def fading(task: Task, report: Report) -> Iterator[Problem]:
     """One slow interval cannot be retested, and so proves nothing about the GPU."""
-    percent = task.inventory.document.limits.gpu_soak_pct
+    percent = task.platform.limits.gpu_soak_pct
     rates = [interval.rate or 0 for interval in report.timed]
     if slow := [rate for rate in rates if percent and rate < rates[0] * percent / 100]:
         yield _fault(

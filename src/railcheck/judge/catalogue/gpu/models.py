@@ -6,7 +6,7 @@ from railcheck.inventory.schema import Expect
 from railcheck.judge.benchmark import Task
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.facts.gpu import is_model
-from railcheck.judge.limits import Limit, basis_of
+from railcheck.judge.limits import Limit
 
 CUBLAS, OWN_KERNEL = "cuBLAS", "mma.sync"
 
@@ -21,6 +21,8 @@ class Model:
     cublas_tflops: int
     own_kernel_tflops: int | None
     origin: str
+    c2c_gbs: int | None = None
+    """Of a copy to or from a Grace CPU."""
 
 
 MODELS = (
@@ -29,6 +31,9 @@ MODELS = (
     Model("NVIDIA H100 80GB HBM3", 700, 5, 3000, 690, 396, "measured"),
     Model("NVIDIA H200", 700, 5, 4200, 670, 385, "derived"),
     Model("NVIDIA B200", 1000, 5, 6400, 1350, None, "derived"),
+    Model("NVIDIA B300 SXM6 AC", 1100, 5, 6400, 1350, None, "derived"),
+    Model("NVIDIA GB200", 1200, 5, 6400, 1500, None, "derived", c2c_gbs=170),
+    Model("NVIDIA GB300", 1400, 6, 6400, 1500, None, "derived", c2c_gbs=170),
 )
 _HOST_COPY_GBS = {3: 12, 4: 24, 5: 44}
 """By PCIe generation, with 16 lanes. The same H100 gave 42 in one host and 55 in another."""
@@ -46,8 +51,10 @@ def expected_model(expect: Expect) -> Model | None:
 def host_copy_floor(task: Task) -> Limit | None:
     if not (model := _model(task)):
         return None
+    if model.c2c_gbs:
+        return _floor(task, "gpu_host_copy_pct", model.c2c_gbs, "over NVLink-C2C")
     # The HCAs' declared link tells of a host that is older than its GPUs.
-    declared = task.inventory.document.fabric.pcie
+    declared = task.platform.fabric.pcie
     generation = min(model.pcie_gen, declared.gen) if declared else model.pcie_gen
     return _floor(task, "gpu_host_copy_pct", _HOST_COPY_GBS.get(generation), f"over PCIe Gen{generation}")
 
@@ -82,8 +89,8 @@ def _floor_under_power_limit(
 
 
 def _floor(task: Task, key: str, healthy: float | None, of: str) -> Limit | None:
-    percent = getattr(task.inventory.document.limits, key)
+    percent = getattr(task.platform.limits, key)
     if percent is None or healthy is None:
         return None
-    source = f"{percent:g}% of a provisional {healthy:.0f} {of}; {basis_of(task.inventory, key)}"
+    source = f"{percent:g}% of a provisional {healthy:.0f} {of}; {task.platform.basis(key)}"
     return Limit(round(healthy * percent / 100, 1), source)

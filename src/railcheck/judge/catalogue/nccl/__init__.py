@@ -10,9 +10,9 @@ from typing import Any
 
 from railcheck.inventory.schema import Document
 from railcheck.inventory.secrets import is_secret
-from railcheck.judge.benchmark import Benchmark, Groups, Task
+from railcheck.judge.benchmark import OVER_NVLINK, Benchmark, Groups, Task
 from railcheck.judge.catalogue.nccl.job import job_for
-from railcheck.judge.catalogue.nccl.limits import alltoall_limit, node_limit, ring_limit
+from railcheck.judge.catalogue.nccl.limits import alltoall_limit, domain_limit, node_limit, ring_limit
 from railcheck.judge.catalogue.nccl.reading import read_collective
 from railcheck.judge.catalogue.nccl.sizes import largest_bytes, sweep_seconds
 from railcheck.judge.facts import Node
@@ -63,6 +63,15 @@ ALL_REDUCE = _benchmark(
 ALL_REDUCE_NODE = replace(ALL_REDUCE, series="node", shape=Groups("node"), limit=node_limit, in_fleet=True)
 ALL_REDUCE_PAIR = replace(ALL_REDUCE, series="pair", shape=Groups("pair"), in_fleet=True)
 ALL_REDUCE_LADDER = replace(ALL_REDUCE, series="ladder", shape=Groups("ladder"))
+DOMAIN_ALL_REDUCE = _benchmark(
+    OVER_NVLINK,
+    "all_reduce busbw over the NVLink domain",
+    "all_reduce_perf",
+    limit=domain_limit,
+    shape=Groups("domain"),
+    cause="nvlink-slow",
+    only=("gpus", "nvlink-domain"),
+)
 ALL_GATHER = _benchmark("all_gather", "all_gather busbw", "all_gather_perf", limit=ring_limit)
 REDUCE_SCATTER = _benchmark("reduce_scatter", "reduce_scatter busbw", "reduce_scatter_perf", limit=ring_limit)
 ALLTOALL = _benchmark("alltoall", "alltoall busbw", "alltoall_perf", limit=alltoall_limit)
@@ -75,6 +84,7 @@ SITE_ALL_REDUCE = _benchmark(
 )
 BENCHMARKS = (
     ALL_REDUCE_NODE,
+    DOMAIN_ALL_REDUCE,
     ALL_REDUCE_PAIR,
     ALL_REDUCE_LADDER,
     ALL_REDUCE,

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 from railcheck.burn.script import collective_script
-from railcheck.judge.benchmark import Job, Task
+from railcheck.judge.benchmark import OVER_NVLINK, Job, Task, ends_by_rail
 from railcheck.judge.catalogue.nccl.path import hcas_of
 from railcheck.judge.catalogue.nccl.sizes import job_time_limit_s, keeps_no_log, largest_bytes
 from railcheck.judge.checking import NotChecked
@@ -51,7 +51,11 @@ def job_for(program: str, task: Task) -> Job:
 def _leaf_by_leaf(task: Task) -> tuple[str, ...]:
     """NCCL's ring follows the ranks, and then leaves each leaf once, which thin uplinks can carry."""
     nodes, fabric = task.request.nodes, task.inventory.document.fabric
-    if len(nodes) <= 2 or (fabric.oversubscription == 1 and not fabric.is_hashed):
+    if (
+        len(nodes) <= 2
+        or task.request.benchmark == OVER_NVLINK
+        or (fabric.oversubscription == 1 and not fabric.is_hashed)
+    ):
         return nodes
     by_leaf: defaultdict[str | None, list[str]] = defaultdict(list)
     for name in nodes:
@@ -64,24 +68,29 @@ def _for_hashing(task: Task) -> dict[str, str]:
     request, fabric = task.request, task.inventory.document.fabric
     if len(request.nodes) == 1 or not fabric.is_hashed or request.benchmark in _OWN_CONNECTIONS:
         return {}
-    rails = ([(name, rail) for name in request.nodes] for rail in range(len(fabric.rails)))
-    crosses = any(spans_leaves(task, ends) for ends in rails)
+    crosses = any(spans_leaves(task, ends) for ends in ends_by_rail(task.inventory, request))
     return {"NCCL_IB_QPS_PER_CONNECTION": str(_HASHED_QUEUE_PAIRS)} if crosses else {}
 
 
 def _settings(job: Request, node: Node) -> dict[str, str]:
     site, fabric = node.inventory.document.nccl.env, node.inventory.document.fabric
-    hcas = hcas_of(node.spec, job)
+    hcas, container = hcas_of(node.spec, job), node.inventory.document.container
+    if container and node.spec.nvlink_domain:
+        site = {"NVIDIA_IMEX_CHANNELS": "0"} | site  # The container toolkit passes on only those named.
+    if job.benchmark == OVER_NVLINK:
+        site = site | {"NCCL_MNNVL_ENABLE": "1"}
     if job.benchmark == "site_all_reduce" or not hcas:
         return site
     listed = (
         {} if node.inventory.document.nccl.pods_name_their_hcas else {"NCCL_IB_HCA": nccl_log.hca_list(hcas)}
     )
-    if len(job.nodes) == 1:
+    if len(job.nodes) == 1 or job.benchmark == OVER_NVLINK:
         # NCCL 2.24 and 2.25 abort on a storage card with one InfiniBand and one Ethernet port.
         return listed | site
     # A tree, or NVLink between nodes, would report bandwidth that never crossed the rails.
     settings = site | {"NCCL_ALGO": "Ring", "NCCL_MNNVL_ENABLE": "0"}
+    if node.is_grace:  # An older NCCL does not try GPUDirect through a Grace CPU by itself.
+        settings.setdefault("NCCL_NET_GDR_C2C", "1")
     if fabric.traffic_class is not None:
         settings["NCCL_IB_TC"] = str(fabric.traffic_class)
     if fabric.service_level is not None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from railcheck.inventory.model import Inventory, NodeSpec
 from railcheck.inventory.ranges import fold
+from railcheck.judge.benchmark import OVER_NVLINK
 from railcheck.judge.catalogue.nccl.sizes import keeps_no_log
 from railcheck.judge.records import Request
 from railcheck.judge.result import Problem, Result
@@ -29,6 +30,13 @@ def hcas_of(node: NodeSpec, job: Request) -> list[tuple[str, int]]:
 
 def if_on_the_rails(result: Result, text: str, job: Request, inventory: Inventory, hosts: Hosts) -> Result:
     """The result of a job on several nodes, or else why it does not count."""
+    if job.benchmark == OVER_NVLINK:
+        problem = _left_nvlink(job, inventory, hosts)
+        return Result(problem=problem) if problem else result
+    if job.benchmark == "site_all_reduce" and any(host.clique_size for host in hosts.values()):
+        # Within a clique nothing need cross the network, and between cliques not from every node.
+        problem = fell_back(text, {name: host for name, host in hosts.items() if host.via_net})
+        return Result(problem=problem) if problem else result
     if not hosts and keeps_no_log(inventory, job):
         return replace(result, unproven_nodes=job.nodes)
     if problem := wrong_path(text, job, inventory, hosts):
@@ -36,6 +44,17 @@ def if_on_the_rails(result: Result, text: str, job: Request, inventory: Inventor
     if not all(host.hcas for host in hosts.values()):
         return replace(result, note="NCCL's log lists no HCAs, so only the speed shows that all took part")
     return result
+
+
+def _left_nvlink(job: Request, inventory: Inventory, hosts: Hosts) -> Problem | None:
+    """NCCL takes the network without a word when one rank cannot join the clique."""
+    if not hosts:
+        return Problem("NCCL logged nothing, so nothing shows that it used NVLink", "benchmark-invalid")
+    size, ranks = max(host.clique_size for host in hosts.values()), inventory.ranks(job.nodes)
+    if size == ranks:
+        return None
+    how = f"a clique of {size} of the {ranks} ranks" if size else "multi-node NVLink off"
+    return Problem(f"NCCL ran with {how}, and so used the network", "nvlink-fallback", fault=True)
 
 
 def wrong_path(text: str, job: Request, inventory: Inventory, hosts: Hosts) -> Problem | None:

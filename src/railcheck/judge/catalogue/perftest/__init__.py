@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from railcheck.inventory.schema import Document
@@ -10,7 +11,7 @@ from railcheck.judge.benchmark import Benchmark, LeafToLeaf, ManyToOne, PortPair
 from railcheck.judge.catalogue.perftest import commands
 from railcheck.judge.catalogue.perftest.reading import read_flows, read_transfer
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.limits import Limit, basis_of, share_of_port_rate
+from railcheck.judge.limits import Limit, share_of_port_rate
 from railcheck.judge.records import Attempt
 from railcheck.judge.result import Result
 from railcheck.judge.spines import spans_leaves
@@ -88,14 +89,14 @@ def _soak_interval_s(soak_s: int) -> int:
     return max(4, min(_LONGEST_SOAK_INTERVAL_S, soak_s // 8))
 
 
-def _share_of_line_rate(task: Task) -> Limit | None:
-    inventory, key = task.inventory, "rdma_line_rate_pct"
-    percent = inventory.document.limits.rdma_line_rate_pct
-    return share_of_port_rate(ports_of(inventory, task.request), percent, basis_of(inventory, key))
+def _share_of_line_rate(task: Task, *, on_gpu: bool = False) -> Limit | None:
+    ports, platform = ports_of(task.inventory, task.request), task.platform
+    basis = platform.basis("rdma_line_rate_pct")
+    return share_of_port_rate(ports, platform.limits.rdma_line_rate_pct, basis, on_gpu=on_gpu)
 
 
 def _latency_limit(task: Task) -> Limit | None:
-    limits, key = task.inventory.document.limits, "rdma_write_latency_us"
+    limits, key = task.platform.limits, "rdma_write_latency_us"
     if limits.rdma_write_latency_us is None:
         return None
     is_roce = task.ports[0].spec.link_layer == "ethernet"
@@ -103,21 +104,21 @@ def _latency_limit(task: Task) -> Limit | None:
         return Limit(
             _ROCE_SPINE_US, f"{key}: default across a RoCE spine: railcheck's own provisional choice"
         )
-    return Limit(limits.rdma_write_latency_us, basis_of(task.inventory, key))
+    return Limit(limits.rdma_write_latency_us, task.platform.basis(key))
 
 
 def _leaf_limit(task: Task) -> Limit | None:
-    percent, due = task.inventory.document.limits.leaf_load_pct, task.due_gbps(task.request)
+    percent, due = task.platform.limits.leaf_load_pct, task.due_gbps(task.request)
     if percent is None or due is None:
         return None
-    basis = basis_of(task.inventory, "leaf_load_pct")
+    basis = task.platform.basis("leaf_load_pct")
     how = f"{percent:g}% of the {due:.5g} Gb/s that its ports reach in pairs and its uplinks should carry"
     return Limit(round(due * percent / 100, 6), f"{how}; {basis}", ceiling=due)
 
 
 def _incast_limit(task: Task) -> Limit | None:
-    receiver, percent = task.ports[-1].spec, task.inventory.document.limits.incast_pct
-    return share_of_port_rate([receiver], percent, basis_of(task.inventory, "incast_pct"))
+    receiver, percent = task.ports[-1].spec, task.platform.limits.incast_pct
+    return share_of_port_rate([receiver], percent, task.platform.basis("incast_pct"))
 
 
 def _read_leaf_load(task: Task, attempt: Attempt) -> Result:
@@ -144,7 +145,8 @@ def _why_no_leaf_load(document: Document, _: int | None) -> str | None:
 
 
 def _why_no_other_hcas(document: Document, _: int | None) -> str | None:
-    is_asked = any(hca.bandwidth for hca in document.fabric.other_hcas)
+    own = (hca for entry in document.nodes if entry.fabric for hca in entry.fabric.other_hcas)
+    is_asked = any(hca.bandwidth for hca in (*document.fabric.other_hcas, *own))
     return None if is_asked else "nothing under fabric.other_hcas has `bandwidth: true`"
 
 
@@ -161,7 +163,7 @@ def _benchmark(
         return {key: value for key, value in given.items() if value is not None and value is not False}
 
     def seconds(task: Task) -> float:
-        rate_gbps = task.inventory.document.fabric.rate_gbps
+        rate_gbps = task.platform.fabric.rate_gbps
         return _START_S + (commands.transfer_seconds(options(task), rate_gbps) or _LATENCY_S)
 
     usual = Benchmark(
@@ -188,7 +190,7 @@ GPUDIRECT = _benchmark(
     "gpudirect",
     "GPUDirect bandwidth",
     _write,
-    limit=_share_of_line_rate,
+    limit=partial(_share_of_line_rate, on_gpu=True),
     on_gpu=True,
     cause="gpudirect-slow",
     only=("gpudirect",),

@@ -11,7 +11,7 @@ from railcheck.inventory.schema import Document
 from railcheck.judge.benchmark import ServerAndClient, Task
 from railcheck.judge.blockers import require_usable
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import Port
+from railcheck.judge.facts import Gpu, Port
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.spines import is_hashed, spans_leaves
 from railcheck.judge.subject import Subject
@@ -68,6 +68,9 @@ def require_gpudirect(port: Port) -> None:
     ):
         message = "the node offers GPU memory only through dma-buf, and its perftest lacks --use_cuda_dmabuf"
         raise NotChecked(message, cause="perftest-no-dmabuf", at=Subject(port.node.name))
+    if _has_data_direct(gpu) and "--use_data_direct" not in port.node.perftest_flags:
+        message = "the HCA reaches its GPU by Data Direct, and perftest lacks --use_data_direct"
+        raise NotChecked(message, cause="perftest-no-data-direct", at=Subject(port.node.name))
     # Beside one GPU that is hung or in MIG mode, CUDA may not start on any.
     for each in port.node.gpus:
         require_usable(each)
@@ -75,6 +78,10 @@ def require_gpudirect(port: Port) -> None:
     if gpu and gpu.status.exclusive and rails > 1:
         message = f"GPU {gpu.index}: compute mode is Exclusive_Process, but {rails} rails use it at once"
         raise NotChecked(message, cause="compute-mode", at=gpu.subject)
+
+
+def _has_data_direct(gpu: Gpu | None) -> bool:
+    return bool(gpu and if_known(lambda: gpu.dma_function))
 
 
 def transfer_seconds(options: perftest.Options, rate_gbps: float) -> float:
@@ -104,6 +111,7 @@ class _Endpoint:
     offered: frozenset[str] | None = None
     gpu_pci: str | None = None
     dmabuf: bool = False
+    data_direct: bool = False
 
     @classmethod
     def of(cls, port: Port, *, on_gpu: bool) -> "_Endpoint":
@@ -125,13 +133,14 @@ class _Endpoint:
             flags,
             gpu.pci if gpu else None,
             dmabuf,
+            _has_data_direct(gpu),
         )
 
 
 def _command(options: perftest.Options, end: _Endpoint, tcp_port: int, server: str | None = None) -> Command:
     """The client's or, without `server`, the server's."""
     argv = perftest.argv(
-        replace(options, cuda_bus_id=end.gpu_pci, dmabuf=end.dmabuf) if end.gpu_pci else options,
+        replace(options, cuda_bus_id=end.gpu_pci, dmabuf=end.dmabuf, data_direct=end.data_direct),
         hca=end.spec.hca,
         port=end.spec.number,
         tcp_port=tcp_port,

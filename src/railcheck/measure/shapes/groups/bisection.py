@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from railcheck.judge.benchmark import Groups
+from railcheck.judge.benchmark import OVER_NVLINK, Groups
 from railcheck.judge.catalogue import BENCHMARKS, mpi
 from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.checking import Failure, NotChecked
@@ -40,7 +40,11 @@ class Bisection:
     def __init__(self, judged: JudgedRun, suspects: Suspects) -> None:
         self._judged = judged
         self._suspects = suspects
-        jobs = [job for job in judged.measured(Groups) if job.without_rail is None]
+        jobs = [
+            job
+            for job in judged.measured(Groups)
+            if job.without_rail is None and job.benchmark != OVER_NVLINK
+        ]
         self.passes = [job for job in jobs if judged.latest_grade(job) == "good"]
         self.failures = [job for job in jobs if judged.latest_grade(job) == "bad"]
         self._good = {
@@ -206,7 +210,9 @@ class Bisection:
 
     def _partners(self, job: Request) -> list[str]:
         """Good nodes or, where none has been measured, nodes that have not failed."""
-        nodes = self._equipped(job.benchmark)
+        seats, equipped = self._judged.schedule.seats, self._equipped(job.benchmark)
+        nodes = seats.likest(job.nodes[0], (name for name in equipped if name not in job.nodes))
+        nodes = sorted({*nodes, *job.nodes}.intersection(equipped), key=seats.position.__getitem__)
         good = [name for name in nodes if (job.benchmark, name) in self._good]
         return good + [name for name in nodes if name not in self._failures_of and name not in good]
 

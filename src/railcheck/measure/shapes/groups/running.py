@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import cast
 
 from railcheck.inventory.ranges import fold
-from railcheck.judge.benchmark import Job
+from railcheck.judge.benchmark import OVER_NVLINK, Job
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.load import SAMPLES
 from railcheck.judge.records import Attempt, Purpose, Request
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.launchers import describe, launcher_for
 from railcheck.measure.launchers.trial import TriedFirst
-from railcheck.measure.shapes.groups import bisection
+from railcheck.measure.shapes.groups import bisection, domain_search
 from railcheck.measure.shapes.pairs.suspects import Suspects
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output, Reply
 from railcheck.tools import nvidia_smi
@@ -38,6 +38,16 @@ class GroupPhase:
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
         """Find the bad members of the jobs that failed, repeat the jobs without them, and so on again."""
         judged = self._judged
+        domains = [job for job in wanted if job.benchmark == OVER_NVLINK]
+        for _ in range(domain_search.MOST_ROUNDS):
+            failed = (job for job in domains if judged.latest_grade(job) == "bad")
+            planned = [
+                each for job in failed for each in domain_search.DomainSearch(judged, job).next_round()
+            ]
+            if not planned:
+                break
+            yield planned
+        wanted = {job: None for job in wanted if job.benchmark != OVER_NVLINK}
         if all(judged.latest_grade(job) in ("good", None) for job in wanted):
             return
         suspects = Suspects(judged)

@@ -13,8 +13,7 @@ from railcheck.remote.protocol import Cluster
 
 
 def rail_ends(judged: JudgedRun) -> list[End]:
-    rails = range(len(judged.inventory.document.fabric.rails))
-    return [(name, rail) for name in judged.scope.loadable for rail in rails]
+    return judged.readiness.rail_ends(judged.scope.loadable)
 
 
 def leaf_rounds(judged: JudgedRun) -> list[list[Request]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from railcheck.judge import blockers
 from railcheck.judge.benchmark import Benchmark, subjects_of
@@ -10,7 +11,7 @@ from railcheck.judge.records import Request
 from railcheck.measure.readiness import Readiness
 from railcheck.measure.seats import Seats
 from railcheck.measure.shapes.case import Case
-from railcheck.measure.shapes.pairs.rounds import likeness, sits_out
+from railcheck.measure.shapes.pairs.rounds import likeness, port_kind, sits_out
 
 __all__ = ["FEWEST_SENDERS", "blocker", "cases", "likeness", "rounds", "sits_out", "why_none"]
 
@@ -19,9 +20,10 @@ _SENDERS = 3
 
 
 def rounds(seats: Seats, benchmark: Benchmark) -> list[list[Request]]:
-    rails = range(len(seats.inventory.document.fabric.rails))
+    rows = seats.rows(benchmark, partial(port_kind, benchmark))
     turns: defaultdict[int, list[Request]] = defaultdict(list)
-    for group in _groups(seats.of(benchmark), seats.present(benchmark)):
+    for group in filter(None, (group for row in rows for group in _groups(row, seats.present(benchmark)))):
+        rails = range(len(seats.inventory.nodes[group[0]].rails))
         for turn, receiver in enumerate(group):
             nodes = (*(group[turn + 1 :] + group[:turn])[:_SENDERS], receiver)
             turns[turn] += [Request(benchmark.name, nodes, (rail,) * len(nodes)) for rail in rails]

@@ -1,8 +1,9 @@
 """The next round of transfers that tells sender, receiver, path and congestion apart."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 
+from railcheck.inventory.model import Lane
 from railcheck.judge.benchmark import PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import End, Request
@@ -31,7 +32,7 @@ class _Round:
         self._taken: set[End] = set()
         self._quiet_leaves: set[str | None] = set()
         self._reserved_leaves: set[str | None] = set()
-        self._candidates: dict[tuple[str, int, Role], tuple[list[End], dict[str | None, list[End]]]] = {}
+        self._candidates: dict[Hashable, tuple[list[End], dict[str | None, list[End]]]] = {}
         self._gone = {name for tries in judged.records.attempts.values() for name in tries[-1].lost}
         probes = [
             request
@@ -110,17 +111,19 @@ class _Round:
         end, other = failure.ends[role], failure.ends[1 - role]
         if end in self._taken:
             return
-        for partner in self._partners(outcomes, failure.benchmark, end, role, other[1]):
+        for partner in self._partners(outcomes, failure.benchmark, end, role, other):
             sender, receiver = (end, partner) if role == SENDER else (partner, end)
             probe = Request.between(failure.benchmark, sender, receiver)
             if partner[0] != end[0] and not self._judged.attempts(probe) and self._add(probe):
                 return
 
     def _partners(
-        self, outcomes: PairOutcomes, benchmark: str, end: End, role: Role, rail: int
+        self, outcomes: PairOutcomes, benchmark: str, end: End, role: Role, other: End
     ) -> Iterator[End]:
         """Good ones first, and those on the same leaf before others, as they leave the uplinks out of it."""
-        everyone, by_leaf = self._candidates_on(outcomes, benchmark, rail, 1 - role)
+        own, theirs = (self._readiness.port(each).spec for each in (end, other))
+        least_gbps = min(own.rate_gbps, theirs.rate_gbps)  # A slower partner would hide the loss.
+        everyone, by_leaf = self._candidates_on(outcomes, benchmark, theirs.lane, least_gbps, 1 - role)
         near = by_leaf.get(outcomes.leaf(end), [])
         witnesses = outcomes.witnesses(end)
         # A latency within the leaf is lower, and would hide what failed against the fleet across leaves.
@@ -137,11 +140,16 @@ class _Round:
             yield from everyone
 
     def _candidates_on(
-        self, outcomes: PairOutcomes, benchmark: str, rail: int, role: Role
+        self, outcomes: PairOutcomes, benchmark: str, lane: Lane, least_gbps: float, role: Role
     ) -> tuple[list[End], dict[str | None, list[End]]]:
-        key = (benchmark, rail, role)
+        key = (benchmark, lane, least_gbps, role)
         if key not in self._candidates:
-            ends = [(name, rail) for name in self._judged.scope.loadable]
+            nodes = (self._judged.inventory.nodes[name] for name in self._judged.scope.loadable)
+            ends = [
+                (node.name, at)
+                for node in nodes
+                if (at := node.number_facing(lane)) is not None and node.ports[at].rate_gbps >= least_gbps
+            ]
             ends = [e for e in ends if self._is_usable(e, benchmark) and not self._suspects.is_culprit(e)]
             ends.sort(
                 key=lambda end: (end in outcomes.failed, (outcomes.leaf(end), role) not in outcomes.crossed)

@@ -153,8 +153,8 @@ class Suspects:
     def _leaf_sizes(self, benchmark: str) -> Counter[str | None]:
         """In nodes."""
         readiness, shape = self.judged.readiness, cast(PortPairs, BENCHMARKS[benchmark].shape)
-        rails = shape.lanes(self.judged.inventory.document.fabric)
-        ends = ((name, rail) for name in self.judged.scope.loadable for rail in rails)
+        nodes = self.judged.inventory.nodes
+        ends = ((name, at) for name in self.judged.scope.loadable for at in shape.numbers_on(nodes[name]))
         usable = {
             (readiness.leaf(end), end[0])
             for end in ends
