@@ -1,4 +1,4 @@
-"""Each field of Batch and Command, on the oldest Python that nodes may have and on the present one."""
+"""Each field of Batch and Command, on the oldest Python that nodes may have, the present one and arm64's."""
 
 import base64
 import fcntl
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from support.processes import alive, read_pids, run, shell, write_script
-from support.pythons import python36
+from support.pythons import python36, python_arm64
 from support.sshd import free_port, require
 
 from railcheck.remote.pipes import LocalTransport
@@ -27,10 +27,10 @@ print(socket.create_server(("127.0.0.1", int(sys.argv[1]))).accept()[0].recv(99)
 """
 
 
-@pytest.fixture(params=["3.6", "current"])
+@pytest.fixture(params=["3.6", "current", "arm64"])
 def python(request):
-    python = python36() if request.param == "3.6" else sys.executable
-    require(python, "no python3.6 on PATH or in pyenv")
+    python = {"3.6": python36(), "current": sys.executable, "arm64": python_arm64()}[request.param]
+    require(python, "no python3.6 on PATH or in pyenv, or none from .ci/arm64-python")
     return python
 
 

@@ -21,6 +21,11 @@ def test_no_fault_is_accepted_unnamed_and_no_healthy_part_gets_a_bundle(weeks):
     assert [violation for week in weeks for violation in week.violations] == []
 
 
+@pytest.mark.parametrize("seed", [1546, 1663, 1909])
+def test_a_sequence_in_which_one_fault_hides_or_outlasts_another(tmp_path, seed):
+    assert Week(seed, tmp_path).play().violations == []
+
+
 def test_the_sequences_reach_what_the_rules_are_about(weeks):
     counts = sum((week.counts for week in weeks), Counter())
     least = {

@@ -45,7 +45,7 @@ class Kube:
         self._folder = Path(folder)
         self._nodes = nodes
         self._port = free_port()
-        self._token = secrets.token_hex()
+        self._token, self.token_without_rights = secrets.token_hex(), secrets.token_hex()
 
     def __enter__(self):
         with ExitStack() as self._running:
@@ -132,7 +132,7 @@ class Kube:
             *(f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}"),
         )
         tokens, key = self._folder / "tokens.csv", self._folder / "apiserver.key"
-        tokens.write_text(f"{self._token},tester,1,system:masters\n")
+        tokens.write_text(f"{self._token},tester,1,system:masters\n{self.token_without_rights},stranger,2\n")
         certificate = ["-x509", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
         files = ["-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", self._certificate]
         subprocess.run(["openssl", "req", *certificate, *files], check=True, capture_output=True)
@@ -144,6 +144,7 @@ class Kube:
             *(f"--token-auth-file={tokens}", "--service-account-issuer=test"),
             *(f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}"),
             *("--service-cluster-ip-range=192.0.2.0/24", "--disable-admission-plugins=ServiceAccount"),
+            *("--authorization-mode=RBAC", "--allow-privileged"),
             "--kubelet-preferred-address-types=InternalIP",
         )
         cluster = {

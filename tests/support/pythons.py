@@ -15,3 +15,9 @@ def python36():
         if subprocess.run([path, "-V"], capture_output=True).returncode == 0:
             return str(path)
     return None
+
+
+def python_arm64():
+    """Debian's, under user-mode QEMU. `.ci/arm64-python` makes it."""
+    path = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "railcheck-arm64/python3")
+    return str(path) if path.exists() else None

@@ -104,7 +104,7 @@ def _shown_rate(port: Port) -> float:
 def _to_gpu(port: Port) -> Pcie | None:
     """Below the switch that the card, or its DMA function, shares with a GPU."""
     for gpu in port.node.gpus:
-        own = gpu.dma_function if gpu.dma_function and port.model == "ConnectX-8" else port.pcie
+        own = gpu.dma_function or port.pcie
         if bridges := own.bridges_to(gpu.pcie):
             link = _slowest([hop for hop in own.hops + gpu.pcie.hops if hop.upper in bridges])
             to_cpu = _slowest(port.pcie.hops)

@@ -44,4 +44,4 @@ def _votes(node: Node) -> Iterator[tuple[Hashable, str]]:
 
 
 def _model(node: Node) -> Hashable:
-    return node.product, node.platform.profile, len(node.ports)
+    return node.product, node.platform.profile, bool(node.expect.gpus), len(node.ports)

@@ -138,14 +138,14 @@ def _lay_out(tree: PciTree, cards: list[CardSpec], spec: NodeSpec) -> tuple[list
         endpoints: list[tuple[Kind, PcieLink]] = [("gpu", PcieLink(gpu_gen, 16)) for _ in gpus]
         endpoints += [("hca", link) for link in links]
         numa = 2 * position // compute_groups if position < compute_groups else position % 2
-        devices = tree.add_switch(endpoints, numa, _uplink([cards[member] for member in members]))
+        devices = tree.add_switch(endpoints, numa, _uplink(cards) if gpus else None)
         gpu_devices.update(zip(gpus, devices[: len(gpus)], strict=True))
         card_devices.update(zip(members, devices[len(gpus) :], strict=True))
     return [card_devices[n] for n in sorted(card_devices)], [gpu_devices[n] for n in sorted(gpu_devices)]
 
 
 def _uplink(cards: list[CardSpec]) -> PcieLink | None:
-    """Of a card with a switch of its own, whose way to the CPU is slower than that to its GPU."""
+    """Of the GPUs' switches, where the way to the CPU is slower than that from a card to its GPU."""
     links = (port.pcie for card in cards for port in card if port.gpu_pcie and port.gpu_pcie != port.pcie)
     return next((PcieLink(link.gen, link.width) for link in links if link), None)
 
