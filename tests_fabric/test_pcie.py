@@ -70,7 +70,10 @@ def test_acs(node: Node) -> None:
         expect_that(not faults, f"for Data Direct, {'; '.join(faults)}", cause="data-direct-acs")
         return
     bridges = node.redirecting_bridges
-    expect_that(not bridges, f"ACS redirects GPU-to-HCA traffic on {', '.join(bridges)}", cause="acs-enabled")
+    ports = [port for port in node.rails if node.redirecting_bridges_of(port)] if bridges else []
+    at = ports[0].subject if len(ports) == 1 else None
+    complaint = f"ACS redirects GPU-to-HCA traffic on {', '.join(bridges)}"
+    expect_that(not bridges, complaint, cause="acs-enabled", at=at)
 
 
 @pytest.mark.only("gpus")

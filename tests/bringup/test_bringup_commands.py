@@ -10,7 +10,7 @@ def railcheck(make_inventory, tmp_path, monkeypatch):
     """Runs beside `truth.yaml`, and fails the test if anything real would be connected to."""
     make_inventory()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("railcheck.measure.connect._real_cluster", lambda _: pytest.fail("connected"))
+    monkeypatch.setattr("railcheck.measure.connect._real_cluster", lambda *_: pytest.fail("connected"))
     return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
@@ -28,8 +28,8 @@ def railcheck(make_inventory, tmp_path, monkeypatch):
         (["discover", "gpu[1-2]", "--transport=local"], "reaches only this machine"),
         (["discover", "gpu[2-1]", "--transport=local"], "counts down"),
         (["discover", "--transport=local", "--user=ops"], "(user) apply only to --transport ssh"),
-        (["discover", "gpu1", "--transport=simulator"], "Give ssh, local, or a command"),
-        (["discover", "gpu1", "--transport="], "Give ssh, local, or a command"),
+        (["discover", "gpu1", "--transport=simulator"], "Give ssh, local, kubernetes, or a command"),
+        (["discover", "gpu1", "--transport="], "Give ssh, local, kubernetes, or a command"),
         (["discover", "gpu1", "--transport=ssh 'x {name}"], "unclosed quote"),
         (["discover", "gpu[1-2]", "--transport=docker exec -i box"], "Add {name}"),
         (["setup", "absent.yaml"], "cannot read the inventory"),
@@ -55,7 +55,7 @@ def test_a_cabling_plan_is_not_overwritten_either(railcheck, tmp_path):
 
 def test_force_overwrites(railcheck, make_inventory, tmp_path, monkeypatch):
     cluster = SimulatedCluster(make_inventory())
-    monkeypatch.setattr("railcheck.measure.connect._real_cluster", lambda _: cluster)
+    monkeypatch.setattr("railcheck.measure.connect._real_cluster", lambda *_: cluster)
     (tmp_path / "site.yaml").write_text("old")
     assert railcheck("discover", "gpu[01-03]", "--force", "--accept-new-host-keys").exit_code == 0
     assert "ssh: {accept_new_host_keys: true}" in (tmp_path / "site.yaml").read_text()

@@ -12,6 +12,7 @@ NODES = ("gpu01", "gpu02", "gpu03")
 PLUGINS = (
     "MPI plugin types are...\n\tnone\n\tpmi2\n\tpmix\nspecific pmix plugin versions available: pmix_v4\n"
 )
+NCCL_TESTS = "/opt/nccl-tests/build/all_reduce_perf"
 MPICH = "HYDRA build details:\n    Version:                                 4.0.2\n"
 
 
@@ -22,7 +23,7 @@ def rows(partition="batch*", nodes=NODES, *, state="idle", gres="gpu:h100:2(S:0-
 @pytest.fixture
 def drafted(make_inventory, discover):
     def with_(*programs, answers=()):
-        links = {path: path for path in programs}
+        links = {path: path for path in (NCCL_TESTS, *programs)}
         draft = discover(Edited(SimulatedCluster(make_inventory()), links, answers=answers))
         return draft.inventory.document.nccl, draft.said
 
@@ -65,9 +66,8 @@ def test_mpirun_stays_where_srun_could_not_start_the_jobs(drafted, sinfo, plugin
 
 
 def test_the_build_of_nccl_tests_with_mpi_is_preferred(drafted):
-    plain = "/opt/nccl-tests/build/all_reduce_perf"
-    assert drafted(plain)[0].model_dump(exclude_defaults=True) == {"bin_dir": "/opt/nccl-tests/build"}
-    nccl, _ = drafted(plain, "/usr/local/bin/all_reduce_perf_mpi")
+    assert drafted()[0].model_dump(exclude_defaults=True) == {"bin_dir": "/opt/nccl-tests/build"}
+    nccl, _ = drafted("/usr/local/bin/all_reduce_perf_mpi")
     assert (nccl.bin_dir, nccl.suffix) == ("/usr/local/bin", "_mpi")
 
 
@@ -76,7 +76,7 @@ def test_the_open_mpi_on_path_is_kept(drafted):
 
 
 def test_another_mpi_on_path_gives_way_to_the_newest_open_mpi(make_inventory, discover):
-    homes = (f"/opt/hpcx-v2.{minor}/ompi/bin/mpirun" for minor in (9, 21))
+    homes = (NCCL_TESTS, *(f"/opt/hpcx-v2.{minor}/ompi/bin/mpirun" for minor in (9, 21)))
     answers = {node: {"mpirun": MPICH} for node in NODES}
     cluster = Edited(SimulatedCluster(make_inventory()), {path: path for path in homes}, answers=answers)
     inventory = discover(cluster).inventory
@@ -86,5 +86,6 @@ def test_another_mpi_on_path_gives_way_to_the_newest_open_mpi(make_inventory, di
 
 
 def test_a_site_without_open_mpi_is_told(drafted):
-    _, said = drafted(answers={node: {"mpirun": MPICH} for node in NODES})
-    assert "Open MPI was not found" in said
+    nccl, said = drafted(answers={node: {"mpirun": MPICH} for node in NODES})
+    assert nccl.launcher == "direct"
+    assert "Open MPI is in none of the usual folders" in said

@@ -246,4 +246,5 @@ def test_a_fault_trips_every_check():
     # These fail two ports at once, and have their tests in test_blame.py.
     in_pairs = {"test_ip_unique", "test_lldp_cabling", "test_infiniband_cabling"}
     tripped = {row[2].partition("[")[0] for row, _ in CASES} | in_pairs
-    assert tripped | {"test_memory_size"} == set(suite())  # It fails with test_dimms, in test_host.py.
+    elsewhere = {"test_memory_size", "test_nvlink_clique", "test_imex"}  # test_host.py, test_platforms.py
+    assert tripped | elsewhere == set(suite())

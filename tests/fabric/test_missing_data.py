@@ -38,20 +38,20 @@ def test_the_fabric_is_discovered_from_a_node_that_has_sudo():
 
 
 @pytest.mark.parametrize(
-    ("tool", "called", "checks"),
+    ("tool", "called", "package", "checks"),
     [
-        ("mlxlink", "mlxlink or mstlink", {"test_link_quality"}),
-        ("lldpctl", "lldpd or lldpad", {"test_lldp_neighbour", "test_lldp_cabling"}),
-        ("ping", "ping", {"test_path_mtu"}),
-        ("mpirun", "mpirun", {"test_version"}),
+        ("mlxlink", "mlxlink or mstlink", "mstflint or MFT", {"test_link_quality"}),
+        ("lldpctl", "lldpd or lldpad", "it", {"test_lldp_neighbour", "test_lldp_cabling"}),
+        ("ping", "ping", "iputils-ping", {"test_path_mtu"}),
+        ("mpirun", "mpirun", "Open MPI, set `nccl.launcher: direct`", {"test_version"}),
     ],
 )
-def test_a_missing_tool(tool, called, checks):
+def test_a_missing_tool(tool, called, package, checks):
     result = run(roce(3), f"tool-missing@gpu02:tool={tool}")
     assert names(result, "tool-missing") == checks
-    advice = "install it, add its folder under `path`, or list the check under `out_of_scope`"
-    messages = {str(error) for error in result.errors("not_checked").values()}
-    assert messages == {f"{called} is not installed; {advice}"}
+    (message,) = {str(error) for error in result.errors("not_checked").values()}
+    assert message.startswith(f"{called} is not installed; install {package}")
+    assert message.endswith("add its folder under `path`, or list the check under `out_of_scope`")
 
 
 def test_a_virtual_machine():

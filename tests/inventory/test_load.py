@@ -161,7 +161,7 @@ def test_node_bandwidth_limit_and_its_source(site, profile, more, limit, source)
     inventory = site.load(more, {"hgx-h100": profile})
     assert inventory.document.limits.nccl_node_busbw == limit
     assert inventory.limit_sources["nccl_node_busbw"].startswith(source)
-    assert set(inventory.limit_sources) == set(Limits.model_fields)
+    assert set(inventory.limit_sources) == set(Limits.model_fields) - {"nccl_domain_busbw"}
 
 
 def test_no_source_for_a_limit_that_nobody_gave(site):

@@ -19,7 +19,8 @@ def test_its_run_is_judged_again_with_the_same_ids_outcomes_and_finding(released
     then = json.loads((released / "run/results.json").read_text())
     now = run(released / "inventory.yaml", f"--rejudge={released / 'run'}")
     assert now.outcomes.items() >= {check["id"]: check["outcome"] for check in then["checks"]}.items()
-    assert now.results["findings"][0]["parts"] == then["findings"][0]["parts"]
+    (part,), (then_part,) = (results["findings"][0]["parts"] for results in (now.results, then))
+    assert part.items() >= then_part.items()
 
 
 def test_its_run_can_be_resumed_and_serve_as_a_baseline(released):

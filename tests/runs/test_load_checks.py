@@ -74,9 +74,9 @@ FAULTS = [line for line in LINES if not line.startswith(" ")]
 MESSAGES = dict(line.strip().split(" | ") for line in LINES if line.startswith(" "))
 ELSEWHERE = {
     *("test_leaf_load", "test_other_hcas", "test_incast", "test_congestion_control", "test_flow_control"),
-    "test_switch_counters",
+    *("test_switch_counters", "test_nvlink_domain"),
 }
-"""They need another fabric. test_congestion.py and test_infiniband_switches.py make them fail."""
+"""They need other clusters: test_congestion.py, test_infiniband_switches.py and test_platforms.py make them fail."""
 
 
 def names(ids):

@@ -9,6 +9,13 @@ INFINIBAND = {"fabric": {"link_layer": "infiniband", "mtu": 4096}}
 BOND_ON_A_SHARED_SUBNET = [
     {"hca": f"mlx5_bond_{n}", "netdev": f"bond{n}", "subnet": "10.0.0.0/24"} for n in (0, 1)
 ]
+NVL72 = {
+    "profile": "gb200-nvl72",
+    "nodes": [{"name": "n[1-4]", "rack": "a"}],
+    "fabric": {
+        "rails": [{"hca": f"mlx5_{n}", "netdev": f"eth{n}", "subnet": f"10.{n}.0.0/24"} for n in range(4)]
+    },
+}
 NEEDS = {
     **dict.fromkeys(
         ("no-subnet-manager", "switch-link-degraded", "switch-link-errors", "pkey-index-wrong"), INFINIBAND
@@ -17,6 +24,7 @@ NEEDS = {
         cause: {"fabric": {"rails": BOND_ON_A_SHARED_SUBNET}}
         for cause in ("arp-flux", "reverse-path-filter", "bonded-hca")
     },
+    **dict.fromkeys(GROUPS["NVLink domains"], NVL72),
     "partial-nvlink-mesh": {"profile": "pcie", "expect": {"gpus": 8}},
 }
 

@@ -52,7 +52,7 @@ class _Item:
     def get_closest_marker(self, name):
         return next(self.iter_markers(name), None)
 
-    def add_marker(self, decorator):
+    def add_marker(self, decorator, append=True):
         self.marks = [*self.marks, decorator.mark]
 
     def parametrize(self, fixture, cases, ids, indirect):
@@ -72,6 +72,8 @@ def lean_run(inventory, folder, arguments):
     """Its results, or raises pytest.UsageError. `-k` takes a word, or `not` and a word."""
     option = _parser().parse_args([f"--railcheck={inventory}", *arguments])
     started, settings = datetime.now(timezone.utc), settings_from(option)
+    cluster_run = ClusterRun(settings, lambda progress: None)
+    settings = cluster_run.narrow_to_idle() if option.idle else settings
     evidence = fixtures.Evidence(settings)
     config = SimpleNamespace(
         args_source=None,
@@ -86,7 +88,6 @@ def lean_run(inventory, folder, arguments):
         raise pytest.UsageError("the selection holds no test")
     plan = collector.plan(items)
     header = header_for(settings, option, plan, (), this_run(settings, plan, folder.name, started))
-    cluster_run = ClusterRun(settings, lambda progress: None)
     try:
         cluster_run.begin(folder, header, plan.needs)
         cluster_run.run(plan.needs)

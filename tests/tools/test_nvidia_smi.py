@@ -51,6 +51,8 @@ def test_h100_in_a_virtual_machine():
             power_limit_w=700,
             default_power_limit_w=700,
             health=Health(),
+            clique=None,
+            has_c2c=False,
         ),
     )
 

@@ -202,7 +202,7 @@ MESSAGES = {
     "gpu-memory-full": [
         "a: Test CUDA failure common.cu:1 'out of memory'",
     ],
-    "fabric-state-bad": [f"{WARN} MNNVL (cliqueSize 8) is available but not working on this system."],
+    "imex-down": [f"{WARN} MNNVL (cliqueSize 8) is available but not working on this system."],
     "rdma-devices-hidden": [f"{WARN} Call to ibv_open_device failed"],
     "rdma-option-refused": ["Unable to create QP.", "The device does not support On-Demand Paging."],
     "gid-empty-in-container": [f"{WARN} NET/IB: read failed in ncclIbRoceGetVersionNum: Invalid argument"],

@@ -39,8 +39,12 @@ def demo(context: typer.Context) -> None:
     _pytest(suites_root() / "inventories" / "demo.yaml", context.args)
 
 
-def plan(context: typer.Context, file: Inventory) -> None:
-    """Show the rounds, commands, limits and duration of a run, without connecting."""
+def plan(
+    context: typer.Context,
+    file: Inventory,
+    every_command: Annotated[bool, typer.Option("--all", help="List every round and every command.")] = False,
+) -> None:
+    """Show the phases, sample commands, limits and duration of a run, without connecting."""
     import pytest
 
     from railcheck.inventory.load import load
@@ -58,7 +62,7 @@ def plan(context: typer.Context, file: Inventory) -> None:
     except (InventoryError, pytest.UsageError) as error:
         typer.echo(f"ERROR: {error}", err=True)
         raise typer.Exit(pytest.ExitCode.USAGE_ERROR) from None
-    for line in plan_lines(inventory, scope):
+    for line in plan_lines(inventory, scope, every_command=every_command):
         typer.echo(line)
 
 

@@ -1,7 +1,5 @@
 """The identity of a part, as far as the facts give it."""
 
-from typing import Literal
-
 from railcheck.diagnose.results import Part, PartType
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.caching import if_known
@@ -12,7 +10,7 @@ from railcheck.judge.switch_fault import SwitchPlace
 def part_of(fleet: Fleet, subject: Subject, *, cable: bool = False) -> Part:
     node = fleet.node(subject.node)
     if subject.hca:
-        return port_part(node.port(subject.hca), "cable" if cable else "hca")
+        return (cable_part if cable else port_part)(node.port(subject.hca))
     return node_part(node) if subject.gpu is None else gpu_part(node, subject.gpu)
 
 
@@ -39,13 +37,26 @@ def gpu_part(node: Node, index: int) -> Part:
     return part
 
 
-def port_part(port: Port, kind: Literal["hca", "cable"] = "hca") -> Part:
+def cable_part(port: Port) -> Part:
+    """The module or cable itself, at the port's place."""
+    maker, number = port.module_field("Vendor Name"), port.module_field("Vendor Part Number")
+    model = " ".join(filter(None, (maker, port.module_field("Identifier")))) or None
+    own = {
+        "model": model,
+        "part_number": number,
+        "serial": port.cable_serial,
+        "firmware": port.module_field("FW Version"),
+    }
+    return port_part(port).model_copy(update={"type": "cable", **own})
+
+
+def port_part(port: Port) -> Part:
     neighbour, cable = if_known(lambda: port.neighbour), port.spec.cable
     planned = (cable.switch, cable.port) if cable else (None, None)
     # A port that is down is still where the plan puts it.
     switch, switch_port = (neighbour.switch_or_id, neighbour.port) if neighbour else planned
     return Part(
-        type=kind,
+        type="hca",
         node=port.node.name,
         rack=port.node.spec.rack,
         chassis_serial=port.node.chassis_serial,

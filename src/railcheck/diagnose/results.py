@@ -21,6 +21,15 @@ class Attachment(BaseModel):
     text: str
 
 
+class Difference(BaseModel):
+    """The lines that decided a finding, and those that a healthy part has in their place."""
+
+    title: str
+    faulty: list[str]
+    healthy: list[str]
+    control: str | None = None
+
+
 class Check(BaseModel):
     id: str
     suite: str
@@ -41,6 +50,8 @@ class Check(BaseModel):
     out_of_scope: bool = False
     not_made: bool = False
     """Its tool does not work there, and the inventory does not ask for it."""
+    left_alone: bool = False
+    """Under --idle: a node that it needs was in use, or none was free to partner it."""
     carried_from: str | None = None
     """The earlier run, and its date, whose measurements the outcome rests on."""
     notes: list[str] = Field(default_factory=list)
@@ -89,6 +100,7 @@ class Finding(BaseModel):
     commands: list[str] = Field(default_factory=list)
     """Filled in, for a person to run. railcheck never runs them."""
     checks: list[str]
+    differences: list[Difference] = Field(default_factory=list)
     bundles: list[str] = Field(default_factory=list)
     """Paths of RMA bundles, relative to the run's folder."""
     ruled_out: list[str] = Field(default_factory=list)

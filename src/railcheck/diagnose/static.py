@@ -19,7 +19,8 @@ def add_static(leads: Leads, checks: Sequence[Check]) -> None:
         subjects = _subjects(check)
         lead = _lead_for(leads, check, subjects)
         if check.outcome == "failed" or lead.cause.kind == "setup" or not lead.seen:
-            lead.observe(check.message, subjects[0].node if len(subjects) == 1 else "")
+            which = f"{subjects[0].hca}: " if check.cause == "miscabled-rail" and subjects else ""
+            lead.observe(which + check.message, subjects[0].node if len(subjects) == 1 else "")
         lead.checks[check.id] = None
 
 

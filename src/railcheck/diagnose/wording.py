@@ -4,12 +4,15 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
+from railcheck.diagnose.disruptive import DISABLE_PORT, explanation
 from railcheck.diagnose.leads import Lead
 from railcheck.diagnose.parts import part_of, switch_part
 from railcheck.diagnose.results import Finding, Part
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
+from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.facts import Fleet
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.subject import Subject
@@ -17,7 +20,7 @@ from railcheck.judge.switch_fault import SwitchPlace
 
 _MOST_OBSERVATIONS = 8
 _MOST_PARTS_WITH_COMMANDS = 4
-_DISABLE_PORT = "ibportstate {lid} {port} disable"
+_LEFT_IN_SERVICE = ("miscabled-rail",)
 
 
 def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
@@ -25,7 +28,9 @@ def finding_from(lead: Lead, fleet: Fleet, *, anything_failed: bool) -> Finding:
     parts = [part_of(fleet, subject, cable=cause.part == "cable") for subject in lead.subjects]
     parts += [Part(type="rail", hca=hca) for hca in rails]
     parts += [_domain_part(domain, fleet.inventory) for domain in lead.nvlink_domains]
-    parts += [Part(type="switch", switch=switch) for switch in lead.switches]
+    parts += [
+        Part(type="switch", switch=switch, guid=_id_of(switch, lead, fleet)) for switch in lead.switches
+    ]
     parts += map(switch_part, lead.places)
     places = [f"rail {fold(rails)}"] if rails else []
     places += [f"NVLink domain {domain}" for domain in lead.nvlink_domains]
@@ -54,6 +59,13 @@ def _hca_on(number: int, inventory: Inventory) -> str:
     shared = [each.hca for each in (*fabric.rails, *fabric.other_hcas)]
     own = ([port.hca for port in node.ports] for node in inventory.nodes.values())
     return next(hcas[number] for hcas in (shared, *own) if number < len(hcas))
+
+
+def _id_of(switch: str, lead: Lead, fleet: Fleet) -> str | None:
+    """Its GUID or chassis id, as a port that was read for the lead sees it."""
+    ports = (fleet.node(each.node).port(each.hca) for each in lead.also_read if each.hca)
+    heard = filter(None, (if_known(partial(getattr, port, "neighbour")) for port in ports))
+    return next((each.chassis_id for each in heard if switch_key(each.switch_or_id) == switch), None)
 
 
 def _domain_part(domain: str, inventory: Inventory) -> Part:
@@ -92,10 +104,14 @@ def _commands(lead: Lead, parts: list[Part], fleet: Fleet) -> list[str]:
     commands = []
     for part in (part for part in parts if part.node):
         values = _values(part, fleet)
-        isolate = [_DISABLE_PORT] if lead.cause.kind == "hardware" and lead.confirmed else []
-        for template in (*lead.cause.commands, *isolate):
+        is_harmful = (
+            lead.cause.kind == "hardware" and lead.confirmed and lead.cause_id not in _LEFT_IN_SERVICE
+        )
+        # Before any reset, which brings the port back.
+        for template in (*[DISABLE_PORT] * is_harmful, *lead.cause.commands):
             with suppress(KeyError):  # Half a command is worse than none.
-                commands.append(f"{template.format(**values)}  # on {part.node}, as root")
+                why = explanation(template).format(**values)
+                commands.append(f"{template.format(**values)}  # on {part.node}, as root{why}")
     return list(dict.fromkeys(commands))
 
 
@@ -107,4 +123,7 @@ def _values(part: Part, fleet: Fleet) -> dict[str, str]:
         on_infiniband = port.spec.link_layer == "infiniband" and if_known(lambda: port.is_active)
         lid = if_known(lambda: port.lid) if on_infiniband else None
         known |= {"hca": port.spec.hca, "port": port.spec.number, "lid": lid}
+        known["mtu_now"] = if_known(lambda: port.netdev.mtu)
+        bridges = if_known(lambda: port.node.redirecting_bridges_of(port))
+        known["acs_bridge"] = bridges[0] if bridges else None
     return {name: shlex.quote(str(value)) for name, value in known.items() if value is not None}

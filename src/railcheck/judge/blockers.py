@@ -9,6 +9,8 @@ from railcheck.judge.facts.image import gpu_holders
 from railcheck.judge.subject import Subject
 from railcheck.tools import slurm
 
+NOT_LOADED = "the node was not loaded: "
+
 
 def require_free(node: Node, own_job_id: int | str | None) -> None:
     users: list[str] = []
@@ -20,7 +22,7 @@ def require_free(node: Node, own_job_id: int | str | None) -> None:
         jobs = slurm.foreign_jobs(node.output(keys.SLURM_JOBS).stdout, node.user, own_job_id)
         users += [f"Slurm has given it to {job}" for job in jobs]
     if users:
-        raise NotChecked(f"the node was not loaded: {users[0]}", cause="node-busy", at=Subject(node.name))
+        raise NotChecked(NOT_LOADED + users[0], cause="node-busy", at=Subject(node.name))
 
 
 def require_link(port: Port) -> None:

@@ -36,6 +36,7 @@ _NODE_FILES = (
     keys.VENDOR,
     keys.PRODUCT,
     keys.BIOS,
+    keys.OS_RELEASE,
     meminfo.PATH,
     f"{keys.NVME_CONTROLLERS}/*/transport",
     versions.LIMITS_PATH,

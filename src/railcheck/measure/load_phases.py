@@ -9,6 +9,7 @@ from railcheck.judge.catalogue.nccl.sizes import keeps_no_log
 from railcheck.judge.records import Purpose, Request
 from railcheck.measure import gathering
 from railcheck.measure.estimate import Step, soaks, step_for, steps_for, total_seconds
+from railcheck.measure.idle import IdleNodes
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.needs import Needs
 from railcheck.measure.shapes.groups.running import GroupPhase
@@ -51,8 +52,14 @@ class LoadPhases:
     """Each shape's rounds and then its retests; and at the end, the facts again."""
 
     def __init__(
-        self, cluster: Cluster, judged: JudgedRun, store: Store, tell: Callable[[Progress], None]
+        self,
+        cluster: Cluster,
+        judged: JudgedRun,
+        store: Store,
+        tell: Callable[[Progress], None],
+        idle: IdleNodes | None = None,
     ) -> None:
+        self._idle = idle
         self._cluster = cluster
         self._judged = judged
         self._store = store
@@ -110,7 +117,7 @@ class LoadPhases:
         first, *others = step.waves
         self._round += 1
         seconds = max(self._judged.scope.soak_s or 0, sum(each.seconds for each in of_network))
-        with gpus.soaking(first, self._round, seconds) as attempts:
+        with gpus.soaking(self._still_free(first), self._round, seconds) as attempts:
             self._run_steps(network, of_network)
             self._tell(Progress("Waiting for the end of the GPUs' soak"))
         self._store.add_attempts(attempts)
@@ -138,4 +145,13 @@ class LoadPhases:
                 self._seconds_left -= step.wave_seconds
 
     def _measure(self, phase: Phase, wave: Sequence[Request], purpose: Purpose) -> None:
-        self._store.add_attempts(phase.run(wave, purpose, self._round))
+        if wave := self._still_free(wave):
+            self._store.add_attempts(phase.run(wave, purpose, self._round))
+
+    def _still_free(self, wave: Sequence[Request]) -> Sequence[Request]:
+        if not self._idle:
+            return wave
+        names = {name for request in wave for name in request.nodes if not self._judged.readiness.taken(name)}
+        if taken := self._idle.taken(names):
+            self._store.add_records("before", taken)
+        return [request for request in wave if not any(map(self._judged.readiness.taken, request.nodes))]

@@ -9,7 +9,7 @@ from railcheck.inventory.switch_names import switch_key
 from railcheck.judge import blockers
 from railcheck.judge.benchmark import Benchmark
 from railcheck.judge.checking import NotChecked
-from railcheck.judge.facts import Fleet, Node, Port
+from railcheck.judge.facts import Fleet, Node, Port, keys
 from railcheck.judge.records import End, NodeRecord
 from railcheck.judge.subject import Subject
 from railcheck.measure.scope import Scope
@@ -98,7 +98,13 @@ class Readiness:
             if not self._scope.load_busy_nodes:
                 blockers.require_free(self._node(name), self._scope.own_job_id)
 
-        return self._ask(Subject(name), "node", require_node)
+        return self.taken(name) or self._ask(Subject(name), "node", require_node)
+
+    def taken(self, name: str) -> NotChecked | None:
+        """Under --idle, a job may land on a node at any time, so this is never remembered."""
+        said = self._scope.idle and name in self._records and self._records[name].outputs.get(keys.TAKEN)
+        message = f"it was left alone during the run: {said.stdout}" if said else ""
+        return NotChecked(message, cause="node-busy", at=Subject(name)) if message else None
 
     def _link_blocker(self, end: End) -> NotChecked | None:
         subject = Subject(end[0], self.fleet.inventory.nodes[end[0]].ports[end[1]].label)

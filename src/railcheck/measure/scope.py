@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -16,6 +16,10 @@ class Scope:
     seats: tuple[str, ...] = ()
     """The order in which nodes partner each other. One that is excluded or dropped leaves its seat empty,
     so that the others keep their partners and their measurements. Empty in a run of format 1."""
+    idle: bool = False
+    """A node that is in use is left alone, and does not make the run incomplete."""
+    left_alone: dict[str, str] = field(default_factory=dict, hash=False)
+    """Under `idle`: the reason, by node."""
 
     @property
     def loadable(self) -> tuple[str, ...]:

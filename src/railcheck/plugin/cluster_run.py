@@ -10,6 +10,7 @@ from railcheck.judge.catalogue.dcgm import DIAGNOSTIC
 from railcheck.judge.records import Records
 from railcheck.measure import gathering, resume, terms
 from railcheck.measure.connect import holder, open_cluster
+from railcheck.measure.idle import IdleNodes
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.lacking import lacking
 from railcheck.measure.load_phases import LoadPhases, Progress
@@ -43,8 +44,19 @@ class ClusterRun:
                 loaded=self._loaded,
                 soak_s=settings.scope.soak_s or 0,
             )
+        self._idle: IdleNodes | None = None
         self._judged: JudgedRun | None = None
         self._store: Store
+
+    def narrow_to_idle(self) -> Settings:
+        """The settings for the nodes that are free, which are held from now on."""
+        settings, cluster = self._settings, self._cluster
+        assert cluster
+        self._loaded.update(settings.scope.loadable)
+        self._idle = IdleNodes(cluster, settings.inventory)
+        left_alone = self._idle.find_and_hold(settings.scope.loadable, settings.scope.soak_s or 0)
+        self._settings = settings.without(left_alone, self._idle.job_id)
+        return self._settings
 
     @property
     def judged(self) -> JudgedRun:
@@ -93,7 +105,7 @@ class ClusterRun:
                 carry_over = resume.CarryOver(self._earlier, store, inventory, scope, settings.redo)
                 carry_over.store()
                 self._earlier, self.changes_on_nodes = None, carry_over.changes()
-        LoadPhases(cluster, self.judged, store, self._tell).run(needs)
+        LoadPhases(cluster, self.judged, store, self._tell, self._idle).run(needs)
 
     def read_rma_logs(self, findings: Collection[Finding]) -> None:
         """What only an RMA bundle needs, from the nodes that have a faulty part."""

@@ -73,7 +73,9 @@ class Collector:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self._require_site_checks(items)
         for item in items:
-            if not hasattr(item, "callspec") and (reason := self._cases.why_not_once(item)):
+            if not self._settings.scope.nodes:
+                item.add_marker(pytest.mark.skip("no node is free"), append=False)
+            elif not hasattr(item, "callspec") and (reason := self._cases.why_not_once(item)):
                 item.add_marker(pytest.mark.skip(reason))
             if item.get_closest_marker("skip"):
                 item.stash[DOES_NOT_APPLY] = True

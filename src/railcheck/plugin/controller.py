@@ -1,6 +1,7 @@
 """The main process: measure after collection, gather the outcomes, then diagnose and report."""
 
 import gc
+import shlex
 import shutil
 from collections.abc import Generator
 from datetime import datetime, timezone
@@ -11,7 +12,7 @@ from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.results import Check
 from railcheck.diagnose.waivers import covering_waivers, split_waived
 from railcheck.measure.load_phases import Progress
-from railcheck.measure.store import EvidenceError, Header, sums_sha256
+from railcheck.measure.store import Header, sums_sha256
 from railcheck.plugin.allure_files import AllureFilter, AllureFolder
 from railcheck.plugin.cluster_run import ClusterRun
 from railcheck.plugin.collection import Collector, Plan
@@ -39,19 +40,21 @@ EXIT_CODES = {"accepted": 0, "rejected": 1, "incomplete": 10}
 
 class Controller:
     def __init__(
-        self, config: pytest.Config, settings: Settings, collector: Collector, held: HeldFailures
+        self,
+        config: pytest.Config,
+        settings: Settings,
+        collector: Collector,
+        held: HeldFailures,
+        display: Display,
+        cluster_run: ClusterRun,
     ) -> None:
         self._held = held
         self._config = config
         self._settings = settings
         self._collector = collector
         self._started = datetime.now(timezone.utc)
-        self._display = Display(config)
-        try:
-            self._cluster_run = ClusterRun(settings, self._display.progress)
-        except (ValueError, EvidenceError) as error:
-            raise pytest.UsageError(str(error)) from None
-        config.add_cleanup(self._cluster_run.close)
+        self._display = display
+        self._cluster_run = cluster_run
         self.folder = claim_folder(
             config.option.report_dir, settings.inventory.document.cluster, self._started
         )
@@ -193,7 +196,12 @@ class Controller:
             evidence_sha256=sums_sha256(self.folder / EVIDENCE_FOLDER),
             waivers=waivers,
             waived_findings=waived_findings,
+            resume_command=shlex.join(
+                ("railcheck", "run", str(settings.inventory.path), f"--resume={self.folder}")
+            ),
         )
         results = assemble(run, checks, findings, judged)
+        self._display.line(f"The verdict is {results.verdict}. Writing the reports.")
         write_reports(results, judged, self.folder)
+        self._page.add_counts(results)
         return results

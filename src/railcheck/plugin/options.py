@@ -33,6 +33,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "type": duration_s,
         "help": "also load the GPUs and the network this long, such as 30m",
     },
+    "--idle": {"action": "store_true", "help": "test only the nodes that are free, and hold them meanwhile"},
     "--load-busy-nodes": {"action": "store_true", "help": "load nodes even if someone else is using them"},
     "--accept-new-host-keys": {
         "action": "store_true",

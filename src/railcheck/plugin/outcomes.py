@@ -37,6 +37,7 @@ def check_in(report: pytest.TestReport) -> Check | None:
 class Outcomes:
     def __init__(self, settings: Settings) -> None:
         self._history = settings.history
+        self._is_idle_run = settings.scope.idle
         self._has_guests = settings.inventory.document.virtual_machines
         self._redactor = Redactor(settings.inventory.document.nccl.env)
         self._trail = Trail()
@@ -74,7 +75,7 @@ class Outcomes:
         passing.excinfo = None
         report = pytest.TestReport.from_item_and_call(item, passing)
         error = call.excinfo.value
-        if is_skip(error) or self._is_hidden_from_guests(item, error):
+        if is_skip(error) or self._is_hidden_from_guests(item, error) or self._was_left_alone(error):
             report.outcome, report.longrepr = "skipped", (item.location[0], 0, f"Skipped: {error}")
         else:
             report.outcome = "failed"
@@ -91,7 +92,9 @@ class Outcomes:
             return report
         check = self._check(item, report, call.excinfo.value if call.excinfo else None)
         if check.outcome in ("failed", "not_checked"):
-            check.attachments = _attachments(self._trail)
+            check.attachments = _attachments(self._trail, check)
+            if report.when != "teardown":  # pytest's reporters tell a failure from an error by this alone.
+                report.when = "call" if check.outcome == "failed" else "setup"
             parts = [*check.notes, *(f"{each.title}\n{each.text}" for each in check.attachments)]
             report.longrepr = "\n\n".join([self._redactor.text(report.longreprtext), *parts])
         values = {"measured": check.measured, "limit": check.limit, "unit": check.unit}
@@ -116,6 +119,9 @@ class Outcomes:
         if report.passed:
             return check
         check.message = self._redactor.text(str(error).strip() or type(error).__name__)
+        if self._was_left_alone(error):
+            check.outcome, check.left_alone, check.requests = "not_applicable", True, list(trail.requests)
+            return check
         if report.skipped and not hasattr(report, "wasxfail") and _is_reason_to_skip(item, error):
             check.outcome, check.out_of_scope = "not_applicable", check.message.startswith(OUT_OF_SCOPE)
             check.not_made = isinstance(error, NotChecked)
@@ -139,6 +145,11 @@ class Outcomes:
         elif check.outcome == "not_checked":
             check.message = f"the check broke with {type(error).__name__}: {check.message}"
         return check
+
+    def _was_left_alone(self, error: BaseException | None) -> bool:
+        return (
+            self._is_idle_run and isinstance(error, NotChecked) and error.cause in ("node-busy", "no-partner")
+        )
 
     def _is_hidden_from_guests(self, item: pytest.Item, error: BaseException | None) -> bool:
         if (
@@ -179,7 +190,7 @@ def _for_xdist(check: Check) -> dict[str, Any]:
     return check.model_dump(mode="json") | {"requests": requests, "switch_faults": faults}
 
 
-def _attachments(trail: Trail) -> list[Attachment]:
+def _attachments(trail: Trail, check: Check) -> list[Attachment]:
     outputs = {id(output): (node, output) for node, output in trail.outputs}
     files: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for node, path, content in trail.files:
@@ -190,6 +201,6 @@ def _attachments(trail: Trail) -> list[Attachment]:
         )
         for node, contents in files.items()
     ]
-    return [*listings, *(attachment_of(node, output) for node, output in outputs.values())][
+    return [*listings, *(attachment_of(node, output, check) for node, output in outputs.values())][
         :_MOST_ATTACHMENTS
     ]

@@ -1,6 +1,7 @@
 """What the options and the inventory make of a run. Mistakes are found here, before any connection."""
 
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -35,6 +36,21 @@ class Settings:
     rejudge: bool = False
     redo: tuple[str, ...] = ()
     """The nodes that a resumed run measures again, whatever their state."""
+
+    def without(self, left_alone: Mapping[str, str], job_id: int | None) -> "Settings":
+        """Under --idle, once the nodes are known. `job_id` is of the allocation that holds the others."""
+        scope, document = self.scope, self.inventory.document
+        nodes, partners = (
+            tuple(name for name in own if name not in left_alone) for own in (scope.nodes, scope.partners)
+        )
+        seats = seating(self.inventory, (name for name in scope.loadable if name not in left_alone))
+        scope = replace(scope, nodes=nodes, partners=partners, seats=seats, left_alone=dict(left_alone))
+        if job_id is None:
+            return replace(self, scope=scope)
+        slurm = document.nccl.slurm.model_copy(update={"job_id": job_id})
+        document = document.model_copy(update={"nccl": document.nccl.model_copy(update={"slurm": slurm})})
+        inventory = replace(self.inventory, document=document)
+        return replace(self, inventory=inventory, scope=replace(scope, own_job_id=str(job_id)))
 
     @property
     def newer_checks(self) -> list[str]:
@@ -88,12 +104,17 @@ def _inventory(option: Namespace) -> Inventory:
 
 def _fresh(inventory: Inventory, option: Namespace) -> Settings:
     simulated = option.simulate or inventory.document.transport == "simulator"
-    return Settings(inventory, scope_from(inventory, option), simulated, option.sim_seed or 0, option.fault)
+    if option.idle and option.load_busy_nodes:
+        raise pytest.UsageError(
+            "--idle leaves busy nodes alone, so it cannot be given with --load-busy-nodes"
+        )
+    scope = replace(scope_from(inventory, option), idle=option.idle)
+    return Settings(inventory, scope, simulated, option.sim_seed or 0, option.fault)
 
 
 def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
     flag, run = ("--resume", option.resume) if option.resume else ("--rejudge", option.rejudge)
-    clashing = ["pairs", "partners", *(["rejudge"] if option.resume else ["nodes", "fault", "soak"])]
+    clashing = ["pairs", "partners", "idle", *(["rejudge"] if option.resume else ["nodes", "fault", "soak"])]
     if clash := next((name for name in clashing if getattr(option, name)), None):
         raise pytest.UsageError(
             f"--{clash} cannot be given with {flag}, which takes over the earlier run's choices"
@@ -109,7 +130,9 @@ def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
                 f"--soak: {run} soaked for {scope.soak_s} s, and less would clear nothing"
             )
         soak_s, job_id = option.soak or scope.soak_s, own_job_id(inventory)
-        scope = replace(scope, soak_s=soak_s, load_busy_nodes=option.load_busy_nodes, own_job_id=job_id)
+        scope = replace(
+            scope, soak_s=soak_s, load_busy_nodes=option.load_busy_nodes, own_job_id=job_id, idle=False
+        )
     redo = inventory.select("--nodes", option.nodes) if option.nodes is not None else ()
     if outside := set(redo) - set(scope.nodes):
         raise pytest.UsageError(f"--nodes: {run} did not test {fold(outside)}")

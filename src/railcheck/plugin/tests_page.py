@@ -5,12 +5,13 @@ import shutil
 from contextlib import suppress
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from railcheck.judge.checking import quantity
 from railcheck.plugin.outcomes import check_in
-from railcheck.report import qualifiers
+from railcheck.report import pages, qualifiers
 from railcheck.report.results import Results
 from railcheck.report.text import printable
 
@@ -18,11 +19,14 @@ _FILES = {"htmlpath": "tests.html", "xmlpath": "junit.xml"}
 
 MOST_ROWS_AT_ONCE = 3000
 """The page has no paging, and a browser takes minutes to draw the 31,000 rows of 128 nodes."""
-_ONLY_TROUBLE = (
-    '<script>location.search.includes("visible=")'
-    ' || history.replaceState(null, "", "?visible=failed,error,xfailed")</script>'
-    "<p>Checks that passed or do not apply are hidden at first, as showing them all can take minutes.</p>"
-)
+_LABELS = {
+    "failed": "failed",
+    "passed": "passed",
+    "skipped": "not applicable",
+    "xfailed": "waived",
+    "error": "not checked",
+}
+"""By pytest's word."""
 
 
 class TestsPage:
@@ -30,7 +34,7 @@ class TestsPage:
 
     def __init__(self, config: pytest.Config, folder: Path) -> None:
         self.results: Results | None = None
-        self._folder = folder
+        self._config, self._folder = config, folder
         config.option.self_contained_html = True
         self._written: dict[str, Path] = {}
         for option, name in _FILES.items():
@@ -53,25 +57,36 @@ class TestsPage:
                     if path.is_file() and not path.is_symlink():  # Never /dev/null or /dev/stdout.
                         path.unlink()
 
-    def pytest_html_report_title(self, report: object) -> None:
-        report.title = "railcheck tests"  # type: ignore[attr-defined]
+    def add_counts(self, results: Results) -> None:
+        """To JUnit's suite, as the fixture `record_testsuite_property` would."""
+        for plugin in self._config.pluginmanager.get_plugins():
+            if add := getattr(plugin, "add_global_property", None):
+                add("verdict", results.verdict)
+                add("checks", qualifiers.counts_in_words(results))
+
+    def pytest_html_report_title(self, report: Any) -> None:
+        report.title = "railcheck tests"
+        for outcome, label in _LABELS.items():
+            report.outcomes[outcome]["label"] = label
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if results := self.results:
             built_on = {"RESUMED": results.resumed_from, "REJUDGED": results.rejudged_from}
-            marks = [*qualifiers.all_marks(results), *(mark for mark, run in built_on.items() if run)]
-            headline = " ".join([results.verdict.upper(), *marks])
-            prefix.append(
-                f'<h2>{escape(results.cluster)}: {headline}</h2><p><a href="index.html">Sign-off page</a></p>'
+            page = pages.render(
+                "tests_summary.html",
+                results=results,
+                marks=[*qualifiers.all_marks(results), *(mark for mark, run in built_on.items() if run)],
+                counts=qualifiers.counts_in_words(results),
+                told=[*qualifiers.notices(results), *(term.text for term in results.loose_terms)],
+                checks_by_finding=[finding.checks for finding in results.findings],
+                labels=_LABELS,
+                is_large=len(results.checks) > MOST_ROWS_AT_ONCE,
             )
-            told = [*qualifiers.notices(results), *(term.text for term in results.loose_terms)]
-            prefix += [f"<p>{escape(printable(sentence))}</p>" for sentence in told]
-            prefix += [
-                f"<p><b>{escape(found.title)}</b> ({found.certainty}): {escape(found.where)}</p>"
-                for found in results.findings
-            ]
-            if len(results.checks) > MOST_ROWS_AT_ONCE:
-                prefix.append(_ONLY_TROUBLE)
+            prefix.append(page)
+
+    def pytest_html_results_table_html(self, report: pytest.TestReport, data: list[str]) -> None:
+        if (check := check_in(report)) and check.outcome == "not_applicable":
+            data[:] = [escape(printable(check.message))]
 
     def pytest_html_results_table_header(self, cells: list[str]) -> None:
         cells[2:] = ["<th>Measured</th>", "<th>Limit</th>", "<th>Notes</th>"]
@@ -80,8 +95,7 @@ class TestsPage:
         check = check_in(report)
         values = (check.measured, check.limit) if check else (None, None)
         texts = ["" if value is None else quantity(value, (check and check.unit) or "") for value in values]
-        unmade = ["Not checked."] if check and check.outcome == "not_checked" else []
         carried = [f"Carried over from {check.carried_from}."] if check and check.carried_from else []
-        texts.append(" ".join([*unmade, *carried, *(check.notes if check else ())]))
+        texts.append(" ".join([*carried, *(check.notes if check else ())]))
         test = f'<td class="col-testId">{escape(report.nodeid)}</td>'
         cells[1:] = [test, *(f"<td>{escape(text)}</td>" for text in texts)]

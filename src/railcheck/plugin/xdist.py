@@ -50,6 +50,9 @@ class Distribution:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["railcheck_folder"] = str(self._controller.folder)
         node.workerinput["railcheck_plans"] = str(self._plans)
+        settings = self._config.stash[EVIDENCE].settings
+        node.workerinput["railcheck_left_alone"] = settings.scope.left_alone
+        node.workerinput["railcheck_job_id"] = settings.inventory.document.nccl.slurm.job_id
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:

@@ -133,6 +133,7 @@ def _environment(results: Results) -> str:
     for number, finding in enumerate(results.findings[:_FINDINGS_ON_OVERVIEW], 1):
         values[f"Finding.{number}"] = _headline(finding)
     values |= {
+        "Checks": qualifiers.counts_in_words(results),
         "Findings": str(len(results.findings)),
         "Cluster": results.cluster,
         "Usable.nodes": results.usable_nodes or "none",

@@ -1,6 +1,6 @@
 """Put a run's results together, and give its verdict."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -25,13 +25,15 @@ from railcheck.measure.schedule import Schedule
 from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header
 from railcheck.report.baseline import baseline_tolerance_pct, benchmark_settings
+from railcheck.report.finding_evidence import add_to_findings
 from railcheck.report.history import completed
+from railcheck.report.limit_words import limits_used
 from railcheck.report.loose_terms import loose_terms
 from railcheck.report.measured import measured
+from railcheck.report.node_verdicts import node_verdicts, usable_nodes
 from railcheck.report.results import (
     Coverage,
     Exclusion,
-    LimitUsed,
     Measured,
     NodeSummary,
     Results,
@@ -41,6 +43,7 @@ from railcheck.report.results import (
     Verdict,
     WaiverUse,
 )
+from railcheck.report.scheduler_commands import scheduler_commands
 from railcheck.report.text import listed
 
 
@@ -56,6 +59,7 @@ class RunFacts:
     waivers: Mapping[str, Sequence[Waiver]]
     """By the id of each check that is waived."""
     waived_findings: list[Finding]
+    resume_command: str | None = None
 
 
 def verdict_of(checks: Sequence[Check], *, interrupted: bool) -> Verdict:
@@ -111,10 +115,12 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
         ),
         flow_rounds=rounds["flows", "scheduled"],
         coverage=_coverage(run, checks, measurements, judged, len(excluded)),
-        usable_nodes=fold(_usable(checks, [*findings, *run.waived_findings], judged) & tested),
+        usable_nodes="",
+        counts=dict(Counter(str(check.outcome) for check in checks)),
+        resume_command=run.resume_command if run.interrupted else None,
         findings=findings,
         settings={name: each for name, each in benchmark_settings(inventory, scope).items() if name in ran},
-        limits=_limits(inventory),
+        limits=limits_used(inventory, ran),
         waivers=_waiver_uses(run.waivers, inventory),
         out_of_scope=_out_of_scope(checks, inventory),
         nodes=nodes,
@@ -124,12 +130,23 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
         excluded=excluded,
         waived_findings=run.waived_findings,
         reduced_jobs=list(_reduced_jobs(judged)),
+        unselected=list(
+            dict.fromkeys(
+                each.partition("::")[2].partition("[")[0]
+                for each in (*(header.left_out or ()), *header.uncollected)
+            )
+        ),
         newer_checks=header.newer_checks,
         switch_links=if_known(lambda: judged.fleet.once(Topology).cables) or [],
     )
     this = this.model_copy(update={"changes": [*this.changes, *run.changes_on_nodes]})
     results.history = [*header.history, completed(this, results)]
     results.loose_terms = loose_terms(results, judged)
+    is_narrowed = bool(header.left_out or header.uncollected)
+    results.node_verdicts = node_verdicts(results, judged, is_narrowed=is_narrowed)
+    results.usable_nodes = fold(usable_nodes(results, judged))
+    results.scheduler_commands = scheduler_commands(results, judged)
+    add_to_findings(results, judged, header.baseline)
     return results
 
 
@@ -143,6 +160,8 @@ def _partial_reasons(
 ) -> Iterator[str]:
     header, inventory = run.header, judged.inventory
     selection = f" ({header.selection})" if header.selection else ""
+    if judged.scope.idle:
+        yield "With --idle, only the nodes that were free were tested."
     if header.left_out:
         yield f"{selected:,} of the inventory's {run.defined:,} checks were selected{selection}."
     elif len(judged.scope.nodes) < len(inventory.nodes):  # The other nodes' checks are never made up.
@@ -192,23 +211,6 @@ def _ended(measurements: Sequence[Measured], *, simulated: bool) -> datetime:
     """The simulator's clock runs ahead by the time that the benchmarks would have taken."""
     starts = [each.started for each in measurements if each.started and simulated]
     return max([datetime.now(timezone.utc), *starts])
-
-
-def _usable(checks: Sequence[Check], findings: Sequence[Finding], judged: JudgedRun) -> set[str]:
-    """Nodes that passed something, that no finding names, and that have no unmade check of their own."""
-    parts = [part for finding in findings for part in finding.parts]
-    if any(part.type == "rail" for part in parts):
-        return set()
-    switches = {part.switch for part in parts if part.type == "switch"}
-    domains = judged.inventory.nvlink_domains
-    passed = {subject.node for check in checks if check.outcome == "passed" for subject in check.subjects}
-    unmade = (check for check in checks if check.outcome == "not_checked")
-    blamed = {part.node for part in parts} | {
-        s.node for check in unmade if not check.at or check.cause == "not-run" for s in check.subjects
-    }
-    blamed.update(name for part in parts if part.nvlink_domain for name in domains[part.nvlink_domain])
-    ends = judged.readiness.rail_ends(passed if switches else ())
-    return passed - blamed - {end[0] for end in ends if judged.readiness.leaf(end) in switches}
 
 
 def _coverage(
@@ -265,28 +267,6 @@ def _coverage(
     )
 
 
-def _limits(inventory: Inventory) -> list[LimitUsed]:
-    def shown(value: object) -> str:
-        if isinstance(value, dict):
-            return ", ".join(f"{key} {shown(each)}" for key, each in value.items())
-        return "off" if value is None else f"{value:g}"
-
-    nodes: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for platform, names in inventory.platforms.items():
-        values = platform.limits.model_dump()
-        for key, source in platform.limit_sources.items():
-            nodes[key, shown(values[key]), source] += names
-    return [
-        LimitUsed(
-            key=key,
-            value=value,
-            source=source,
-            nodes=fold(names) if len(names) < len(inventory.nodes) else None,
-        )
-        for (key, value, source), names in nodes.items()
-    ]
-
-
 def _out_of_scope(checks: Sequence[Check], inventory: Inventory) -> list[ScopeUse]:
     left_out = Counter((check.name, check.message) for check in checks if check.out_of_scope)
     return [
@@ -304,7 +284,9 @@ def _out_of_scope(checks: Sequence[Check], inventory: Inventory) -> list[ScopeUs
 
 def _summary(node: Node, *, tested: bool) -> NodeSummary:
     rails = [port.label for port in node.rails]
-    summary = NodeSummary(name=node.name, rack=node.spec.rack, tested=tested, rails=rails)
+    summary = NodeSummary(
+        name=node.name, rack=node.spec.rack, nvlink_domain=node.spec.nvlink_domain, tested=tested, rails=rails
+    )
     if not node.lost:
         gpus = if_known(lambda: node.gpus) or ()
         summary.software = node.software

@@ -2,7 +2,7 @@
 
 import base64
 import shlex
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Collection, Container, Hashable, Iterator
 
 from railcheck.burn.script import collective_script
 from railcheck.diagnose.leads import cause_of
@@ -20,9 +20,12 @@ from railcheck.measure.shapes.node.running import command_for
 from railcheck.report.attachments import transcript
 from railcheck.report.link_bundle import link_dossier
 from railcheck.report.measured import measured
+from railcheck.report.raw_evidence import control_for, hardware_lines, raw_evidence
 from railcheck.report.results import BundleContents, Results
+from railcheck.report.vendor_questions import notes_for, server_of
 from railcheck.tools import direct
 
+_PORTS_OF_A_LEAF = 4
 _NOTHING_TO_RETURN = ("miscabled-rail",)
 
 
@@ -36,22 +39,29 @@ def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> Bundle
     part = finding.parts[0]
     if part.type == "cable" and not part.node:
         return link_dossier(finding, judged)
-    failures = _failures(finding, judged)
+    failures = _failures(finding, results, judged)
+    findings = [*results.findings, *results.waived_findings]
     partners = [name for attempt in failures for name in attempt.request.nodes]
-    blamed = {each.node for found in results.findings for each in found.parts}
-    candidates = (
-        judged.fleet.node(name) for name in (*partners, *judged.scope.loadable) if name not in blamed
-    )
-    control = next((node for node in candidates if not node.lost), None) if part.node else None
-    passes = _healthy_counterparts(failures, control.name if control else None, judged)
+    node = judged.fleet.node(part.node) if part.node else None
+    control = node and control_for(node, findings, (*partners, *judged.scope.loadable), judged.fleet)
+    name = control.name if control else None if node else _on_another_leaf(failures, part, judged)
+    passes = _healthy_counterparts(failures, name, judged)
     shown = [*failures, *_without_the_rail(failures, judged), *passes]
 
     faulty, healthy = _transcripts(failures), _transcripts(passes)
-    if part.node:
-        node = judged.fleet.node(part.node)
-        faulty += _raw(node, node, finding)
-        healthy += _raw(control, node, finding) if control else []
-    logs, files, missing = _logs(judged.fleet.node(part.node), judged) if part.node else ([], {}, [])
+    if node:
+        faulty += raw_evidence(node, node, finding, judged)
+        healthy += raw_evidence(control, node, finding, judged) if control else []
+    others = [
+        each.pci[:-2]
+        for found in findings
+        if found is not finding
+        for each in found.parts
+        if each.pci and each.node == part.node
+    ]
+    logs, files, missing = (
+        _logs(node, set(others) - {(part.pci or "")[:-2]}, judged) if node else ([], {}, [])
+    )
     inputs = {_input_name(each): text.encode() for each in failures if (text := _input_of(each, judged))}
     return BundleContents(
         finding=finding.model_copy(update={"checks": []}),
@@ -59,20 +69,27 @@ def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> Bundle
         measurements=[measured(attempt, judged) for attempt in shown],
         faulty=faulty,
         healthy=healthy,
-        control=control.name if control else None,
+        control=name,
+        server=server_of(node) if node else {},
+        notes=list(notes_for(finding)),
         logs=logs,
         files=files | inputs,
         missing=missing,
-        reproduce=[*_reading_commands(part), *_benchmark_commands(failures, inputs)],
+        reproduce=[*_reading_commands(finding), *_benchmark_commands(failures, inputs)],
     )
 
 
-def _failures(finding: Finding, judged: JudgedRun) -> list[Attempt]:
-    """The part's failed transfers with two partners, and its smallest failed job."""
+def _on_another_leaf(failures: list[Attempt], part: Part, judged: JudgedRun) -> str | None:
+    ends = (end for attempt in failures for end in attempt.request.ends)
+    return next((end[0] for end in ends if judged.readiness.leaf(end) != part.switch), None)
+
+
+def _failures(finding: Finding, results: Results, judged: JudgedRun) -> list[Attempt]:
+    """The part's failed transfers with two partners, and its smallest job that no other fault can explain."""
     suspects, part = suspects_of(judged), finding.parts[0]
     if part.type == "switch":
         proof = suspects.leaves.get(part.switch or "")
-        ends: list[End] = list(proof.ports[:1]) if proof else []
+        ends: list[End] = list(proof.ports[:_PORTS_OF_A_LEAF]) if proof else []
     else:
         ports = (judged.fleet.node(p.node).port(p.hca) for p in finding.parts if p.node and p.hca)
         ends = [(port.node.name, port.spec.rail) for port in ports if port.spec.rail is not None]
@@ -95,7 +112,18 @@ def _failures(finding: Finding, judged: JudgedRun) -> list[Attempt]:
         if each.gpu in (None, part.gpu)
         for attempt in [one for one in judged.attempts(each) if finding.cause in _causes_of(one, judged)][:1]
     ]
-    jobs = [job for job in failed[Groups] if job.without_rail is None and len(job.nodes) <= 2]
+    others = [each for each in (*results.findings, *results.waived_findings) if each is not finding]
+    doubted = {
+        each.node for found in others if "nccl" in cause_of(found.cause).breaks for each in found.parts
+    }
+    is_slowing = "nccl" in cause_of(finding.cause).breaks and all(
+        each.node for found in others for each in found.parts
+    )
+    jobs = [
+        job
+        for job in failed[Groups]
+        if is_slowing and job.without_rail is None and len(job.nodes) <= 2 and doubted.isdisjoint(job.nodes)
+    ]
     requests += [] if own else sorted(jobs, key=lambda job: len(job.nodes))[:1]
     return [*(attempt for request in requests for attempt in judged.attempts(request)[:1]), *own]
 
@@ -151,34 +179,21 @@ def _transcripts(attempts: list[Attempt]) -> list[Attachment]:
     return [Attachment(title=title, text="\n\n".join(parts)) for title, parts in texts.items()]
 
 
-def _raw(node: Node, faulty: Node, finding: Finding) -> list[Attachment]:
-    """The parts' raw evidence on the faulty node, or that of the parts in the same places on another."""
-    pieces = []
-    for part in finding.parts:
-        if part.hca:
-            port = node.ports[faulty.ports.index(faulty.port(part.hca))]
-            pieces += [(f"{part.hca} {title}", text) for title, text in port.raw_evidence()]
-        elif gpus := [gpu for gpu in if_known(lambda: node.gpus) or () if gpu.index == part.gpu]:
-            pieces += gpus[0].raw_evidence()
-        else:
-            pieces += [
-                (read.key, node.evidence.transcript(read.key)) for read in cause_of(finding.cause).shown_by
-            ]
-    return [
-        Attachment(title=title, text=text.partition("\n    Processes")[0]) for title, text in pieces if text
-    ]
-
-
-def _logs(node: Node, judged: JudgedRun) -> tuple[list[Attachment], dict[str, bytes], list[str]]:
+def _logs(
+    node: Node, other_faults: Collection[str], judged: JudgedRun
+) -> tuple[list[Attachment], dict[str, bytes], list[str]]:
+    """`other_faults` are the PCI addresses of the node's other faulty parts, whose lines are left out."""
     records = judged.records.nodes
     after, extra = (records[phase].get(node.name, NodeRecord()) for phase in ("after", "dossier"))
-    counters = "\n".join(
-        f"{path}:{text}" for path, text in sorted(after.files.items()) if "counters/" in path
-    )
-    logs = [Attachment(title="counters after load", text=counters)] if counters else []
+    logs = []
     kernel_log = Node(node.inventory, node.spec, after).evidence.transcript(reads.DMESG.key)
     if kernel_log := kernel_log or node.evidence.transcript(reads.DMESG.key):
-        logs.append(Attachment(title="kernel log", text=_hardware_lines(kernel_log)))
+        own = (
+            line
+            for line in hardware_lines(kernel_log).splitlines()
+            if not any(pci in line for pci in other_faults)
+        )
+        logs.append(Attachment(title="kernel log", text="\n".join(own)))
     files, missing = {}, [] if extra.outputs else ["The previous boot's log and the BMC's were not read."]
     for key, output in extra.outputs.items():
         if not output.ok:
@@ -188,43 +203,27 @@ def _logs(node: Node, judged: JudgedRun) -> tuple[list[Attachment], dict[str, by
         else:
             text = transcript(output)
             logs.append(
-                Attachment(title=key, text=_hardware_lines(text) if "journalctl" in output.argv else text)
+                Attachment(title=key, text=hardware_lines(text) if "journalctl" in output.argv else text)
             )
     return logs, files, missing
 
 
-def _hardware_lines(log: str) -> str:
-    """The rest of a kernel log tells of the site's network, file systems and users."""
-    command, *lines = log.splitlines()
-    words = (
-        "mlx",
-        "nvrm",
-        "nvidia",
-        "pci",
-        "aer",
-        "infiniband",
-        "rdma",
-        "mce",
-        "edac",
-        "hardware error",
-        "memory failure",
-    )
-    return "\n".join([command, *(line for line in lines if any(word in line.lower() for word in words))])
-
-
-def _reading_commands(part: Part) -> Iterator[str]:
-    if part.pci:
-        yield f"# On {part.node}, as root:"
-        yield shlex.join(("lspci", "-vvv", "-s", part.pci))
-        tool = (
-            ("nvidia-smi", "-q", "-i", part.pci)
-            if part.type == "gpu"
-            else ("mlxlink", "-d", part.pci, "-m", "-c")
-        )
-        yield shlex.join(tool)
-    elif part.node:
-        yield f"# On {part.node}, as root:"
+def _reading_commands(finding: Finding) -> Iterator[str]:
+    part = finding.parts[0]
+    if not part.node:
+        return
+    yield f"# On {part.node}, as root:"
+    if not part.pci:
         yield "lspci -tv"
+        yield from (shlex.join(read.argv) for read in cause_of(finding.cause).shown_by)
+        return
+    yield shlex.join(("lspci", "-vvv", "-s", part.pci))
+    if part.type == "gpu":
+        yield shlex.join(("nvidia-smi", "-q", "-i", part.pci))
+        yield shlex.join(("nvidia-smi", "nvlink", "-s", "-i", part.pci))
+    else:
+        yield shlex.join(("mlxlink", "-d", part.pci, "-m", "-c"))
+    yield f"dmesg | grep -F {shlex.quote(part.pci[:-2])}"
 
 
 def _input_of(attempt: Attempt, judged: JudgedRun) -> str | None:

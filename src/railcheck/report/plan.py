@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
@@ -21,15 +22,16 @@ from railcheck.measure.shapes.leaf_to_leaf.rounds import rounds_among
 from railcheck.measure.shapes.leaf_to_leaf.running import rail_ends
 from railcheck.measure.shapes.node.rounds import draws_full_power, start_delays_s
 from railcheck.measure.waves import Waves
-from railcheck.report.text import counted, format_duration
+from railcheck.report.text import clip, counted, format_duration
 
+_LONGEST_SAMPLE = 700
 _NOTES = """
 GID, PKEY and GPU_PCI stand for values that are read from each node, as is the need for --use_cuda_dmabuf.
 Ports that turn out to share a PCIe link split a round into further parts, as do leaves that only
 LLDP shows. Loading those leaves, and retests, come on top."""
 
 
-def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
+def plan_lines(inventory: Inventory, scope: Scope, *, every_command: bool = False) -> Iterator[str]:
     judged = JudgedRun(inventory, scope, Records(), None)
     schedule, redactor = judged.schedule, Redactor(inventory.document.nccl.env)
     reasons = {benchmark: schedule.skip_reason(benchmark) for benchmark in SERIES.values()}
@@ -56,10 +58,28 @@ def plan_lines(inventory: Inventory, scope: Scope) -> Iterator[str]:
         yield f"  {key}: {tolerance or 'off'} ({inventory.limit_sources[key]})"
     yield "\nNot measured"
     yield from (f"  {each.key}: {reason}" for each, reason in reasons.items() if reason)
+    yield from map(redactor.text, (_every_round if every_command else _phases)(judged, steps))
+    yield _NOTES
+
+
+def _every_round(judged: JudgedRun, steps: list[Step]) -> Iterator[str]:
     for number, step in enumerate(steps, 1):
         yield f"\nRound {number}: {step.benchmark.key}, about {format_duration(step.seconds)}"
-        yield from map(redactor.text, _commands(judged, step))
-    yield _NOTES
+        yield from _commands(judged, step)
+
+
+def _phases(judged: JudgedRun, steps: list[Step]) -> Iterator[str]:
+    for phase, of_phase in groupby(steps, lambda step: PHASES[type(step.benchmark.shape)]):
+        own = list(of_phase)
+        yield f"\n{phase.title}: {counted(len(own), 'round')}, about {format_duration(total_seconds(own))}"
+        for key, of_benchmark in groupby(own, lambda step: step.benchmark.key):
+            rounds = list(of_benchmark)
+            count = sum(len(wave) for step in rounds for wave in step.waves)
+            time = format_duration(sum(step.seconds for step in rounds))
+            yield f"  {key}: {counted(len(rounds), 'round')}, {counted(count, 'measurement')}, about {time}"
+            sample = phase.describe(judged, rounds[0].waves[0][0])[:2]
+            yield from (f"    {clip(line, _LONGEST_SAMPLE)}" for line in sample)
+    yield "\nEach command is a sample. --all lists every round and every command."
 
 
 def _draw(inventory: Inventory, steps: list[Step]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from railcheck.diagnose.results import Finding
+from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.subject import Subject
 from railcheck.report.results import Measured, Results
@@ -42,6 +43,12 @@ def accused(findings: Iterable[Finding]) -> set[Subject]:
     return {Subject(part.node, part.hca) for finding in findings for part in finding.parts if part.node}
 
 
+def _on_accused_switches(findings: Iterable[Finding], results: Results) -> set[Subject]:
+    switches = {part.switch for finding in findings for part in finding.parts if part.type == "switch"}
+    ports = (part for node in results.nodes if switches for part in node.parts if part.switch)
+    return {Subject(port.node or "", port.hca) for port in ports if switch_key(port.switch or "") in switches}
+
+
 def culprits(ends: list[Subject], suspects: set[Subject]) -> list[Subject]:
     """A finding against a port counts before one against a whole node, which may be about anything."""
     return [end for end in ends if end in suspects] or [end for end in ends if Subject(end.node) in suspects]
@@ -50,7 +57,8 @@ def culprits(ends: list[Subject], suspects: set[Subject]) -> list[Subject]:
 def port_values(results: Results) -> dict[str, dict[Subject, PortAttempts]]:
     """By benchmark, in the order that they run, then by port."""
     # Only one benchmark is retested, so in the others a healthy port may have met no one but the bad one.
-    suspects = accused([*results.findings, *results.waived_findings])
+    findings = [*results.findings, *results.waived_findings]
+    suspects = accused(findings) | _on_accused_switches(findings, results)
     found: dict[str, dict[Subject, PortAttempts]] = {benchmark: {} for benchmark in BENCHMARKS}
     for attempt in current_transfers(results):
         ports = found.setdefault(attempt.benchmark, {})

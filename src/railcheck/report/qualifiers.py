@@ -42,6 +42,15 @@ def counts_in_words(results: Results) -> str:
     return ", ".join(words) or "no checks"
 
 
+def node_groups(results: Results) -> list[tuple[tuple[str, str], str]]:
+    """Each verdict and reason with its nodes, the worst first."""
+    order = ("rejected", "incomplete", "not_tested", "excluded", "accepted")
+    nodes: dict[tuple[str, str], list[str]] = {}
+    for name, own in sorted(results.node_verdicts.items(), key=lambda node: order.index(node[1].verdict)):
+        nodes.setdefault((own.verdict, own.reason), []).append(name)
+    return [(told, ranges(names)) for told, names in nodes.items()]
+
+
 def marks(results: Results) -> dict[str, str]:
     """What qualifies the verdict, each with its explanation."""
     found = {}
@@ -80,11 +89,21 @@ def notices(results: Results) -> list[str]:
             else f"Resumed from {whence}."
         )
     sentences += filter(None, [evidence_dates(results)])
+    sentences += _unfinished(results)
     if results.newer_checks:
         sentences.append(f"Newer than that run, and so not made: {', '.join(results.newer_checks)}.")
     if results.baseline:
         sentences.append(f"Also judged against the baseline {results.baseline}.")
     return sentences + _reduced_jobs(results)
+
+
+def _unfinished(results: Results) -> list[str]:
+    if not results.resume_command:
+        return []
+    missing = Counter(check.suite for check in results.checks if check.cause == "not-run")
+    told = ", ".join(f"{counted(count, 'check')} of the {suite} suite" for suite, count in missing.items())
+    none_ran = " No benchmark ran." * (not results.measurements)
+    return [*[f"It did not reach {told}.{none_ran}"] * bool(told), f"To go on: `{results.resume_command}`"]
 
 
 def _reduced_jobs(results: Results) -> list[str]:

@@ -47,6 +47,8 @@ class Measured(BaseModel):
     tolerance: str | None = None
     """Its key under `baseline_tolerance_pct`. None if its value is no speed."""
     limit: float | None = None
+    missed_limit: float | None = None
+    """The baseline's or the fleet's, where the value met `limit` and still failed."""
     ceiling: float | None = None
     """What the declared hardware could reach at best."""
     ok: bool
@@ -56,6 +58,10 @@ class Measured(BaseModel):
     """The causes of what was wrong, whatever the value."""
     curve: list[tuple[int, float]] = Field(default_factory=list)
     """The value by message size, where several sizes ran."""
+
+    @property
+    def deciding_limit(self) -> float | None:
+        return self.missed_limit or self.limit
 
     @model_validator(mode="after")
     def _describe_as_shipped(self) -> "Measured":
@@ -70,6 +76,7 @@ class Measured(BaseModel):
 class NodeSummary(BaseModel):
     name: str
     rack: str | None = None
+    nvlink_domain: str | None = None
     tested: bool = True
     """False when `--nodes` or the selection left the node out."""
     rails: list[str]
@@ -88,6 +95,15 @@ class LimitUsed(BaseModel):
     source: str
     nodes: str | None = None
     """Where it does not hold for all."""
+    title: str = ""
+    unit: str = ""
+    applied: bool = True
+    """False where nothing that it bears on was measured."""
+
+
+class NodeVerdict(BaseModel):
+    verdict: Literal["accepted", "rejected", "incomplete", "excluded", "not_tested"]
+    reason: str
 
 
 class WaiverUse(BaseModel):
@@ -169,7 +185,14 @@ class Results(BaseModel):
     """Those of whole leaves, and of many to one."""
     coverage: Coverage
     usable_nodes: str
-    """A range expression of the tested nodes with no finding against them."""
+    """A range expression of the accepted nodes that need no waiver."""
+    node_verdicts: dict[str, NodeVerdict] = Field(default_factory=dict)
+    scheduler_commands: list[str] = Field(default_factory=list)
+    """Shell lines and their comments, for a person to run."""
+    counts: dict[str, int] = Field(default_factory=dict)
+    """Of the checks, by outcome."""
+    resume_command: str | None = None
+    """For a run that was interrupted."""
     findings: list[Finding]
     settings: dict[str, dict[str, Any]]
     """By benchmark: all that shapes its result. Results under unlike settings do not compare."""
@@ -186,6 +209,8 @@ class Results(BaseModel):
     waived_findings: list[Finding] = Field(default_factory=list)
     reduced_jobs: list[Measured] = Field(default_factory=list)
     """The cluster-wide jobs as they ran on the sound nodes, where not all nodes were."""
+    unselected: list[str] = Field(default_factory=list)
+    """The test functions of which some or all cases were left out."""
     newer_checks: list[str] = Field(default_factory=list)
     """Test functions that a rejudged run has no evidence for, as its release lacked them."""
     history: list[PastRun] = Field(default_factory=list)
@@ -200,6 +225,10 @@ class BundleContents(BaseModel):
     finding: Finding
     parts: list[Part]
     """The ports of one card, or one GPU, cable or chassis."""
+    server: dict[str, str] = Field(default_factory=dict)
+    """Its make, model and software, by label."""
+    notes: list[str] = Field(default_factory=list)
+    """For the first page: where the identity comes from, and what the vendor will ask for."""
     measurements: list[Measured]
     faulty: list[Attachment]
     healthy: list[Attachment]

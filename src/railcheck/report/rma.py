@@ -56,13 +56,13 @@ def write_bundle(dossier: BundleContents, results: Results, folder: Path) -> Pat
 def _contents(dossier: BundleContents, run: _Run) -> dict[str, bytes]:
     outputs = _beside(dossier.faulty, dossier.healthy)
     name = ", ".join(map(text.part_name, dossier.parts))
-    shown = {"dossier": dossier, "run": run, "name": name}
+    shown = {"dossier": dossier, "run": run, "name": name, "identity": _identity(dossier)}
     # Failures first, but a healthy figure or two must fit beside them.
     failed = [attempt for attempt in dossier.measurements if not attempt.ok]
     passed = [attempt for attempt in dossier.measurements if attempt.ok]
     chosen = (failed[: _MEASUREMENTS_ON_SUMMARY - min(3, len(passed))] + passed)[:_MEASUREMENTS_ON_SUMMARY]
     texts = {
-        "summary.html": pages.render("rma_summary.html", identity=_identity(dossier), chosen=chosen, **shown),
+        "summary.html": pages.render("rma_summary.html", chosen=chosen, **shown),
         "side-by-side.html": pages.render("rma_side_by_side.html", outputs=outputs, **shown),
         "reproduce.sh": _reproduction(dossier, run, name),
     }

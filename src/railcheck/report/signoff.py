@@ -1,9 +1,12 @@
 """index.html: the page that people sign. One file, with no script and nothing to fetch."""
 
+from collections import defaultdict
 from pathlib import Path
 
+from railcheck.diagnose.results import Check
+from railcheck.judge.benchmark import OVER_NVLINK
 from railcheck.judge.subject import Subject
-from railcheck.report import equipment, pages, qualifiers
+from railcheck.report import equipment, pages, qualifiers, text
 from railcheck.report.charts.gallery import gallery
 from railcheck.report.check_groups import fold_checks, fold_flagged, fold_unmade
 from railcheck.report.results import Measured, Results
@@ -27,7 +30,9 @@ def write(results: Results, path: Path) -> None:
         gallery=gallery(results),
         unmade=fold_unmade(checks),
         waived=fold_checks(check for check in checks if check.outcome == "waived"),
-        inapplicable=fold_checks(c for c in checks if c.outcome == "not_applicable" and not c.out_of_scope),
+        inapplicable=_inapplicable(checks),
+        node_groups=qualifiers.node_groups(results),
+        domains=_domains(results),
         flagged=fold_flagged(checks),
         untested=[Subject(node.name) for node in results.nodes if not node.tested],
         undeclared=[Subject(n.name, port) for n in results.nodes for port in n.undeclared_active_ports],
@@ -37,6 +42,30 @@ def write(results: Results, path: Path) -> None:
         serials=[(node, found) for node, found in serials if any(found.values())],
     )
     path.write_text(page, encoding="utf-8")
+
+
+def _inapplicable(checks: list[Check]) -> list[tuple[str, list[str]]]:
+    """Each reason, with the names of its checks."""
+    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for check in checks:
+        if check.outcome == "not_applicable" and not check.out_of_scope:
+            names[check.message][check.name] = None
+    return [(reason, list(own)) for reason, own in names.items()]
+
+
+def _domains(results: Results) -> list[tuple[str, str, Measured | None]]:
+    """Each with its nodes, and its largest job."""
+    domain_of = {node.name: node.nvlink_domain for node in results.nodes if node.nvlink_domain}
+    jobs = [
+        each for each in results.measurements if each.benchmark == OVER_NVLINK and each.purpose != "earlier"
+    ]
+    largest = {
+        domain_of[job.subjects[0].node]: job for job in sorted(jobs, key=lambda job: len(job.subjects))
+    }
+    return [
+        (domain, text.ranges(name for name, own in domain_of.items() if own == domain), largest.get(domain))
+        for domain in dict.fromkeys(domain_of.values())
+    ]
 
 
 def _repeated(measurements: list[Measured]) -> list[tuple[Measured, Measured | None]]:

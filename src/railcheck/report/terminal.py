@@ -1,6 +1,7 @@
 """The closing summary. The verdict comes last, so that it stays on the screen."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -16,6 +17,7 @@ _FULL_FINDINGS = 8
 _BRIEF_FINDINGS = 20
 _MOST_LINES = 20
 _MOST_REASONS = 40
+_LONGEST_COMMAND = 1900
 _VERDICT_STYLES = {"accepted": "bold green", "rejected": "bold red", "incomplete": "bold yellow"}
 
 
@@ -46,6 +48,25 @@ def summary(results: Results, folder: Path, console: Console) -> None:
     if ports := [Subject(node.name, port) for node in results.nodes for port in node.undeclared_active_ports]:
         lines.heading("Active ports that the inventory does not declare")
         lines.say(f"{text.places(ports)}: not tested, but NCCL may use them", indent=2)
+    groups = [group for group in qualifiers.node_groups(results) if group[0][0] != "accepted"]
+    lines.section(
+        "Nodes that are not accepted",
+        groups,
+        8,
+        lambda group: lines.say(
+            f"{text.clip(group[1], 80)}: {group[0][1]}", lead=group[0][0].replace("_", " "), indent=2
+        ),
+    )
+    # A command that is cut short could act on other nodes.
+    if results.scheduler_commands and all(
+        len(line) < _LONGEST_COMMAND for line in results.scheduler_commands
+    ):
+        lines.section(
+            "For the scheduler; none was run",
+            results.scheduler_commands,
+            12,
+            partial(lines.verbatim, indent=2),
+        )
     _verdict(results, folder, lines)
 
 
@@ -83,6 +104,8 @@ def _finding_details(finding: Finding, folder: Path, lines: Lines) -> None:
     parts = [part for part in finding.parts if text.part_identity(part)]
     lines.some(parts, 3, lambda part: lines.say(_identity(part), lead="Part:", indent=3), 3)
     lines.some(finding.evidence, 6, lambda seen: lines.say(seen, lead="-", indent=3), 3)
+    deciding = [line for each in finding.differences[:1] for line in each.faulty]
+    lines.some(deciding, 2, lambda line: lines.say(line, lead="Read:", indent=3), 3)
     lines.say(finding.advice, lead="Do:", indent=3)
     lines.some(finding.commands, 3, lambda command: lines.verbatim(command, indent=5), 5)
     lines.some(finding.bundles, 3, lambda zip_: lines.verbatim(str(folder / zip_), lead="RMA:", indent=3), 3)

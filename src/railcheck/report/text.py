@@ -131,7 +131,9 @@ def part_name(part: Part) -> str:
 def part_identity(part: Part) -> list[tuple[str, str]]:
     """What a technician needs to find the part, and to be sure that it is the right one."""
     fields = ("rack", "chassis_serial", "slot", "pci", "serial", "switch", "switch_port", "cable_serial")
-    return [(PART_FIELDS[field], value) for field in fields if (value := getattr(part, field))]
+    repeats = part.serial in (part.chassis_serial, part.cable_serial)
+    shown = (field for field in fields if not (repeats and field == "serial"))
+    return [(PART_FIELDS[field], value) for field in shown if (value := getattr(part, field))]
 
 
 def format_duration(seconds: float) -> str:

@@ -40,7 +40,7 @@ def work_list(results: Results) -> dict[str, list[Job]]:
         racks = {rack for part in finding.parts if (rack := part.rack or rack_of.get(part.node or ""))}
         brief = number > _FULL_FINDINGS
         groups = [] if brief else fold_checks(checks[id_] for id_ in finding.checks if id_ in checks)
-        attachments = _excerpts([group.checks[0] for group in groups]) if budget > 0 else []
+        attachments = _excerpts([group.checks[0] for group in groups], finding.cause) if budget > 0 else []
         budget -= sum(len(escape(attachment.text).encode()) for _, attachment in attachments)
         heading = several if len(racks) > 1 else f"Rack {min(racks)}" if racks else unknown
         spanned = text.clip(text.ranges(racks), 200) if len(racks) > 1 else ""
@@ -48,14 +48,14 @@ def work_list(results: Results) -> dict[str, list[Job]]:
     return {heading: listed for heading, listed in jobs.items() if listed}
 
 
-def _excerpts(checks: list[Check]) -> list[tuple[str, Attachment]]:
+def _excerpts(checks: list[Check], cause: str) -> list[tuple[str, Attachment]]:
     distinct: dict[str, tuple[str, Attachment]] = {}
     for check in checks:
         for attachment in check.attachments:
             distinct.setdefault(attachment.text, (check.id, attachment))
     chosen = list(distinct.values())[:_ATTACHMENTS_PER_FINDING]
-    return [(id_, Attachment(title=whole.title, text=_excerpt(whole.text))) for id_, whole in chosen]
+    return [(id_, Attachment(title=whole.title, text=_excerpt(whole.text, cause))) for id_, whole in chosen]
 
 
-def _excerpt(output: str) -> str:
-    return text.printable(shortened(output, _ATTACHMENT_CHARACTERS))
+def _excerpt(output: str, cause: str) -> str:
+    return text.printable(shortened(output, _ATTACHMENT_CHARACTERS, cause=cause))

@@ -22,6 +22,7 @@ class Member:
     takes_jobs: bool
     has_gpus: bool
     """Whether Slurm manages them."""
+    state: str = ""
 
 
 def parse(text: str) -> list[Member]:
@@ -44,4 +45,5 @@ def _member(line: str) -> Member:
         is_default_partition=partition.endswith("*"),
         takes_jobs=availability == "up" and state.rstrip("+-") in _WORKING_STATES,
         has_gpus=re.search(r"(?:^|,)gpu:", resources) is not None,
+        state=state,
     )

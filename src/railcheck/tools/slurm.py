@@ -61,6 +61,21 @@ def srun_argv(
     return (*words, *extra_args, *program)
 
 
+def hold_argv(
+    nodes: Sequence[str], allocation: NewAllocation, *, gpus_per_node: int, minutes: int
+) -> tuple[str, ...]:
+    """An allocation of these nodes whole, which stays when salloc has ended."""
+    named = {key: getattr(allocation, key) for key in ("partition", "account", "reservation")}
+    words = ["salloc", "--no-shell", "--job-name=railcheck", "--immediate=10", "--exclusive", "--mem=0"]
+    words += [f"--nodes={len(nodes)}", f"--nodelist={','.join(nodes)}", f"--time={minutes}"]
+    words += [f"--gpus-per-node={gpus_per_node}"] * bool(gpus_per_node)
+    return (*words, *(f"--{key}={value}" for key, value in named.items() if value))
+
+
+def granted_job(text: str) -> int | None:
+    return int(found[1]) if (found := re.search(r"Granted job allocation (\d{1,10})", text)) else None
+
+
 def with_node_env(program: Sequence[str], node_env: Mapping[str, Mapping[str, str]]) -> tuple[str, ...]:
     """srun gives all tasks one environment, so each task sets its own node's values."""
     pairs = [(node, f"{name}={value}") for node, env in node_env.items() for name, value in env.items()]

@@ -173,7 +173,7 @@ CAUSES = {
         "It has counted many errors, and can count no more. Note its value, clear it, and test again.",
     ),
     "fabric-routing-collision": Cause(
-        "Flows collide between switches",
+        "The path between two sound ports is slow",
         "configuration",
         "switch",
         "Review the fabric's routing, and enable adaptive routing.",

@@ -9,6 +9,7 @@ CAUSES = {
         "node",
         "Turn ACS off in the BIOS, or clear it on each bridge named after every boot. Bare metal only.",
         GPU_TRAFFIC,
+        ("setpci -s {acs_bridge} ECAP_ACS+0x6.w=0000",),
     ),
     "iommu-translating": Cause(
         "The IOMMU translates peer-to-peer DMA",

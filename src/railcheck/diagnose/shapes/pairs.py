@@ -17,6 +17,9 @@ from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
 _FEWEST_FOR_A_PATTERN = 3
 """Ports of a leaf, a rail or a node that must all fail before the whole is blamed."""
 _FEWEST_TO_CONFIRM_A_RAIL = 8
+_WITHIN_A_LEAF = (
+    "Both ports are on one leaf, so no uplink is involved. Read that leaf's counters and settings for them."
+)
 _PLACE_IT_FIRST = (
     "A virtual machine may not show which CPUs are near an HCA, so first give the rail's `cpus`."
 )
@@ -179,6 +182,13 @@ class PairBlame:
         lead.also_read |= dict.fromkeys(map(self._subject, (*ports, *sorted(proof.witnesses))))
         within = "pass among themselves, but fail" if leaf in outcomes.working_leaves else "fail"
         lead.observe(f"{len(ports)} ports on this leaf {within} {title} with good partners on other leaves")
+        failures = [each for end in ports for each in self._suspects.failures_of(end, proof.benchmark)]
+        if values := [v for each in failures if (v := self._judged.first_failure(each).value) is not None]:
+            served = (
+                f"{fold(name for name, _ in ports)} on {fold(self._subject(end).hca or '' for end in ports)}"
+            )
+            unit = BENCHMARKS[proof.benchmark].unit
+            lead.observe(f"They are {served}, and reach {min(values):.4g} to {max(values):.4g} {unit}")
         if from_gpus:
             lead.observe("Only test_write could show that the switch is at fault, and not the GPUs' paths")
         elif not proof.fails_alone:
@@ -251,6 +261,12 @@ class PairBlame:
         # Failures that share a port may share their cause, so they stay together.
         known = [self._links[end] for end in pair if end in self._links]
         lead = known[0] if known else self._leads.keyed(("link", pair), cause)
+        if (
+            cause == "fabric-routing-collision"
+            and outcomes.leaf(pair[0])
+            and not outcomes.crosses_leaves(transfer)
+        ):
+            lead.advice = _WITHIN_A_LEAF
         for other in known[1:]:
             self._leads.merge(lead, other)
             self._links = {end: lead if each is other else each for end, each in self._links.items()}

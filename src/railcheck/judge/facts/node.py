@@ -260,6 +260,10 @@ class Node(Host):
         # Read again, to cite them or to say why one could not be read.
         return [pci for pci in redirecting or bridges if self._redirects(pci)]
 
+    def redirecting_bridges_of(self, port: Port) -> list[str]:
+        own = {pci for gpu in self.gpus for pci in port.pcie.bridges_to(gpu.pcie)} if port.pci else set()
+        return [pci for pci in self.redirecting_bridges if pci in own]
+
     @property
     def is_grace(self) -> bool:
         """Its GPUs reach the CPU over NVLink-C2C."""

@@ -333,6 +333,10 @@ class HostPort:
     def cable_serial(self) -> str | None:
         return if_known(lambda: self._mlxlink.cable_serial)
 
+    def module_field(self, name: str) -> str | None:
+        """Of the optical module or cable, as mlxlink names it."""
+        return if_known(lambda: self._mlxlink.text(name))
+
     @fact
     def netdev(self) -> Interface:
         """The interface that carries the port's address: the declared one, or else the HCA's own."""

@@ -99,5 +99,7 @@ def _name_lines(drawing: Drawing, x: float, ends: list[tuple[float, str]]) -> No
 
 
 def _bytes(size: int) -> str:
+    """A collective rounds its size down to a multiple of the ranks."""
+    size = 2 ** round(math.log2(size)) if abs(math.log2(size) - round(math.log2(size))) < 0.01 else size
     power = min(3, (size.bit_length() - 1) // 10)
     return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB')[power]}"

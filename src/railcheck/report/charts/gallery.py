@@ -11,6 +11,7 @@ from railcheck.report.charts.pair_matrix import pair_matrix
 from railcheck.report.charts.spread import spread
 from railcheck.report.port_values import current_transfers, part_values
 from railcheck.report.results import Results
+from railcheck.report.text import counted
 
 
 @dataclass(slots=True)
@@ -21,6 +22,7 @@ class Gallery:
     pair_matrix: Drawing | None = None
     spreads: list[Drawing] = field(default_factory=list)
     collectives: list[Drawing] = field(default_factory=list)
+    jobs_without_result: list[str] = field(default_factory=list)
 
 
 def gallery(results: Results) -> Gallery:
@@ -70,3 +72,8 @@ def _add_collectives(results: Results, pictures: Gallery) -> None:
             collectives.by_node_count(f"{title} by node count", jobs),
         )
         pictures.collectives += filter(None, drawings)
+        for count, attempts in sorted(jobs.items()):
+            if lost := sum(each.value is None for each in attempts):
+                pictures.jobs_without_result.append(
+                    f"{title} on {counted(count, 'node')}: {counted(lost, 'job')}"
+                )

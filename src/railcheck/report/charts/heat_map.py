@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from railcheck.judge.subject import Subject
 from railcheck.report import text
@@ -11,6 +11,7 @@ from railcheck.report.charts.drawing import Drawing, box, cross
 from railcheck.report.results import Measured, NodeSummary
 
 _LEFT = 70
+_NARROW_WIDTH, _NARROW_ACROSS = 350, 6
 _MOST_NODES_WITH_NUMBERS = 32
 _MOST_TOOLTIPS_IN_A_STRIP = 32
 
@@ -21,6 +22,8 @@ class HeatMap:
     strips: list[Drawing]
     """Nodes run across and wrap, so that cells stay legible at any size and a page can break between."""
     caption: str
+    narrow_strips: list[Drawing]
+    """For a phone. Of a large cluster, only the nodes that show a fault."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,7 @@ class _Grid:
     width: float
     height: float
     numbered: bool
+    whole_width: float = WIDTH
 
 
 def heat_map(title: str, nodes: Sequence[NodeSummary], values: dict[Subject, Measured]) -> HeatMap:
@@ -39,7 +43,20 @@ def heat_map(title: str, nodes: Sequence[NodeSummary], values: dict[Subject, Mea
     grid = _Grid(*_rows(nodes, values), width, height, numbered)
     named = list(zip(nodes, short_names([node.name for node in nodes]), strict=True))
     strips = [_strip(title, named[at : at + across], values, grid) for at in range(0, len(nodes), across)]
-    return HeatMap(title, strips, _caption(values))
+    faulty = {part.node for part, attempt in values.items() if shade(attempt) in FAULTS}
+    few = [each for each in named if numbered or each[0].name in faulty][:_MOST_NODES_WITH_NUMBERS]
+    narrow = replace(
+        grid,
+        width=(_NARROW_WIDTH - _LEFT) / _NARROW_ACROSS,
+        height=21,
+        numbered=True,
+        whole_width=_NARROW_WIDTH,
+    )
+    for_phone = [
+        _strip(title, few[at : at + _NARROW_ACROSS], values, narrow)
+        for at in range(0, len(few), _NARROW_ACROSS)
+    ]
+    return HeatMap(title, strips, _caption(values), for_phone)
 
 
 def _strip(
@@ -48,11 +65,11 @@ def _strip(
     name_length = max(len(name) for _, name in nodes) * 6
     upright = name_length < grid.width
     top = 20 if upright else name_length + 12
-    drawing = Drawing(title, WIDTH, top + len(grid.rows) * grid.height + 4)
+    drawing = Drawing(title, grid.whole_width, top + len(grid.rows) * grid.height + 4)
     for row, label in enumerate(grid.rows):
         drawing.label("end", _LEFT - 6, top + (row + 0.5) * grid.height + 3, label)
     outlines: defaultdict[str, list[str]] = defaultdict(list)
-    faults = []
+    faults, columns = [], []
     for column, (node, name) in enumerate(nodes):
         x = _LEFT + column * grid.width
         middle = x + grid.width / 2
@@ -63,6 +80,13 @@ def _strip(
             drawing.label(f"middle{weight}", middle, top - 6, name)
         else:
             drawing.label(f"start{weight}", middle + 3, top - 4, name, turn=-90)
+        if not grid.numbered and any(attempts):
+            told = (
+                f"{label} {_value(each)}" for label, each in zip(grid.rows, attempts, strict=False) if each
+            )
+            columns.append(
+                (box(x, top, grid.width, len(parts) * grid.height), f"{node.name}: {', '.join(told)}")
+            )
         for row, attempt in enumerate(attempts):
             y, style = top + row * grid.height, shade(attempt)
             cell = box(x, y, grid.width - 1, grid.height - 1)
@@ -71,15 +95,20 @@ def _strip(
                 left = x + 9 if grid.numbered else middle - 0.5
                 outlines["mark"].append(cross(left, y + grid.height / 2 - 0.5, 2.5))
             if attempt and style in FAULTS:
-                value = text.quantity(attempt.value, attempt.unit) or "no result"
-                faults.append((cell, f"{parts[row]}: {value}"))
+                faults.append(
+                    (cell, f"{parts[row]}: {text.quantity(attempt.value, attempt.unit) or 'no result'}")
+                )
             if grid.numbered and attempt and attempt.value is not None:
                 figure = f"{attempt.value:.0f}" if attempt.value >= 100 else f"{attempt.value:.3g}"
                 drawing.label(f"middle on-{style}", middle + 4 * (style == "bad"), y + 14, figure)
     paint(drawing, outlines)
-    for cell, tooltip in faults[:_MOST_TOOLTIPS_IN_A_STRIP]:
+    for cell, tooltip in (*columns, *faults[:_MOST_TOOLTIPS_IN_A_STRIP]):
         drawing.path("hover", cell, tooltip)
     return drawing
+
+
+def _value(attempt: Measured) -> str:
+    return text.quantity(attempt.value) or "no result"
 
 
 def _rows(

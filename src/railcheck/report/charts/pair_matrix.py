@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
+from railcheck.report import text
 from railcheck.report.charts.cells import WIDTH, paint, shade, short_names
 from railcheck.report.charts.drawing import Drawing, box, cross
 from railcheck.report.port_values import score
@@ -11,6 +12,8 @@ from railcheck.report.results import Measured
 
 _SMALLEST_MARKED_CELL = 9
 _LABEL_HEIGHT = 11
+_MOST_TOOLTIPS, _IN_THE_CAPTION = 2100, 4
+"""Every pair of 64 nodes; of more, the worst."""
 
 
 def pair_matrix(title: str, nodes: Sequence[str], attempts: Iterable[Measured]) -> Drawing:
@@ -40,7 +43,20 @@ def pair_matrix(title: str, nodes: Sequence[str], attempts: Iterable[Measured]) 
                 outlines["mark"].append(cross(x + size / 2 - 0.5, y + size / 2 - 0.5, 2.5))
             x += length * size
     paint(drawing, outlines)
+    place = {name: margin + at * size for at, name in enumerate(nodes)}
+    in_order = sorted(worst.items(), key=lambda pair: (pair[1].ok, score(pair[1])))
+    for (sender, receiver), attempt in in_order[:_MOST_TOOLTIPS]:
+        cells = (box(place[a], place[b], size, size) for a, b in ((receiver, sender), (sender, receiver)))
+        drawing.path("hover", "".join(islice(cells, 1 if (receiver, sender) in worst else 2)), _told(attempt))
+    lowest = (_told(attempt) for _, attempt in in_order[:_IN_THE_CAPTION])
+    drawing.caption = f"The worst: {'; '.join(lowest)}. Point at a cell for its value."
     return drawing
+
+
+def _told(attempt: Measured) -> str:
+    value = text.quantity(attempt.value, attempt.unit) or "no result"
+    limit = f", limit {text.number(attempt.deciding_limit)}" if attempt.deciding_limit else ""
+    return f"{attempt.subjects[0]} to {attempt.subjects[1]}: {value}{limit}"
 
 
 def _worst_rail(attempts: Iterable[Measured]) -> dict[tuple[str, str], Measured]:

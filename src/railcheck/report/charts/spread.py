@@ -19,7 +19,11 @@ def spread(title: str, attempts: Sequence[Measured], noun: str) -> Drawing | Non
         return None
     values = [value for value, _ in measured]
     limits = [limit for limit, _ in Counter(m.limit for m in attempts if m.limit is not None).most_common(3)]
-    low, high = min(values + limits), max(values + limits)
+    # Each part has its own from a baseline, so the strictest that was missed stands for them.
+    missed = sorted(
+        (m.missed_limit for m in attempts if m.missed_limit), reverse=not attempts[0].lower_is_better
+    )[:1]
+    low, high = min(values + limits + missed), max(values + limits + missed)
     ticks = round_ticks(max(0, low - high * 0.01), high * 1.01)
     x = Scale(ticks[0], ticks[-1], _LEFT, _RIGHT)
     failed = sum(not ok for _, ok in measured)
@@ -46,4 +50,9 @@ def spread(title: str, attempts: Sequence[Measured], noun: str) -> Drawing | Non
     for limit in limits:
         drawing.path("limit", line([(x(limit), 15), (x(limit), _BOTTOM)]))
         drawing.label("middle strong", min(370, max(30, x(limit))), 11, f"limit {text.number(limit)}")
+    for limit in missed:
+        drawing.path("limit", line([(x(limit), 27), (x(limit), _BOTTOM)]))
+        drawing.label(
+            "middle strong", min(330, max(70, x(limit))), 24, f"baseline or fleet {text.number(limit)}"
+        )
     return drawing

@@ -66,7 +66,15 @@ def _amd_gpus(fault: Fault) -> None:
     node.tree.unplug([device for device in node.tree.devices if device.kind == "nvswitch"])
 
 
+def _job_lands(fault: Fault) -> None:
+    fault.model.refusals.add("salloc")
+    fault.node.job_lands_at = fault.model.now + fault.number("after_s", 120, 0, 10**6)
+
+
 CAUSES = {
+    "slurm-job-lands": Cause(
+        "node", "salloc is refused, and a job takes the node later", _job_lands, ("after_s",)
+    ),
     "gpu-unsupported": Cause("node", "Its GPUs are AMD's", _amd_gpus),
     "node-unreachable": Cause(
         "node", "Dead from the start, or `after` so many exchanges", _unreachable, ("after",)

@@ -40,6 +40,8 @@ EVERYWHERE: dict[str, Emulator] = {
     "ip": ip.ip,
     "kubectl": kubectl.kubectl,
     "mpirun": mpirun.emulate,
+    "salloc": slurm.salloc,
+    "scancel": slurm.scancel,
     "sh": shell.wrapper,
     "sinfo": slurm.sinfo,
     "sleep": kubectl.sleep,

@@ -19,6 +19,7 @@ _SRUN = Options(
 _SQUEUE = Options("--noheader|-h --all|-a --states|-t= --nodelist|-w= --name|-n= --format|-o=")
 _SINFO = Options("--noheader|-h --Node|-N --format|-o=")
 _MPI_TYPES = ("none", "pmi2", "pmix")
+_HOLDING_JOB_ID = 4800
 _JOB_ID = 5120
 _KILLED, _TIMED_OUT = 143, 124
 _EPILOG_S = 3
@@ -51,9 +52,31 @@ def sinfo(call: Call) -> Result:
     text = ""
     for name, spec in call.model.inventory.nodes.items():
         gres = f"gpu:{spec.expect.gpus}(S:0-1)" if spec.expect.gpus else "(null)"
-        row = {"%N": name, "%P": "batch*", "%a": "up", "%T": "idle", "%G": gres}
+        row = {"%N": name, "%P": "batch*", "%a": "up", "%T": _state(call, name), "%G": gres}
         text += "".join(row.get(part, part) for part in re.split("(%.)", flags.get("--format", "%N"))) + "\n"
     return Result(text)
+
+
+def _state(call: Call, name: str) -> str:
+    node = call.model.node(name)
+    return "allocated" if node.slurm_jobs or node.job_lands_at <= call.time else "idle"
+
+
+def salloc(call: Call) -> Result:
+    flags = dict(word.partition("=")[::2] for word in call.args)
+    if "salloc" in call.model.refusals:
+        return failure(
+            "salloc: error: Job submit/allocate failed: Invalid account or account/partition combination"
+        )
+    for node in _allocate(call, flags):
+        node.slurm_jobs[_HOLDING_JOB_ID], node.job_lands_at = node.user, inf
+    return Result(stderr=f"salloc: Granted job allocation {_HOLDING_JOB_ID}\n")
+
+
+def scancel(call: Call) -> Result:
+    for node in call.model.compute_nodes:
+        node.slurm_jobs.pop(int(call.args[0]), None)
+    return Result()
 
 
 def slurmd_limits(call: Call) -> Result:

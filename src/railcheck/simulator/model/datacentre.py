@@ -35,6 +35,8 @@ class Model:
         """The faults that have been applied to a leaf."""
         self.imex_per_job = {name for name, node in inventory.nodes.items() if node.expect.imex == "per_job"}
         """The nodes on which Slurm's prolog starts IMEX."""
+        self.refusals: set[str] = set()
+        """The scheduler's programs that this user may not use."""
         self.mpijobs: dict[str, MpiJob] = {}
         self._booted = self.now - _UPTIME_S
         names = [*inventory.nodes, CONTROLLER, *filter(None, [inventory.document.nccl.login_node])]

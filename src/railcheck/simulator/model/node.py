@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Interface
+from math import inf
 from typing import Literal
 
 from railcheck.inventory.schema import Expect, LinkLayer
@@ -224,6 +225,8 @@ class Node:
 
     slurm_jobs: dict[int, str] = field(default_factory=dict)
     """The user of each job that holds the node, by id."""
+    job_lands_at: float = inf
+    """When Slurm gives it to another job, unless it is held."""
     kernel_log: list[tuple[float, str]] = field(default_factory=list)
     nvlink_impairments: list[Impairment] = field(default_factory=list)
     domain_impairments: list[Impairment] = field(default_factory=list)
