@@ -11,9 +11,9 @@ NAMES = (
     "gather",
     "rdma_round",
     "connections",
-    "overhead",
     "all_pairs",
     "scale",
+    "faulty",
     "nccl_log",
     "localisation",
     "hashed_fabric",
@@ -21,12 +21,17 @@ NAMES = (
 )
 NEED_A_GPU = ("gpu_load", "gpu_soak", "direct_nccl")
 
+
+def report(name):
+    for work, result in import_module(f"benchmarks.{name}").measure():
+        print(f"| {work} | {result} |", flush=True)
+
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 if unknown := set(sys.argv[1:]) - {*NAMES, *NEED_A_GPU}:
     sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(NAMES + NEED_A_GPU)}")
-print("| Work | Result | Target |\n|---|---|---|", flush=True)
+print("| Work | Result |\n|---|---|", flush=True)
 for name in sys.argv[1:] or NAMES:
     # A process each, because the peak memory that Linux reports for a child includes its parent's.
     with ProcessPoolExecutor(1, get_context("fork")) as process:
-        for row in process.submit(import_module(f"benchmarks.{name}").measure).result():
-            print(f"| {' | '.join(row)} |", flush=True)
+        process.submit(report, name).result()

@@ -26,6 +26,4 @@ def measure(nodes=128):
             parts.append(
                 f"`{name}`: {page.stat().st_size / 1e6:.1f} MB, {opened.seconds:.1f} s with Chromium's start"
             )
-    return [
-        (f"`--pairs=all`, {nodes} simulated nodes x 8 rails", ". ".join(parts), "finishes; the reports open")
-    ]
+    return [(f"`--pairs=all`, {nodes} simulated nodes x 8 rails", ". ".join(parts))]

@@ -28,7 +28,7 @@ def _on_cores(cores: set[int]) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def measure(nodes: int = 1024) -> list[tuple[str, str, str]]:
+def measure(nodes: int = 1024) -> list[tuple[str, str]]:
     own_core, *other_cores = sorted(os.sched_getaffinity(0))
     with _on_cores(set(other_cores)), booted(SERVERS) as servers, _on_cores({own_core}):
         # A bridge has too few ports for a server each, so many names lead to one.
@@ -51,6 +51,5 @@ def measure(nodes: int = 1024) -> list[tuple[str, str, str]]:
         (
             f"{nodes:,} SSH connections, idle for {IDLE_S:g} s and then each sending {REPLY_KB} kB",
             f"{whole:,} answered; connecting took {connecting_s:.0f} s of the controller's CPU",
-            "",
         )
     ]

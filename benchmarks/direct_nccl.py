@@ -86,7 +86,7 @@ def side_by_side(inventory, collective):
         f"single turns {min(a / b for a, b in figures) - 1:+.0%} to {max(a / b for a, b in figures) - 1:+.0%}"
     )
     told = f"{own:.2f} GB/s against {peer:.2f}, or {own / peer - 1:+.1%} ({spread})"
-    return collective, f"{told}; refused as {', '.join(causes)}", "within 5%; TCP caught"
+    return collective, f"{told}; refused as {', '.join(causes)}"
 
 
 def own_ranks(word):
@@ -113,7 +113,7 @@ def spoilt(inventory, title, number, wait_s):
     _, problem = launch(inventory, "all_reduce")
     left = f"{len(own_ranks(''))} processes left, {len(ask('compute-apps=pid').split())} on the GPU"
     told = f"{problem.cause} at {problem.at[0]} ({problem.message}) after {time.monotonic() - began:.0f} s"
-    return title, f"{told}; {left}", "named; nothing left"
+    return title, f"{told}; {left}"
 
 
 def measure():

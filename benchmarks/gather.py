@@ -56,7 +56,7 @@ TESTINFRA_WORKERS = 4
 TURNS = 7
 
 
-def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
+def measure(nodes: int = 64) -> list[tuple[str, str]]:
     compileall.compile_dir(railcheck.__path__[0], quiet=1)  # As pip has done for the other two.
     with booted(nodes) as cluster:
         record, commands = _facts_as_shell(cluster)
@@ -68,16 +68,14 @@ def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
     spread = f"{median(ratios):.2f} times its time ({ratios[0]:.2f} to {ratios[-1]:.2f} in {TURNS} turns)"
     what = f"Connect and gather all facts, {nodes} nodes, real SSH: {ours:.1f} s, against"
     return [
-        (f"{what} clush", f"{clush:.1f} s; {spread}", "at most 1.5"),
+        (f"{what} clush", f"{clush:.1f} s; {spread}"),
         (
             f"{what} testinfra asserting each fact",
             f"{each:.0f} s; {each / ours:.1f} times faster",
-            "at least 5",
         ),
         (
             f"{what} testinfra with one grep for all files",
             f"{batched:.0f} s; {batched / ours:.1f} times faster",
-            "",
         ),
     ]
 

@@ -52,16 +52,15 @@ def beside_peers():
     yield (
         f"`railcheck run -m gpu` on an {ask('gpu=name,driver_version')}",
         done.results["verdict"],
-        "accepted",
     )
-    yield "From a load's start until the GPU works", f"at most {ready_s} s", "2 s"
+    yield "From a load's start until the GPU works", f"at most {ready_s} s"
     for name, (case, times) in NVBANDWIDTH.items():
         output = subprocess.check_output(["nvbandwidth", "-t", case], text=True)
         theirs = times * float(re.search(rf"SUM {case} (\S+)", output)[1])
-        yield f"{name} against nvbandwidth, GB/s", _against(value(done, name), theirs), "within 5%"
+        yield f"{name} against nvbandwidth, GB/s", _against(value(done, name), theirs)
     theirs = float(subprocess.check_output([sys.executable, "-c", PYTORCH]))
     engine = report.first(burn.Work).engine
-    yield f"{engine} against PyTorch, TFLOP/s", _against(value(done, "gpu_burn"), theirs), "within 5%"
+    yield f"{engine} against PyTorch, TFLOP/s", _against(value(done, "gpu_burn"), theirs)
 
 
 def with_the_driver_alone():
@@ -70,9 +69,9 @@ def with_the_driver_alone():
     [report] = reports(done, "gpu_burn")
     ready, watts = report.first(burn.Ready), min(each.power_w for each in report.timed)
     result = f"{done.results['verdict']}; the GPU works after {ready.seconds} s"
-    yield f"The same under Python {ready.python}, without the toolkit", result, "accepted"
+    yield f"The same under Python {ready.python}, without the toolkit", result
     result = f"{value(done, 'gpu_burn')} TFLOP/s, at no less than {watts} of {report.timed[0].limit_w} W"
-    yield report.first(burn.Work).engine, result, "95% of the power limit"
+    yield report.first(burn.Work).engine, result
 
 
 def flipped_bits():
@@ -91,7 +90,7 @@ def flipped_bits():
         flipped = re.findall(r"^flipped (\S+)", real_gpu.outputs(done, benchmark)[0], re.MULTILINE)
         seen = [each.bits for each in reports(done, benchmark)[0].every(burn.WrongData)]
         caught = sum(one == other for one, other in zip(flipped, seen, strict=False))
-        yield f"Bits flipped on purpose: {name}", f"{caught} of {len(flipped)} caught; {done.findings}", "all"
+        yield f"Bits flipped on purpose: {name}", f"{caught} of {len(flipped)} caught; {done.findings}"
 
 
 def another_process():
@@ -103,7 +102,7 @@ def another_process():
         other.kill()
     said = json.dumps(done.results["findings"])
     result = f"{done.findings}; named: {f'pid {other.pid}' in said}; left alone: {lives}"
-    yield "Another process on the GPU", result, "named and left alone"
+    yield "Another process on the GPU", result
 
 
 def killed_controller():
@@ -119,7 +118,6 @@ def killed_controller():
     yield (
         "Idle after `kill -9` of the controller",
         f"{time.monotonic() - killed:.1f} s",
-        "30 s",
     )
 
 

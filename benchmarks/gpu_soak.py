@@ -8,4 +8,4 @@ def measure():
     [report] = reports(done, "gpu_soak")
     rates, hottest = [each.rate for each in report.timed], max(each.temperature_c for each in report.timed)
     result = f"{len(rates)} intervals of {min(rates)} to {max(rates)} TFLOP/s, at up to {hottest} C"
-    return [("`--soak=5m`", f"{done.results['verdict']}; {result}", "accepted")]
+    return [("`--soak=5m`", f"{done.results['verdict']}; {result}")]

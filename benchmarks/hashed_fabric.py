@@ -53,11 +53,9 @@ def measure(clusters=100):
         (
             f"{clusters} simulated healthy hashed clusters of 8 to 256 nodes",
             f"{sound['accepted']} accepted, {sound['retested']} of them after a retest",
-            "all accepted",
         ),
         (
             f"{clusters} with a leaf that lacks an eighth of its uplinks",
             f"{short['named']} named, {short['alone']} of them alone; {short['of_two']} rails had two leaves",
-            "all named",
         ),
     ]

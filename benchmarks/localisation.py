@@ -12,7 +12,8 @@ from support.rehearsal import leaf_name, node_name, rehearse, write_inventory
 from railcheck.judge.benchmark import PortPairs
 
 RAILS = 5
-CLASSES = ("steady", "shared rails", "marginal", "intermittent", "3 to 7 nodes")
+SOAK_S = 1800
+CLASSES = ("steady", "shared rails", "marginal", "intermittent", "intermittent under soak", "3 to 7 nodes")
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,11 @@ def draw(kind, seed):
 
 
 def score(kind, seed):
-    nodes, leaves, faults = draw(kind, seed)
+    nodes, leaves, faults = draw(kind.removesuffix(" under soak"), seed)
+    soak = {"series": ("write", "read", "soak"), "soak_s": SOAK_S} if kind.endswith("soak") else {}
     with tempfile.TemporaryDirectory() as folder:
         inventory = write_inventory(folder, nodes, RAILS, leaves=leaves, gpus=False)
-        run = rehearse(inventory, *(fault.option for fault in faults), seed=seed)
+        run = rehearse(inventory, *(fault.option for fault in faults), seed=seed, **soak)
 
     def leaf_of(port):
         return (leaf_name(int(port[0][3:]), int(port[1][5:]), nodes, leaves),)
@@ -105,8 +107,5 @@ def measure(steady=500, harder=50):
             result += (
                 f"; {total['healthy rejected']} of {total['healthy clusters']} healthy clusters rejected"
             )
-        target = (
-            "99% named, none confirmed or rejected wrongly" if kind == "steady" else "all among the suspects"
-        )
-        rows.append((f"Localisation, {kind}, {total['clusters']} simulated clusters", result, target))
+        rows.append((f"Localisation, {kind}, {total['clusters']} simulated clusters", result))
     return rows

@@ -28,5 +28,5 @@ def measure(nodes=1024):
             misread = sum(hosts[torn_log.host_name(n)] != torn_log.HEALTHY for n in range(nodes))
             result += f"; {misread} hosts misread"
         work = f"A synthetic, torn log of {benchmark} on {nodes * 8:,} ranks"
-        rows.append((work, result, f"16 MiB, within the job's {job.timeout_s} s"))
+        rows.append((work, result))
     return rows

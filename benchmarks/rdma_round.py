@@ -14,7 +14,7 @@ from railcheck.measure.shapes.pairs.running import PairPhase
 STAND_IN_S = 10
 
 
-def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
+def measure(nodes: int = 64) -> list[tuple[str, str]]:
     with booted(nodes, STAND_IN_S) as cluster:
         inventory = load(cluster.write_inventory())
         names = tuple(inventory.nodes)
@@ -35,6 +35,6 @@ def measure(nodes: int = 64) -> list[tuple[str, str, str]]:
     assert {judged.latest_grade(transfer) for transfer in wave} == {"good"}, "a transfer failed"
     what = f"One RDMA round, {nodes} nodes x {RAILS} rails, real SSH already open"
     return [
-        (what, f"{seconds:.2f} s; stand-in {STAND_IN_S} s; {seconds / STAND_IN_S:.2f} times", "at most 1.2"),
-        (what, f"{max(map(len, noting.sent.values()))} round trips per node", "at most 3"),
+        (what, f"{seconds:.2f} s; stand-in {STAND_IN_S} s; {seconds / STAND_IN_S:.2f} times"),
+        (what, f"{max(map(len, noting.sent.values()))} round trips per node"),
     ]

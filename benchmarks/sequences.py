@@ -29,4 +29,4 @@ def measure(sequences=2000):
         f"another of its suspects; {total['false acceptances']} with a fault that nothing names"
     )
     bundles = f"{total['bundles']:,} bundles; {total['false bundles']} for a healthy part"
-    return [(work, accepted, "none with such a fault"), ("The same", bundles, "none for a healthy part")]
+    return [(work, accepted), ("The same", bundles)]

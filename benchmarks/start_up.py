@@ -17,4 +17,4 @@ def measure(repeats=11):
     result = (
         f"{ours:.2f} s, against {bare:.2f} s for pytest without plugins or tests: {ours / bare:.2f} times"
     )
-    return [("`railcheck --help`", result, "at most 1")]
+    return [("`railcheck --help`", result)]

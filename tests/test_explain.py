@@ -93,6 +93,7 @@ def test_the_plateau_is_the_result_and_not_the_footer():
     explanation = shared("field-reports/mpijob-example")
     assert "32 ranks across 4 hosts: 295.38 GB/s busbw at 16 GiB" in words(explanation)
     assert "94.9049 GB/s is a mean over every size" in words(explanation)
+    assert "run from 295 to 387 GB/s" in words(explanation)
     assert (explanation.as_json()["valid"], explanation.causes) == (True, ())
 
 

@@ -38,13 +38,14 @@ def test_a_missing_file_fails_only_a_ci_that_expects_the_corpus(monkeypatch, ci,
 
 
 @pytest.mark.parametrize(
-    ("no_corpus", "said"), [("", "set RAILCHECK_NO_CORPUS=1"), ("1", "lab/packages.txt")]
+    ("no_corpus", "said"), [("", "set RAILCHECK_NO_CORPUS=1"), ("1", "micromamba must be on PATH")]
 )
 def test_ci_stops_at_once_without_the_corpus(tmp_path, no_corpus, said):
-    """The copy has nothing but the script, which so ends at its next step, before it installs anything."""
+    """The script has no micromamba either, and so ends at its next step, before it installs anything."""
     shutil.copytree(CHECKOUT / ".ci", tmp_path / "clone/.ci")
-    done = command(
-        cwd=tmp_path, env={"RAILCHECK_NO_CORPUS": no_corpus}, program=(tmp_path / "clone/.ci/run",)
-    )
+    for tool in "bash", "dirname":
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    env = {"RAILCHECK_NO_CORPUS": no_corpus, "PATH": str(tmp_path)}
+    done = command(cwd=tmp_path, env=env, program=(tmp_path / "clone/.ci/run",))
     assert done.returncode == 1
     assert said in done.stdout

@@ -16,7 +16,7 @@ def stack():
 
 @pytest.fixture
 def new_cluster(stack, tmp_path):
-    return lambda nodes: stack.enter_context(LoopbackCluster(tmp_path / "cluster", nodes))
+    return lambda nodes, **keys: stack.enter_context(LoopbackCluster(tmp_path / "cluster", nodes, **keys))
 
 
 @pytest.fixture

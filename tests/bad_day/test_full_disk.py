@@ -47,3 +47,15 @@ def test_disk_that_is_full_from_the_start(cluster, disk, start):
     assert "--resume" not in run.output
     assert not run.folder.exists()
     assert not cluster.started()
+
+
+def test_a_resume_onto_a_full_disk_spoils_neither_run(cluster, disk, start):
+    first = start(cluster, "-k", "test_bandwidth and test_write").expect_exit(0)
+    fill(cluster, disk, 30_000)
+
+    full = start(cluster, f"--resume={first.report_dir}", folder=disk / "full").expect_exit(3)
+
+    assert (full.output.count("No space left on device"), full.green_files()) == (1, [])
+    before = cluster.started()
+    start(cluster, f"--resume={first.report_dir}").expect_exit(0)
+    assert cluster.started() == before

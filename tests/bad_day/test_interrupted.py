@@ -88,3 +88,23 @@ def test_resume_measures_a_rebooted_node_again(cluster, start, start_to_mid_roun
     start(cluster, f"--resume={while_down.report_dir}").expect_exit(0)
 
     assert cluster.started() - before == {"ib_write_bw": 2, "ib_read_bw": 2}
+
+
+@pytest.mark.parametrize(("number", "exit_code"), [(signal.SIGTERM, 2), (signal.SIGKILL, -signal.SIGKILL)])
+def test_a_resume_that_is_itself_stopped_keeps_what_it_was_given(
+    cluster, start, start_to_mid_round, number, exit_code
+):
+    first = start_to_mid_round(cluster)
+    first.process.terminate()
+    first.expect_exit(2)
+    second = start(cluster, f"--resume={first.report_dir}")
+    second.wait_for(lambda: cluster.started()["ib_read_bw"] == 4)
+
+    second.process.send_signal(number)
+
+    assert second.expect_exit(exit_code).green_files() == []
+    cluster.expect_left_as_found()
+    cluster.release("ib_read_bw")
+    before = cluster.started()
+    assert start(cluster, f"--resume={second.report_dir}").expect_exit(0).outcomes() == {"passed": 8}
+    assert cluster.started() - before == {"ib_read_bw": 4}

@@ -33,7 +33,7 @@ PLATFORMS = {
     **{
         name: {"gpus": 8, "profile": name, "fabric": on_infiniband(*range(8), rate_gbps=200)}
         for name, profile in PROFILES.items()
-        if profile.expect.gpus
+        if profile.expect.gpus and not profile.expect.nvlink_domain_nodes  # Racks: runs/test_platforms.py.
     },
     "roce": {},
     "infiniband": {"fabric": on_infiniband(0, 1)},

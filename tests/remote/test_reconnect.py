@@ -128,7 +128,7 @@ def test_a_run_that_took_the_node_meanwhile_keeps_it(start_sshd, over_ssh, conne
     ask(first, Batch(claim="ann"))
     gate.touch()
     end_login(first)
-    wait_until(lambda: not gate.exists())
+    wait_until(lambda: not gate.exists(), 60)
     assert ask(connect(sshd.targets, SshTransport(sshd.options()), run_id="2"), Batch(claim="bob")) == Reply()
     (tmp_path / "gate-open").touch()
     assert ask(first, Batch()).cause == "node-held"

@@ -13,4 +13,4 @@ def test_a_large_run_opens_with_its_passed_checks_hidden(tmp_path, extra, hidden
     page.results = samples.run()
     page.results.checks = page.results.checks[:1] * (tests_page.MOST_ROWS_AT_ONCE + extra)
     page.pytest_html_results_summary(prefix)
-    assert ("?visible=failed,error,xfailed" in "".join(prefix)) is hidden
+    assert ('if (true && !address.has("visible"))' in "".join(prefix)) is hidden

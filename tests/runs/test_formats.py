@@ -15,6 +15,16 @@ def released(request, tmp_path):
     return folder
 
 
+def checks_then(released):
+    return json.loads((released / "run/results.json").read_text())["checks"]
+
+
+def test_its_inventory_and_site_checks_run_under_the_same_ids(released):
+    now = run(released / "inventory.yaml")
+    assert now.exit_code == 0
+    assert now.outcomes.keys() >= {check["id"] for check in checks_then(released)}
+
+
 def test_its_run_is_judged_again_with_the_same_ids_outcomes_and_finding(released):
     then = json.loads((released / "run/results.json").read_text())
     now = run(released / "inventory.yaml", f"--rejudge={released / 'run'}")
@@ -23,7 +33,7 @@ def test_its_run_is_judged_again_with_the_same_ids_outcomes_and_finding(released
     assert part.items() >= then_part.items()
 
 
-def test_its_run_can_be_resumed_and_serve_as_a_baseline(released):
+def test_its_run_can_be_resumed_compared_and_serve_as_a_baseline(released):
     old = released / "run"
     now = run(released / "inventory.yaml", f"--resume={old}", "--nodes=gpu02", f"--baseline={old}")
     assert now.exit_code == 0

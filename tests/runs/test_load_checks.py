@@ -76,7 +76,7 @@ ELSEWHERE = {
     *("test_leaf_load", "test_other_hcas", "test_incast", "test_congestion_control", "test_flow_control"),
     *("test_switch_counters", "test_nvlink_domain"),
 }
-"""They need other clusters: test_congestion.py, test_infiniband_switches.py and test_platforms.py make them fail."""
+"""They need other clusters: see test_congestion.py, test_infiniband_switches.py and test_platforms.py."""
 
 
 def names(ids):

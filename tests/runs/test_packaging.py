@@ -43,4 +43,10 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(tmp_path, source):
     assert done.returncode == 0, done.stdout
     assert (packages / "railcheck/suites/tests_rdma").is_dir()
     checks = json.loads((elsewhere / "run/results.json").read_text())["checks"]
+    assert {check["suite"] for check in checks if check["outcome"] == "passed"} == {
+        "fabric",
+        "gpu",
+        "rdma",
+        "nccl",
+    }
     assert "tests_rdma/test_bandwidth.py::test_write[gpu01-gpu02-mlx5_4]" in {check["id"] for check in checks}

@@ -70,6 +70,10 @@ class _Item:
 
 def lean_run(inventory, folder, arguments):
     """Its results, or raises pytest.UsageError. `-k` takes a word, or `not` and a word."""
+    return lean_run_with_evidence(inventory, folder, arguments)[0]
+
+
+def lean_run_with_evidence(inventory, folder, arguments):
     option = _parser().parse_args([f"--railcheck={inventory}", *arguments])
     started, settings = datetime.now(timezone.utc), settings_from(option)
     cluster_run = ClusterRun(settings, lambda progress: None)
@@ -108,7 +112,7 @@ def lean_run(inventory, folder, arguments):
     run = RunFacts(started, header, plan.defined, None, changes, sums, waivers, waived)
     results = assemble(run, checks, findings, judged)
     (folder / "results.json").write_bytes(to_json(results))
-    return results
+    return results, judged
 
 
 @cache

@@ -23,6 +23,7 @@ from support.sshd import SSHD, make_key, public_key, require, wait_until
 from support.stand_ins import recorded_node
 
 PERFTEST_SOURCE = Path(recorded_node.__file__).with_name("perftest.c")
+HUNG_DRIVER_SOURCE = PERFTEST_SOURCE.with_name("hung_driver.c")
 TOOLS = "/run/cluster/bin"
 PATIENCE_S = 240
 BYSTANDER_PORT = 20000
@@ -131,7 +132,7 @@ class LoopbackNode:
 class LoopbackCluster:
     """Nodes `node1`, `node2`, ..., which are off until `boot`. `document` is their inventory."""
 
-    def __init__(self, folder: Path, nodes: int, rails: int = 1, seconds: int = 1) -> None:
+    def __init__(self, folder: Path, nodes: int, rails: int = 1, seconds: int = 1, gpus: int = 0) -> None:
         require(SSHD, "sshd is not installed (package openssh-server)")
         require(shutil.which("cc"), "the stand-in for perftest needs a C compiler")
         require(shutil.which("python3", path=os.defpath), f"the nodes need python3 in {os.defpath}")
@@ -158,6 +159,8 @@ class LoopbackCluster:
             "rdma": {"duration_s": seconds},
             "nodes": [{"name": node.name, "address": node.address} for node in self.nodes.values()],
         }
+        if gpus:
+            self._add_gpus(gpus)
         self._write_stand_ins()
 
     def __getitem__(self, name):
@@ -213,6 +216,17 @@ class LoopbackCluster:
             f"User admin\nIdentityFile {key}\nIdentitiesOnly yes\nBatchMode yes\n"
             f"UserKnownHostsFile {self.folder / 'known_hosts'}\n"
         )
+
+    def _add_gpus(self, gpus):
+        self.document |= {"expect": {"gpus": gpus}, "nccl": {"launcher": "direct"}}
+        self.document["limits"] = {"nccl_node_busbw": 10, "nccl_fabric_busbw": 10}
+        self.document["fabric"]["rails"][0]["gpu"] = 0
+        driver = self.folder / "libcuda.so.1"
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", driver, HUNG_DRIVER_SOURCE], check=True)
+        for name in "libnvidia-ml.so.1", "libnccl.so.2":
+            (self.folder / name).symlink_to(driver.name)
+        for node in self.nodes.values():
+            node.set_profile("export LD_LIBRARY_PATH=/run/cluster")
 
     def _write_stand_ins(self):
         tools = self.folder / "bin"

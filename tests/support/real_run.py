@@ -85,7 +85,7 @@ def _junit_is_green(text):
 
 _LOOKS_GREEN = {
     "junit.xml": _junit_is_green,
-    "tests.html": lambda text: not re.search(r"[1-9]\d* (Failed|Errors),", text),
+    "tests.html": lambda text: not re.search(r'class="(failed|error)">[1-9]', text),
     "index.html": lambda text: bool(re.search(r"<title>[^<]*\baccepted", text, re.IGNORECASE)),
     "results.json": lambda text: json.loads(text)["verdict"] == "accepted",
 }

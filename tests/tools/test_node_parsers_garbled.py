@@ -12,9 +12,14 @@ from support.node_samples import capture, corpus, sample
 from railcheck.tools import (
     Unreadable,
     clock,
+    containers,
     dcgmi,
+    direct,
     dmidecode,
+    ethtool,
+    host_addresses,
     ibnetdiscover,
+    ibqueryerrors,
     ibv_devinfo,
     imex,
     ip,
@@ -24,12 +29,14 @@ from railcheck.tools import (
     lscpu,
     lspci,
     meminfo,
+    memlock,
     mlnx_qos,
     mlxconfig,
     mlxlink,
     nvidia_smi,
     ofed_info,
     ping,
+    sinfo,
     sysfs,
     versions,
 )
@@ -79,7 +86,22 @@ SAMPLES = [
     (sysfs.parse_aer_total, str, "RxErr 1\nTOTAL_ERR_COR 1"),
     (versions.parse_nccl_path, str, "1 libs found in cache\n\tlibnccl.so.2 (libc6) => /lib/libnccl.so.2\n"),
     (versions.parse_memlock_bytes, str, "Max locked memory  65536  65536  bytes\n"),
+    (containers.parse_digest, str, f"tools@sha256:{'a' * 64} sha256:{'b' * 64}\n"),
+    (ethtool.parse_statistics, str, "NIC statistics:\n  rx_prio3_pause: 1200\n  rx_discards_phy: 35\n"),
+    (ibqueryerrors.parse, capture, "ibsim/erroring-link.ibqueryerrors.txt"),
+    (memlock.parse_is_exempt, str, "Name:\tsh\nCapEff:\t000001ffffffffff\n"),
+    (mlxlink.parse_pcie, str, "RX Errors : 0\nTX Errors : 9\nCRC Error dllp : 2\nCRC Error tlp : 31\n"),
 ]
+MAY_BE_EMPTY = [
+    (direct.parse, str, '{"event": "row", "bytes": 1048576, "seconds": 0.001, "wrong": 0}\n' * 2),
+    (direct.parse_id, str, f'{{"event": "id", "id": "{"ab" * 128}"}}'),
+    (host_addresses.parse, capture, "node/ip-addr.json"),
+    (ip.parse_names, capture, "node/ip-addr.json"),
+    (kernel_log.parse_host_errors, str, "[ 9.5] EDAC MC0: 1 UE memory read error on CPU_SrcID#0\n"),
+    (kernel_log.parse_pasted, str, XID),
+    (sinfo.parse, capture, "slurm/sinfo.txt"),
+]
+"""These give lists of events or things, so that no output is no error."""
 
 JUNK = st.sampled_from(
     ["", "\n", "N/A", "null", "[]", "{}", '""', "-1", "1e999", "9" * 5000, "²", "\ufffd", "\x00"]
@@ -101,7 +123,9 @@ def garble(text, edits):
 
 
 @pytest.mark.parametrize(
-    ("parse", "load", "source"), SAMPLES, ids=[repr(source[:40]) for _, _, source in SAMPLES]
+    ("parse", "load", "source"),
+    SAMPLES + MAY_BE_EMPTY,
+    ids=[repr(source[:40]) for _, _, source in SAMPLES + MAY_BE_EMPTY],
 )
 @seeded(40)
 @given(edits=EDITS, cut=st.none() | st.integers(0, 10**6))

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -130,8 +130,8 @@ class JudgedRun:
     def has_value(self, request: Request) -> bool:
         return any(self.result(attempt).value is not None for attempt in self.attempts(request))
 
-    def largest_part_measured(self, job: Request) -> Request | None:
-        """The same job on as many of its nodes as gave a value, short of all."""
+    def largest_part_measured(self, job: Request, faulty: Set[str] = frozenset()) -> Request | None:
+        """The same job on as many of its nodes as gave a value, short of all, that no faulty one slowed."""
         nodes = set(job.nodes)
         parts = (
             other
@@ -139,6 +139,7 @@ class JudgedRun:
             if other.benchmark == job.benchmark
             if other.without_rail is None and len(other.nodes) > 1 and nodes > set(other.nodes)
             if self.first_failure(other).value is not None
+            if faulty.isdisjoint(other.nodes) or self.latest_grade(other) == "good"
         )
         # An earlier day's job may be as large as today's sound one, and still hold the bad node.
         return max(parts, key=lambda part: (len(part.nodes), self.latest_grade(part) == "good"), default=None)

@@ -69,7 +69,7 @@ class LoadPhases:
         self._round = max((attempt.round for attempt in attempts), default=0)
         self._seconds_left = 0.0
 
-    def run(self, needs: Needs) -> None:
+    def run(self, needs: Needs, has_failed_enough: Callable[[], bool] = lambda: False) -> None:
         judged = self._judged
         phases = {shape: phase(self._cluster, judged) for shape, phase in PHASES.items()}
         wanted = {}
@@ -81,6 +81,10 @@ class LoadPhases:
         self._seconds_left = total_seconds(steps)
         short = [step for step in steps if not step.benchmark.intervals]
         for shape, phase in phases.items():
+            if has_failed_enough():
+                self._tell(Progress("Enough has failed for -x or --maxfail, so the load ends here"))
+                self._read_counters()
+                return
             if shape is LeafToLeaf and needs.leaf_load:
                 wanted[shape] = self._load_leaves(phase)
             if shape is ManyToOne:  # It is meant to congest, so what it loses is judged on its own.

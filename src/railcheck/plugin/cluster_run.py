@@ -83,7 +83,7 @@ class ClusterRun:
                 )
         self._store = Store(folder / EVIDENCE, header)
 
-    def run(self, needs: Needs) -> None:
+    def run(self, needs: Needs, has_failed_enough: Callable[[], bool] = lambda: False) -> None:
         settings, store, cluster = self._settings, self._store, self._cluster
         inventory, scope = settings.inventory, settings.scope
         if cluster is None:
@@ -105,7 +105,7 @@ class ClusterRun:
                 carry_over = resume.CarryOver(self._earlier, store, inventory, scope, settings.redo)
                 carry_over.store()
                 self._earlier, self.changes_on_nodes = None, carry_over.changes()
-        LoadPhases(cluster, self.judged, store, self._tell, self._idle).run(needs)
+        LoadPhases(cluster, self.judged, store, self._tell, self._idle).run(needs, has_failed_enough)
 
     def read_rma_logs(self, findings: Collection[Finding]) -> None:
         """What only an RMA bundle needs, from the nodes that have a faulty part."""

@@ -3,8 +3,9 @@
 import gc
 import shlex
 import shutil
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from datetime import datetime, timezone
+from itertools import islice
 
 import pytest
 
@@ -22,6 +23,7 @@ from railcheck.plugin.fixtures import EVIDENCE
 from railcheck.plugin.folder import claim_folder, discard_reports
 from railcheck.plugin.held_failures import HeldFailures
 from railcheck.plugin.interruptions import Interruptions
+from railcheck.plugin.maxfail import failures_so_far
 from railcheck.plugin.not_run import report_interruption, report_not_run
 from railcheck.plugin.outcomes import check_in
 from railcheck.plugin.release_memory import ReleaseMemory
@@ -117,7 +119,10 @@ class Controller:
         if exitstatus == pytest.ExitCode.INTERRUPTED and not (session.shouldstop or self._maxfail_reached()):
             self._interruptions.note()
         self._checks |= self._held.checks()
+        stopped_after = session.shouldfail
         report_not_run(self._config, self._plan, self._checks)
+        if stopped_after:  # pytest would count the checks that it never reached as further failures.
+            session.shouldfail = stopped_after
         results = self._results = self._page.results = self._conclude(self._plan)
         if results.interrupted and not self._wrong_checks():
             report_interruption(self._config, results.interrupted)
@@ -153,11 +158,18 @@ class Controller:
 
     def _measure_until_stopped(self, plan: Plan) -> None:
         try:
-            self._cluster_run.run(plan.needs)
+            self._cluster_run.run(plan.needs, self._maxfail(plan))
         except KeyboardInterrupt:
             self._interruptions.note()
             self._cluster_run.close()
             self._display.line("Stopped. Judging what was measured; Ctrl-C skips that.")
+
+    def _maxfail(self, plan: Plan) -> Callable[[], bool]:
+        """Where the inventory excuses some failures, only the tests can tell which count."""
+        most, document = self._config.option.maxfail, self._settings.inventory.document
+        if not most or document.waivers or document.out_of_scope:
+            return lambda: False
+        return lambda: sum(1 for _ in islice(failures_so_far(plan, self._cluster_run.judged), most)) == most
 
     def _wrong_checks(self) -> int:
         return sum(check.outcome in ("failed", "not_checked") for check in self._checks.values())

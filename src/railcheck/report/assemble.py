@@ -129,7 +129,7 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
         partial_reasons=partial_reasons,
         excluded=excluded,
         waived_findings=run.waived_findings,
-        reduced_jobs=list(_reduced_jobs(judged)),
+        reduced_jobs=list(_reduced_jobs(judged, [*findings, *run.waived_findings])),
         unselected=list(
             dict.fromkeys(
                 each.partition("::")[2].partition("[")[0]
@@ -184,11 +184,13 @@ def _has_link(node: Node) -> bool:
     return any(if_known(partial(getattr, port, "is_active")) for port in node.ports)
 
 
-def _reduced_jobs(judged: JudgedRun) -> Iterator[Measured]:
+def _reduced_jobs(judged: JudgedRun, findings: Sequence[Finding]) -> Iterator[Measured]:
     cluster_wide = (each for each in SERIES.values() if each.shape == Groups("cluster"))
     jobs = (job for each in cluster_wide for job in judged.schedule.requests(each))
     short = (job for job in jobs if judged.latest_grade(job) != "good")
-    for rest in filter(None, map(judged.largest_part_measured, short)):
+    confirmed = (finding for finding in findings if finding.certainty == "confirmed")
+    faulty = {part.node for finding in confirmed for part in finding.parts if part.node}
+    for rest in filter(None, (judged.largest_part_measured(job, faulty) for job in short)):
         yield measured(judged.attempts(rest)[-1], judged)
 
 

@@ -9,7 +9,8 @@ from railcheck.report import text
 
 _WORD = re.compile(r"(\w(?:[\w.:-]*\w)?)")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_NAME_SLOT, _NUMBER_SLOT = "\0name", "\0number"
+_PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d")
+_NAME_SLOT, _NUMBER_SLOT, _PCI_SLOT = "\0name", "\0number", "\0pci"
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,15 +100,18 @@ def _split(message: str, check: Check) -> tuple[tuple[str, ...], list[str]]:
     """The message with slots in place of its numbers and its subjects' names, and the message's words."""
     names = {name for subject in check.subjects for name in (subject.node, subject.hca)}
     words = _WORD.split(text.printable(message[:2000]))
-    shape = tuple(
-        _NAME_SLOT if word in names else _NUMBER_SLOT if _NUMBER.fullmatch(word) else word for word in words
-    )
-    return shape, words
+    return tuple(_NAME_SLOT if word in names else _slot(word) for word in words), words
+
+
+def _slot(word: str) -> str:
+    return _NUMBER_SLOT if _NUMBER.fullmatch(word) else _PCI_SLOT if _PCI_ADDRESS.fullmatch(word) else word
 
 
 def _merge(slot: str, words: tuple[str, ...]) -> str:
     if slot == _NAME_SLOT:
         return text.clip(text.ranges(words), 60)
+    if slot == _PCI_SLOT:
+        return text.listed(list(dict.fromkeys(words)), 2)
     if slot == _NUMBER_SLOT:
         return _between(min(words, key=float), max(words, key=float))
     return slot

@@ -72,10 +72,10 @@ def _differences(finding: Finding, findings: Sequence[Finding], judged: JudgedRu
         other = healthy.get(own.title) or healthy.get(own.title.removesuffix(AFTER_LOAD))
         lines, theirs = _deciding(own, finding), _deciding(other, finding) if other else []
         if odd := _lacking(lines, theirs):
-            usual = _lacking(theirs, lines)[:_MOST_LINES]
+            usual = list(dict.fromkeys(_lacking(theirs, lines)))[:_MOST_LINES]
             difference = Difference(
                 title=own.title,
-                faulty=odd[:_MOST_LINES],
+                faulty=list(dict.fromkeys(odd))[:_MOST_LINES],
                 healthy=usual,
                 control=control.name if control else None,
             )

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from railcheck.diagnose.results import Check, Finding, Part
+from railcheck.judge.benchmark import Groups
+from railcheck.judge.catalogue import BENCHMARKS
+from railcheck.judge.catalogue.nccl import ALL_REDUCE
 from railcheck.judge.records import Request
 from railcheck.judge.subject import Subject
 from railcheck.measure.judged_run import JudgedRun
@@ -104,9 +107,11 @@ class _Evidence:
         if finding := self._against.get(name):
             yield _line(finding)
         for check in self._open[name]:
-            if not self._is_excused(check, name):
+            if not self._is_down_to_others(check):
                 outcome = "failed" if check.outcome == "failed" else "was not made"
                 yield f"{check.name} {outcome}: {check.message}"
+            elif not all(self._has_passed(request, name) for request in check.requests):
+                yield f"{check.name} has not run with a sound partner"
         if name not in self._passed:
             yield "no check of it was made"
 
@@ -114,16 +119,18 @@ class _Evidence:
         """Of a check without subjects: no finding narrows it to a part."""
         return not any(finding.parts for finding in self._findings_of[check.id])
 
-    def _is_excused(self, check: Check, name: str) -> bool:
-        """It is another part's fault, and the node has shown the same with other partners."""
+    def _is_down_to_others(self, check: Check) -> bool:
+        """A finding has pinned it on some part, or --idle left its partner alone."""
         findings = self._findings_of[check.id]
-        if not (check.left_alone or (findings and all(finding.parts for finding in findings))):
-            return False
-        if not check.requests:
-            return check.outcome == "failed"
-        return all(self._has_passed(request, name) for request in check.requests)
+        is_pinned = check.left_alone or bool(findings and all(finding.parts for finding in findings))
+        return is_pinned and bool(check.requests or check.outcome == "failed")
 
     def _has_passed(self, request: Request, name: str) -> bool:
+        """The same with other partners. A job of the whole cluster proves no more of one node than a ring."""
+        if BENCHMARKS[request.benchmark].shape == Groups("cluster"):
+            return any(
+                (each, Subject(name), True) in self._good for each in (request.benchmark, ALL_REDUCE.name)
+            )
         ports = self._judged.inventory.nodes[name].ports
         if not request.rails:
             return (request.benchmark, Subject(name, gpu=request.gpu), len(request.nodes) > 1) in self._good

@@ -10,7 +10,7 @@ from railcheck.measure.connect import open_cluster
 from support.processes import write_script
 
 # A node has real ones, or the compiled stand-in.
-NOT_REPLAYED = {"id", "grep", "ib_write_bw", "squeue"}
+NOT_REPLAYED = {"id", "grep", "ib_write_bw", "squeue", "python3", "sh"}
 
 
 def lay_out(inventory, root):

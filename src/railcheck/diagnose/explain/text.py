@@ -8,6 +8,8 @@ from railcheck.diagnose.explain import kernel
 from railcheck.diagnose.explain.explanation import Explanation
 from railcheck.diagnose.explain.messages import UNKNOWN
 from railcheck.diagnose.explain.reading import Clue, Reading
+from railcheck.judge.catalogue.nccl import ALL_REDUCE
+from railcheck.judge.catalogue.nccl.limits import PUBLISHED_RANGE
 
 _WIDTH = 100
 
@@ -107,8 +109,11 @@ def _reading(reading: Reading) -> Iterator[str]:
 def _speed(explanation: Explanation) -> Iterator[str]:
     if explanation.speed:
         yield from _wrapped(" ".join(explanation.speed.statements), "")
-    elif any(reading.speed and not reading.problem for reading in explanation.readings):
+    elif figures := [each.speed for each in explanation.readings if each.speed and not each.problem]:
         yield "Speed is not judged. --inventory FILE compares it with your cluster's limit."
+        ranks = list(figures[0].ranks_per_host.values())
+        if figures[0].benchmark == ALL_REDUCE.name and len(ranks) > 1 and set(ranks) == {8}:
+            yield from _wrapped(f"{PUBLISHED_RANGE}.", "")
 
 
 def _stall(explanation: Explanation, advised: set[str]) -> Iterator[str]:

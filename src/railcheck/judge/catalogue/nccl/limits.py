@@ -16,6 +16,11 @@ _RING_SHARE_OF_NVLINK = 0.75
 """A ring on GB200 was published at 680 of 900 GB/s."""
 _RINGS = ("all_reduce", "all_gather", "reduce_scatter", "site_all_reduce")
 
+PUBLISHED_RANGE = (
+    "Published all_reduce results on 8 x 400 Gb/s run from 295 to 387 GB/s, or 74% to 97% of the rails. "
+    "Most are 365 or more, and the sources do not say whether the low ones were untuned or faulty"
+)
+
 
 def published_range(inventory: Inventory, job: Request) -> str | None:
     """What others have measured, to set beside a ring that fell short."""
@@ -26,10 +31,7 @@ def published_range(inventory: Inventory, job: Request) -> str | None:
         or not all(node.expect.nvswitch and not node.nvlink_domain for node in nodes)
     ):
         return None
-    return (
-        "Published all_reduce results on 8 x 400 Gb/s run from 295 to 387 GB/s, or 74% to 97% of the rails. "
-        "Most are 365 or more, and the sources do not say whether the low ones were untuned or faulty"
-    )
+    return PUBLISHED_RANGE
 
 
 def expected_busbw(inventory: Inventory, job: Request) -> float:

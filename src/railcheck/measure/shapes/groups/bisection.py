@@ -156,12 +156,16 @@ class Bisection:
         # A node in several such jobs would only cost the time limit again.
         counts = Counter(name for job in broken for name in job.nodes)
         yield from (iter([job]) for job in broken if all(counts[name] == 1 for name in job.nodes))
-        for job in self.failures:
+        failures = dict.fromkeys(self.failures)
+        for job in failures:
             attempts = self._judged.attempts(job)
             if (job in wanted or attempts[0].purpose == "retest") and not self._is_explained(job):
                 yield from self._narrow(job)
             elif job in wanted and len(job.nodes) == 2:
                 yield from self._clear_partner(job)
+        for job in wanted:
+            if len(job.nodes) == 2 and job.benchmark != OVER_NVLINK and job not in failures:
+                yield from self._clear_partner_of_unfit(job)
         for end in self.ports_to_leave_out:
             for jobs in self.without_port(end):
                 yield from (self._unmeasured([job]) for job in (jobs.repeat, jobs.control) if job)
@@ -200,6 +204,17 @@ class Bisection:
                 others = dict.fromkeys([*self._partners(pair), *self._equipped(benchmark)])
                 sound = (other for other in others if other != name and other not in self._known_bad)
                 yield self._unmeasured(group(benchmark, (name, other)) for other in sound)
+
+    def _clear_partner_of_unfit(self, pair: Request) -> Iterator[Iterator[Request]]:
+        """The job gave no result because of one node, so the other has shown nothing of itself yet."""
+        attempts, benchmark = self._judged.attempts(pair), pair.benchmark
+        problem = self._judged.result(attempts[-1]).problem if attempts else None
+        unfit = {subject.node for subject in problem.at} if problem else set()
+        for name in set(pair.nodes) - unfit if unfit else ():
+            good = [other for other in self._partners(pair) if self.is_good(other, benchmark)]
+            if not self.is_good(name, benchmark):
+                group = self._judged.schedule.seats.group
+                yield self._unmeasured(group(benchmark, (name, other)) for other in good[:1])
 
     def _equipped(self, benchmark: str) -> list[str]:
         seats = self._judged.schedule.seats

@@ -62,7 +62,8 @@ class _Round:
             # What one benchmark shows about a pair answers for the others. But a GPU whose transfer never
             # ran has not been seen under load, and a bad port's partner must pass each benchmark itself.
             unseen = BENCHMARKS[transfer.benchmark].uses_gpus and not self._judged.has_value(transfer)
-            key = (pair, transfer.benchmark if unseen or self._suspects.explains(transfer) else "")
+            has_bad_end = self._suspects.explains(transfer) or self._judged.blocker(transfer)
+            key = (pair, transfer.benchmark if unseen or has_bad_end else "")
             if key not in led:
                 led.add(key)
                 self._follow_up(transfer, alone=failures[pair] == 1)
