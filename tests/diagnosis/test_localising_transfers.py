@@ -130,3 +130,21 @@ def test_a_slice_of_the_benchmark(kind):
     assert total["among suspects"] == total["failed a check"] > 0
     assert total["healthy confirmed"] == total["healthy rejected"] == total["over 6 rounds"] == 0
     assert kind != "steady" or total["named"] == total["faults"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "finding"),
+    [
+        ("hca-slow@gpu03/mlx5_0:probability=0.4,direction=send", ("hca-slow", "confirmed", PORT)),
+        ("hca-slow@gpu03/mlx5_0:probability=0.4,direction=receive", ("hca-slow", "confirmed", PORT)),
+        ("leaf-slow@gpu03/mlx5_0:probability=0.4", ("leaf-slow", "confirmed", "leaf1-rail0")),
+    ],
+)
+def test_a_soak_names_a_part_that_comes_and_goes(cluster, fault, finding):
+    assert rehearse(cluster(), fault, series=("write", "soak"), soak_s=1800).summary() == [finding]
+
+
+def test_one_bad_interval_of_a_soak_costs_no_retest_and_confirms_no_part(cluster):
+    run = rehearse(cluster(), "hca-slow@gpu03/mlx5_0:attempts=1", series=("soak",), soak_s=1800)
+    assert [certainty for _, certainty, _ in run.summary()] == ["suspected"]
+    assert run.retest_rounds(PortPairs) == 0

@@ -179,7 +179,7 @@ class Benchmark:
     depends_on: tuple[str, ...] = ("driver", "gpus")
     """The aspects of a node's state, beside the host and the ports, whose change outdates its result."""
     intervals: Callable[[int], int] | None = None
-    """Of a soak of so many seconds. Each is an attempt, the worst counts, and none is retested."""
+    """Of a soak of so many seconds. Each is an attempt, and the worst counts."""
     seconds: Callable[[Task], float] = lambda _: 0
     """Roughly, for the estimate."""
     reads_failures: bool = False

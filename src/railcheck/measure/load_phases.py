@@ -96,7 +96,8 @@ class LoadPhases:
                 self._round += 1
                 self._tell(Progress(f"{phase.title} retest {number}: {len(requests)} to measure"))
                 for wave in self._waves.split(requests):
-                    self._measure(phase, wave, "retest")
+                    for _ in range(judged.schedule.retest_attempts(BENCHMARKS[wave[0].benchmark])):
+                        self._measure(phase, wave, "retest")
 
     def _load_leaves(self, phase: Phase) -> dict[Request, None]:
         judged, rounds = self._judged, leaf_rounds(self._judged)

@@ -20,6 +20,9 @@ from railcheck.measure.shapes.many_to_one import rounds as of_incasts
 from railcheck.measure.shapes.node import rounds as of_nodes
 from railcheck.measure.shapes.pairs import rounds as of_pairs
 
+_MOST_RETEST_INTERVALS = 15
+"""A fault that spoils three intervals in ten spares this many in a row once in 200 times."""
+
 
 class Rounds(Protocol):
     """What a shape's `rounds` module provides."""
@@ -114,6 +117,9 @@ class Schedule:
     def attempts_due(self, benchmark: Benchmark) -> int:
         """For each of its requests."""
         return benchmark.intervals(self.scope.soak_s or 0) if benchmark.intervals else 1
+
+    def retest_attempts(self, benchmark: Benchmark) -> int:
+        return min(self.attempts_due(benchmark), _MOST_RETEST_INTERVALS)
 
     def _lacks_partner(self, benchmark: Benchmark) -> bool:
         return needs_partner(benchmark) and len(self.scope.loadable) < 2

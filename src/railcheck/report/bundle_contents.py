@@ -125,7 +125,10 @@ def _failures(finding: Finding, results: Results, judged: JudgedRun) -> list[Att
         if is_slowing and job.without_rail is None and len(job.nodes) <= 2 and doubted.isdisjoint(job.nodes)
     ]
     requests += [] if own else sorted(jobs, key=lambda job: len(job.nodes))[:1]
-    return [*(attempt for request in requests for attempt in judged.attempts(request)[:1]), *own]
+    failed_first = (
+        sorted(judged.attempts(each), key=lambda one: judged.grade(one) != "bad") for each in requests
+    )
+    return [*(attempt for attempts in failed_first for attempt in attempts[:1]), *own]
 
 
 def _causes_of(attempt: Attempt, judged: JudgedRun) -> list[str]:

@@ -9,22 +9,23 @@ from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.records import End, Request
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.outcomes import SENDER, PairOutcomes, Role
-from railcheck.measure.shapes.pairs.suspects import Proof, Suspects
+from railcheck.measure.shapes.pairs.suspects import Proof, Suspects, keeps_failing
 
 MOST_ROUNDS = 6
 _MOST_TRIES_WITHOUT_GOOD_PARTNER = 3
 
 
-def next_retests(judged: JudgedRun, wanted: Collection[Request]) -> list[Request]:
+def next_retests(judged: JudgedRun, wanted: Collection[Request], *, of_soak: bool) -> list[Request]:
     """Empty when nothing more can be learnt. No port appears twice."""
     transfers = list(wanted)
     if all(judged.latest_grade(transfer) == "good" for transfer in transfers):
         return []
-    return _Round(judged, transfers).plan()
+    return _Round(judged, transfers, of_soak=of_soak).plan()
 
 
 class _Round:
-    def __init__(self, judged: JudgedRun, wanted: list[Request]) -> None:
+    def __init__(self, judged: JudgedRun, wanted: list[Request], *, of_soak: bool) -> None:
+        self._of_soak = of_soak
         self._judged = judged
         self._readiness = judged.readiness
         self._suspects = Suspects(judged)
@@ -42,18 +43,19 @@ class _Round:
         self._open = [
             transfer
             for transfer in dict.fromkeys(wanted + probes)
-            if not BENCHMARKS[transfer.benchmark].intervals and judged.latest_grade(transfer) != "good"
+            if self._is_in_turn(transfer.benchmark) and judged.latest_grade(transfer) != "good"
+            if not of_soak or (keeps_failing(judged, transfer) and not self._suspects.explains(transfer))
         ]
 
     def plan(self) -> list[Request]:
         order = list(BENCHMARKS)
         self._open.sort(key=lambda transfer: order.index(transfer.benchmark))
         for leaf, proof in self._suspects.leaves.items():
-            if not proof.fails_alone:
+            if not proof.fails_alone and self._is_in_turn(proof.benchmark):
                 failed = self._suspects.by_benchmark[proof.benchmark].failures
                 self._try_alone(proof, (t for t in failed if leaf in map(self._readiness.leaf, t.ends)))
         for end, proof in self._suspects.ports.items():
-            if not proof.fails_alone:
+            if not proof.fails_alone and self._is_in_turn(proof.benchmark):
                 self._try_alone(proof, self._suspects.all_failures_of(end, proof.benchmark))
         failures = Counter(transfer.ends for transfer in self._open)
         led: set[tuple[tuple[End, ...], str]] = set()
@@ -68,6 +70,10 @@ class _Round:
                 led.add(key)
                 self._follow_up(transfer, alone=failures[pair] == 1)
         return self._planned
+
+    def _is_in_turn(self, benchmark: str) -> bool:
+        """A round of the soak takes minutes, so it has only what the short ones left open."""
+        return bool(BENCHMARKS[benchmark].intervals) == self._of_soak
 
     def _try_alone(self, proof: Proof, failures: Iterable[Request]) -> None:
         """Uplinks that are too few fail pairs under load, as a bad switch or port would, but carry one."""

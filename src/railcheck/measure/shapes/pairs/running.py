@@ -70,10 +70,11 @@ class PairPhase:
         return found
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
-        for _ in range(MOST_ROUNDS):
-            if not (requests := next_retests(self._judged, wanted)):
-                return
-            yield requests
+        for of_soak in (False, True) if self._judged.scope.soak_s else (False,):
+            for _ in range(MOST_ROUNDS):
+                if not (requests := next_retests(self._judged, wanted, of_soak=of_soak)):
+                    break
+                yield requests
 
     @staticmethod
     def describe(judged: JudgedRun, request: Request) -> list[str]:

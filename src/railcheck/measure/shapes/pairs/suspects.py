@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
-from railcheck.judge.benchmark import PortPairs
+from railcheck.judge.benchmark import Benchmark, PortPairs
 from railcheck.judge.catalogue import BENCHMARKS
-from railcheck.judge.catalogue.perftest import GPUDIRECT, OTHER_HCAS, WRITE
+from railcheck.judge.catalogue.perftest import GPUDIRECT, OTHER_HCAS, SOAK, WRITE
 from railcheck.judge.records import End, Request
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.outcomes import RECEIVER, SENDER, PairOutcomes
@@ -18,6 +18,7 @@ WITNESSES_TO_CONFIRM = 2
 _NODES_TO_BLAME_A_LEAF = 4
 _FEWEST_RESTLESS_NODES = 3
 _RESTLESS_SHARE = 0.25
+_RECURRING_SHARE = 0.125
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +39,10 @@ class Suspects:
         self.ports: dict[End, Proof] = {}
         self.leaves: dict[str, Proof] = {}
         for benchmark, outcomes in self.by_benchmark.items():
-            # A soak's failure may be one bad interval, which proves nothing about a port.
             if not BENCHMARKS[benchmark].intervals:
                 self._find_leaves(benchmark, outcomes)
                 self._find_ports(benchmark, outcomes)
+        self._find_in_soak()
         self.unsteady_leaves = self._unsteady_leaves()
         """So many of their ports fail that the leaf may be behind it, and none of them counts as proved."""
         self.doubtful_ports = {
@@ -68,6 +69,22 @@ class Suspects:
         failures = sorted(outcomes.failed.get(end, ()), key=lambda f: not outcomes.is_good(f[1], 1 - f[0]))
         pairs = ((end, other) if role == SENDER else (other, end) for role, other in failures)
         return [Request.between(benchmark, sender, receiver) for sender, receiver in pairs]
+
+    def _find_in_soak(self) -> None:
+        """Its many intervals show what comes and goes, where a short transfer passes or fails by luck."""
+        judged, due = self.judged, self.judged.schedule.retest_attempts(SOAK)
+        transfers = [each for each in judged.measured(PortPairs) if each.benchmark == SOAK.name]
+        if not (failures := [each for each in transfers if keeps_failing(judged, each)]):
+            return
+        whole = (each for each in transfers if len(judged.attempts(each)) >= due)
+        passes = [each for each in whole if judged.latest_grade(each) == "good"]
+        outcomes = _outcomes(judged, SOAK, passes, failures)
+        # A leaf that comes and goes makes some of its ports look proved in the short transfers.
+        proved, self.ports = self.ports, {}
+        self._find_leaves(SOAK.name, outcomes)
+        wavering = {leaf for leaf, proof in self.leaves.items() if proof.benchmark == SOAK.name}
+        self.ports = {end: proof for end, proof in proved.items() if outcomes.leaf(end) not in wavering}
+        self._find_ports(SOAK.name, outcomes)
 
     def _find_ports(self, benchmark: str, outcomes: PairOutcomes) -> None:
         good_on_leaf = Counter(outcomes.leaf(end) for end in {end for end, _ in outcomes.good})
@@ -170,17 +187,28 @@ def _by_benchmark(judged: JudgedRun) -> dict[str, PairOutcomes]:
         if (grade := judged.latest_grade(request)) in ("good", "bad"):
             (passes if grade == "good" else failures)[request.benchmark].append(request)
 
-    def run_of(transfer: Request) -> float:
-        run = judged.attempts(transfer)[-1].run
-        return math.inf if run is None else run
-
     by_benchmark = {
-        name: PairOutcomes(
-            passes[name], failures[name], judged.readiness.leaf, run_of, fills_links=each.shape.fills_link
-        )
+        name: _outcomes(judged, each, passes[name], failures[name])
         for name, each in BENCHMARKS.items()
         if isinstance(each.shape, PortPairs)
     }
     for uplinks, run in by_benchmark[WRITE.name].crossed.items():  # To a switch, they are the same traffic.
         by_benchmark[GPUDIRECT.name].add_crossing(uplinks, run)
     return by_benchmark
+
+
+def _outcomes(
+    judged: JudgedRun, benchmark: Benchmark, passes: list[Request], failures: list[Request]
+) -> PairOutcomes:
+    def run_of(transfer: Request) -> float:
+        run = judged.attempts(transfer)[-1].run
+        return math.inf if run is None else run
+
+    fills_links = cast(PortPairs, benchmark.shape).fills_link
+    return PairOutcomes(passes, failures, judged.readiness.leaf, run_of, fills_links=fills_links)
+
+
+def keeps_failing(judged: JudgedRun, soak: Request) -> bool:
+    """A rare bad interval proves nothing about a port, and no retest could expect to see it again."""
+    grades = list(map(judged.grade, judged.attempts(soak)))
+    return grades.count("bad") >= max(2, len(grades) * _RECURRING_SHARE)
