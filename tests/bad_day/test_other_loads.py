@@ -41,5 +41,7 @@ def test_nodes_that_lose_power_are_named_and_no_part_is_accused(under_load):
     for node in cluster.nodes.values():
         node.power_off()
 
-    assert run.expect_exit(10).causes() == {name: ["node-unreachable"] for name in cluster.nodes}
+    [finding] = run.expect_exit(10).results["findings"]
+    assert finding["cause"] == "node-unreachable"
+    assert finding["where"] == "node[1-3]" or "Also lost: node[2-3]" in run.output
     assert run.green_files() == []

@@ -122,7 +122,9 @@ def test_a_faulty_input_names_its_part(cluster, site, name):
         run = cluster.run(site, "-m", "fabric")
     assert [each["name"] for each in run.checks(outcome="failed")] == [check], run.output
     assert run.findings == [(cause, "confirmed", where)], run.output
-    assert run.results["usable_nodes"] == "node1"
+    assert [name for name, own in run.results["node_verdicts"].items() if own["verdict"] == "rejected"] == [
+        "node2"
+    ]
 
 
 @pytest.mark.parametrize("nvlinks", ["smi-mig-enabled-a.nvlink.txt", "gpu-mig.txt"])

@@ -137,7 +137,7 @@ def test_a_slice_of_the_benchmark(kind):
     [
         ("hca-slow@gpu03/mlx5_0:probability=0.4,direction=send", ("hca-slow", "confirmed", PORT)),
         ("hca-slow@gpu03/mlx5_0:probability=0.4,direction=receive", ("hca-slow", "confirmed", PORT)),
-        ("leaf-slow@gpu03/mlx5_0:probability=0.4", ("leaf-slow", "confirmed", "leaf1-rail0")),
+        ("leaf-slow@gpu03/mlx5_0:probability=0.4", ("leaf-slow", "confirmed", "switch leaf1-rail0")),
     ],
 )
 def test_a_soak_names_a_part_that_comes_and_goes(cluster, fault, finding):

@@ -8,9 +8,7 @@ while (texts.nextNode() && misfits.length < 10) {
   range.selectNodeContents(text);
   const own = range.getBoundingClientRect();
   if (!own.width) continue;
-  // A wrapped line may end in spaces that hang over the edge.
-  const slack = getComputedStyle(text.parentElement).whiteSpace === "pre-wrap" ? 10 : 2;
-  const isBeyond = (box) => own.left < box.left - 2 || own.right > box.right + slack;
+  const isBeyond = (box) => own.left < box.left - 2 || own.right > box.right + 2;
   let isCut = isBeyond({ left: 0, right: document.documentElement.clientWidth });
   for (let box = text.parentElement; box !== document.body && !isCut; box = box.parentElement) {
     const style = getComputedStyle(box);

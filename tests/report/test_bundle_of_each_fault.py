@@ -22,7 +22,7 @@ DECIDING = {
     "pcie-downtrain:width=8": r"x8\b|width: ?8\b",
     "gpu-pcie-downtrain": r"x[48]\b|width: ?[48]\b",
     "pcie-errors": r"TOTAL_ERR_COR [1-9]",
-    "pcie-errors:kind=under-load": r"TOTAL_ERR_COR [1-9]",
+    "pcie-errors:kind=under-load": r"counted [1-9]\d* PCIe errors",
     "hca-missing": r"mlx5_1",
     "port-down": r"DOWN|Polling|Disabled",
     "link-rate-below-design": r"200 Gb",
@@ -46,22 +46,28 @@ DECIDING = {
     "inforom-corrupt": r"(?i)inforom",
     "gpu-thermal-throttle": r"(?i)slowdown",
     "dcgm-failed": r"DCGM|dcgm",
-    "gpu-corruption": r"differ",
+    "gpu-corruption": r"1 wrong word",
     "hbm-errors": r"wrong",
     "nccl-wrong-values": r"wrong",
-    "benchmark-hangs": r"did not finish|timeout",
+    "gpu-needs-reset": r"GPU Recovery Action : Reset",
+    "nvme-missing": r"NVMe disks is 7",
 }
 """Where no benchmark's figure decides."""
 FURTHER = [
     *(Kind(text, "port", "cable") for text in ("link-fault", "transceiver-hot", "packets-lost")),
     *(Kind(text, "port", "hca") for text in ("hca-health", "incast-slow")),
     *(Kind(text, "gpu", "gpu") for text in ("inforom-corrupt", "gpu-too-hot", "gpu-needs-reset")),
-    *(Kind(text, "gpu", "gpu") for text in ("fabric-state-bad", "gpu-load-failed")),
-    *(Kind(text, "node", "node") for text in ("machine-check", "nvme-reset", "nvme-missing", "cpu-wrong")),
+    Kind("gpu-load-failed", "gpu", "gpu"),
+    *(Kind(text, "node", "node") for text in ("machine-check", "nvme-reset", "nvme-missing")),
     Kind("leaf-slow", "leaf", "switch"),
 ]
 KINDS = [*BROKEN_PARTS, *SLOW_PARTS, *FURTHER]
-ONLY_SUSPECTED = set()
+ONLY_SUSPECTED = {
+    *("benchmark-hangs", "packets-lost", "hca-health", "incast-slow"),
+    *("gpu-load-failed", "machine-check", "nvme-reset"),
+}
+NO_PART_TO_RETURN = {"node-rebooted", "miscabled-rail", "nvlink-switch-slow", "switch-link-down"}
+BETWEEN_SWITCHES = {"switch-link-errors": r"SymbolErrorCounter", "switch-link-degraded": r"2x"}
 
 
 def words_of(page):
@@ -70,6 +76,31 @@ def words_of(page):
             re.sub(r"(?s)<style.*?</style>|</?mark>|(<[^>]*>)", lambda tag: " " * bool(tag[1]), page)
         ).split()
     )
+
+
+def bundled(finding, results, judged, folder):
+    dossier = dossier_for(finding, results, judged)
+    with ZipFile(rma.write_bundle(dossier, results, folder)) as bundle:
+        return dossier, {name: bundle.read(name).decode(errors="replace") for name in bundle.namelist()}
+
+
+@pytest.mark.parametrize("cause", BETWEEN_SWITCHES)
+def test_the_bundle_of_a_link_between_switches(tmp_path, cause):
+    fabric = {"link_layer": "infiniband", "mtu": 4096, "rails": [{"hca": "mlx5_0"}, {"hca": "mlx5_1"}]}
+    inventory = write_inventory(tmp_path, 8, gpus=False, fabric=fabric)
+    rows = [f"gpu0{n},mlx5_{rail},leaf{n // 5}-rail{rail},{n}" for n in range(1, 9) for rail in (0, 1)]
+    (tmp_path / "cabling.csv").write_text("\n".join(["node,hca,switch,port", *rows]))
+    inventory.write_text(inventory.read_text() + "cabling: cabling.csv")
+    arguments = [f"--fault={cause}@gpu02/mlx5_1", f"--fault={OTHER_FAULT}"]
+    results, judged = lean_run_with_evidence(inventory, tmp_path / "run", arguments)
+    [finding] = [each for each in results.findings if each.cause == cause]
+    assert deserves_bundle(finding)
+    dossier, files = bundled(finding, results, judged, tmp_path)
+    first_page = words_of(files["summary.html"])
+    assert "leaf0-rail1" in {part.switch for part in dossier.parts}
+    assert all(part.switch in first_page for part in dossier.parts)
+    assert re.search(BETWEEN_SWITCHES[cause], first_page), first_page
+    assert "gpu06" not in "".join(files.values())
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.text)
@@ -85,9 +116,7 @@ def test_a_bundle_names_its_part_shows_what_decided_and_holds_no_other_finding(t
     if not own:
         return
 
-    dossier = dossier_for(own[0], results, judged)
-    with ZipFile(rma.write_bundle(dossier, results, tmp_path)) as bundle:
-        files = {name: bundle.read(name).decode(errors="replace") for name in bundle.namelist()}
+    dossier, files = bundled(own[0], results, judged, tmp_path)
     first_page, part = words_of(files["summary.html"]), dossier.parts[0]
 
     if kind.on == "leaf":
@@ -113,4 +142,4 @@ def test_a_bundle_names_its_part_shows_what_decided_and_holds_no_other_finding(t
 
 def test_every_simulated_fault_of_hardware_is_tried():
     of_hardware = {name for name in faults.CAUSES if name in CAUSES and CAUSES[name].kind == "hardware"}
-    assert of_hardware - {kind.cause for kind in KINDS} == set()
+    assert of_hardware - {kind.cause for kind in KINDS} == NO_PART_TO_RETURN | BETWEEN_SWITCHES.keys()

@@ -15,8 +15,8 @@ MISFITS = Path(__file__).with_name("misfits.js").read_text()
 INTERRUPTS = """
 import os, signal
 
-def test_ctrl_c():
-    os.kill(os.getpid(), signal.SIGINT)
+def test_stops_the_run():
+    os.kill(os.getpid(), signal.SIGTERM)
 
 def test_never_reached():
     assert False

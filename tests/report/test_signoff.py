@@ -48,7 +48,7 @@ def test_the_work_list_goes_by_rack_and_leads_to_evidence(show):
     assert [heading.text for heading in find(".rack")] == ["Rack r1", "Rack r2"]
     assert "PCIe Slot 36" in find("#finding-2")[0].text
     links = [link.get_dom_attribute("href") for link in find("#finding-2 a")]
-    assert links == ["./rma/gpu03-mlx5_4.zip", "tests.html", "evidence/"]
+    assert [*links[:2], links[-1]] == ["./rma/gpu03-mlx5_4.zip", "tests.html?finding=2", "evidence/"]
     for summary in find("#finding-2 summary")[:2]:
         summary.click()
     assert "360 Gb/s" in find("#finding-2 table")[0].text
@@ -62,7 +62,8 @@ def test_the_heat_map_tells_slow_dead_and_unmeasured_ports_apart(show):
     results = samples.diagnosed(samples.run(speeds={samples.BAD_PORT: 0.25, dead: 0}), samples.BAD_PORT, dead)
     find = show(samples.with_dead_node(results, "gpu07"))
     counts = {
-        style: cells(find(f"#heat-maps path.{style}")) for style in ("bad", "mark", "dead", "unmeasured")
+        style: cells(find(f"#heat-maps .wide path.{style}"))
+        for style in ("bad", "mark", "dead", "unmeasured")
     }
     # Beside the dead node's 8 ports, gpu08 mlx5_0 met only that node and the dead port.
     assert counts == {"bad": 1, "mark": 1, "dead": 1, "unmeasured": 9}

@@ -89,7 +89,7 @@ def test_idle_still_rejects_a_free_node_that_is_faulty(run):
 
 
 def test_a_job_that_lands_on_a_node_that_could_not_be_held_ends_its_load(run):
-    results = run("slurm-job-lands@gpu03:after_s=30", arguments=["--idle"], nccl={"launcher": "direct"})
+    results = run("slurm-job-lands@gpu03:after_s=30", arguments=["--idle"])
     assert results.node_verdicts["gpu03"].verdict == "not_tested"
     jobs = [each for each in results.measurements if each.suite == "nccl"]
     assert jobs

@@ -1,6 +1,7 @@
 """In a whole run, each state or setting of a GPU is one finding, and only hardware gets a bundle."""
 
 import pytest
+from support.lean_run import lean_run
 from support.rehearsal import write_inventory
 from support.runs import run
 
@@ -34,3 +35,10 @@ def test_one_finding_on_the_right_part(tmp_path, fault, verdict, is_hardware):
     where = part.replace("/gpu", " GPU ")
     assert (done.results["verdict"], done.findings) == (verdict, [(cause, "confirmed", where)])
     assert bool(done.results["findings"][0]["bundles"]) is is_hardware
+
+
+@pytest.mark.parametrize("fault", ["fabric-state-bad", "fabric-manager-not-running"])
+def test_a_diagnostic_that_cannot_start_cuda_is_no_finding_of_its_own(tmp_path, fault):
+    inventory = write_inventory(tmp_path, 6, expect={"gpus": 2}, dcgm_level=1)
+    results = lean_run(inventory, tmp_path / "run", [f"--fault={fault}@gpu02"])
+    assert [finding.cause for finding in results.findings] == [fault]

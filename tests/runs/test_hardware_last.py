@@ -37,7 +37,7 @@ def test_a_setting_is_named_though_its_check_was_not_selected(six, fault):
 
 def test_so_is_a_partners(six):
     done = run(six, "--nodes=gpu03", "--partners=gpu[01-02]", "--fault=acs-enabled@gpu01/mlx5_1")
-    assert (done.findings, done.bundles) == ([("acs-enabled", "confirmed", "gpu01")], [])
+    assert (done.findings, done.bundles) == ([("acs-enabled", "confirmed", "gpu01 mlx5_1")], [])
 
 
 @pytest.mark.parametrize("without_sudo", ["gpu03", "gpu[01-02,04-06]"])

@@ -78,7 +78,7 @@ def test_other_projects_load_only_the_entry_point(tmp_path):
 def test_plan_shows_the_commands_and_limits_without_connecting(tmp_path):
     nccl = {"bin_dir": "/opt/tests", "env": {"HF_TOKEN": "hf_abcdef123456"}}
     inventory = write_inventory(tmp_path, nodes=5, transport={"command": ["touch", "connected"]}, nccl=nccl)
-    done = command("plan", inventory, cwd=tmp_path)
+    done = command("plan", inventory, "--all", cwd=tmp_path)
     assert (done.returncode, (tmp_path / "connected").exists()) == (0, False)
     assert "12 RDMA rounds and 9 NCCL rounds: about" in done.stdout
     assert "write bandwidth: at least 360 Gb/s (90% of 400 Gb/s" in done.stdout

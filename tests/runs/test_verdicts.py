@@ -65,7 +65,7 @@ def test_a_downtrained_card_is_one_finding_with_its_proof_and_bundle(tmp_path):
         ("mtu-mismatch-hosts", "gpu03 mlx5_0"),
         ("port-down", "gpu03 mlx5_0"),
         ("hca-slow", "gpu03 mlx5_0"),
-        ("acs-enabled", "gpu03"),
+        ("acs-enabled", "gpu03 mlx5_0"),
         ("link-flap", "gpu03 mlx5_0"),
         ("fabric-state-bad", "gpu03 GPU 0"),
         ("gpu-pcie-downtrain", "gpu03 GPU 0"),

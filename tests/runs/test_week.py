@@ -72,7 +72,7 @@ def what(measurement):
 def test_each_day_finds_what_is_still_wrong(week):
     dead, narrow = ("node-unreachable", "gpu[07,12]"), ("pcie-downtrain", "gpu02 mlx5_1")
     flap, slow = ("link-flap", "gpu14 mlx5_0"), ("hca-slow", "gpu10 mlx5_1")
-    settings = {("acs-enabled", "gpu03"), ("miscabled-rail", "gpu05 mlx5_0, mlx5_1")}
+    settings = {("acs-enabled", "gpu03 mlx5_0"), ("miscabled-rail", "gpu05 mlx5_0, mlx5_1")}
     confirmed = {
         day: {(cause, where) for cause, certainty, where in run.findings if certainty == "confirmed"}
         for day, run in week.items()

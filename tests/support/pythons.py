@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+ARM64 = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "railcheck-arm64/python3")
 
 
 @cache
@@ -19,5 +20,4 @@ def python36():
 
 def python_arm64():
     """Debian's, under user-mode QEMU. `.ci/arm64-python` makes it."""
-    path = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "railcheck-arm64/python3")
-    return str(path) if path.exists() else None
+    return str(ARM64) if ARM64.exists() else None

@@ -8,14 +8,18 @@ from railcheck.tools import Unreadable, sinfo
 
 def test_real_slurm():
     members = sinfo.parse(capture("slurm/sinfo.txt"))
-    assert members == [sinfo.Member(f"node{number}", "lab", True, True, False) for number in (1, 2, 3)]
+    assert members == [
+        sinfo.Member(f"node{number}", "lab", True, True, False, "idle") for number in (1, 2, 3)
+    ]
     assert sinfo.has_pmix(capture("slurm/mpi-list.txt"))
 
 
 def test_a_node_is_listed_once_for_each_partition():
     assert sinfo.parse("a1|batch*|up|idle|nic:4,gpu:h100:8(S:0-1)\na1|debug|down|idle|(null)\n") == [
-        sinfo.Member("a1", "batch", is_default_partition=True, takes_jobs=True, has_gpus=True),
-        sinfo.Member("a1", "debug", is_default_partition=False, takes_jobs=False, has_gpus=False),
+        sinfo.Member("a1", "batch", is_default_partition=True, takes_jobs=True, has_gpus=True, state="idle"),
+        sinfo.Member(
+            "a1", "debug", is_default_partition=False, takes_jobs=False, has_gpus=False, state="idle"
+        ),
     ]
 
 

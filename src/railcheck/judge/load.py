@@ -21,7 +21,7 @@ from railcheck.judge.checking import (
 from railcheck.judge.facts import Fleet, Node, Port
 from railcheck.judge.facts.evidence import unreadable
 from railcheck.judge.load_window import LoadWindow
-from railcheck.judge.records import Records
+from railcheck.judge.records import NodeRecord, Records
 from railcheck.judge.state import loaded_by
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
@@ -105,6 +105,8 @@ class Load:
         try:
             yield
         except NotChecked:
+            if lost := self._records.nodes["after"].get(node.name, NodeRecord()).lost:
+                raise NotChecked(lost.message, cause=lost.cause, at=Subject(node.name)) from None
             if root := failure_of(self.expect_no_new_xids, node):
                 raise NotChecked(str(root), cause=root.cause, at=root.at) from None
             raise

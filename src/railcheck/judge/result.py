@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from railcheck.inventory.ranges import fold
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.facts.evidence import not_installed
 from railcheck.judge.records import Attempt
@@ -77,7 +78,9 @@ class Result:
 def never_ran(attempt: Attempt) -> Problem | None:
     """A node was lost, or the launcher could not start the job."""
     for name, lost in attempt.lost.items():
-        return Problem(lost.message, lost.cause, at=(Subject(name),))
+        others = attempt.lost.keys() - {name}
+        message = f"{lost.message.rstrip('.')}. Also lost: {fold(others)}" if others else lost.message
+        return Problem(message, lost.cause, at=(Subject(name),))
     if attempt.launch_error:
         cause, message = attempt.launch_error
         return Problem(

@@ -18,6 +18,7 @@ from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import suspects_of
 from railcheck.measure.shapes.node.running import command_for
 from railcheck.report.attachments import transcript
+from railcheck.report.finding_evidence import differences
 from railcheck.report.link_bundle import link_dossier
 from railcheck.report.measured import measured
 from railcheck.report.raw_evidence import control_for, hardware_lines, raw_evidence
@@ -63,8 +64,9 @@ def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> Bundle
         _logs(node, set(others) - {(part.pci or "")[:-2]}, judged) if node else ([], {}, [])
     )
     inputs = {_input_name(each): text.encode() for each in failures if (text := _input_of(each, judged))}
+    deciding = differences(finding, node, control, judged) if node else []
     return BundleContents(
-        finding=finding.model_copy(update={"checks": []}),
+        finding=finding.model_copy(update={"checks": [], "differences": deciding}),
         parts=finding.parts,
         measurements=[measured(attempt, judged) for attempt in shown],
         faulty=faulty,

@@ -29,7 +29,7 @@ _BY_CAUSE = {
     "hbm-errors": r"RAM Correctable",
     "hbm-row-remap": r"Pending +:|Remapping Failure|Unrepairable",
     "gpu-xid": _XID,
-    "gpu-needs-reset": r"Recovery Action|Reset Required|requires reset",
+    "gpu-needs-reset": r"Recovery Action|Reset Required +: (?:Yes|No)|requires reset",
     "inforom-corrupt": r"Image Version|infoROM",
     "gpu-thermal-throttle": r"Slowdown +:.*Active",
     "gpu-too-hot": r"GPU Current Temp",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from railcheck.diagnose.results import Attachment, Difference, Finding, Part
+from railcheck.judge.facts import Node
 from railcheck.judge.subject import Subject
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.report import text
@@ -62,10 +63,17 @@ def _fill_in(part: Part, past: Results) -> bool:
 
 
 def _differences(finding: Finding, findings: Sequence[Finding], judged: JudgedRun) -> list[Difference]:
-    name = next((part.node for part in finding.parts if part.node), None)
-    if not name or not has_deciding_lines(finding.cause) or (node := judged.fleet.node(name)).lost:
+    if not (name := next((part.node for part in finding.parts if part.node), None)):
         return []
-    control = control_for(node, findings, judged.scope.loadable, judged.fleet)
+    node = judged.fleet.node(name)
+    return differences(
+        finding, node, control_for(node, findings, judged.scope.loadable, judged.fleet), judged
+    )
+
+
+def differences(finding: Finding, node: Node, control: Node | None, judged: JudgedRun) -> list[Difference]:
+    if node.lost or not has_deciding_lines(finding.cause):
+        return []
     healthy = {each.title: each for each in raw_evidence(control, node, finding, judged)} if control else {}
     found: dict[tuple[str, ...], Difference] = {}
     for own in raw_evidence(node, node, finding, judged):

@@ -58,8 +58,21 @@ def _by_gpu(ports: dict[int, ObservedPort]) -> dict[int, tuple[int, ...]]:
     # Further ports are rails only if every GPU has one. A few spare ones are for storage.
     while len(more := _one_each(choices, ports, taken=set(served))) == count:
         served |= {place: [gpu] for gpu, place in more.items()}
+    served = _in_order(served, ports)
     nearest = {place: _nearest(gpus, ports[place]) for place, gpus in served.items()}
     return dict(sorted(nearest.items(), key=lambda rail: (rail[1][0], rail[0])))
+
+
+def _in_order(served: dict[int, list[int]], ports: dict[int, ObservedPort]) -> dict[int, list[int]]:
+    """Of ports that the topology cannot tell apart, the first ones serve the first GPU."""
+    alike = defaultdict(list)
+    for place in sorted(served):
+        alike[tuple(ports[place].distances)].append(place)
+    return {
+        place: gpus
+        for places in alike.values()
+        for place, gpus in zip(places, sorted(served[each] for each in places), strict=True)
+    }
 
 
 def _nearest(gpus: list[int], port: ObservedPort) -> tuple[int, ...]:

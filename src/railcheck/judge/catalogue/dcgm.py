@@ -7,6 +7,7 @@ from dataclasses import replace
 from railcheck.judge.benchmark import Benchmark, OnNode, Task
 from railcheck.judge.checking import Failure, NotChecked, note
 from railcheck.judge.facts import Node, keys
+from railcheck.judge.facts.caching import if_known
 from railcheck.judge.records import Attempt
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Command
@@ -14,6 +15,7 @@ from railcheck.tools import dcgmi
 
 _TIME_LIMIT_S = {1: 300, 2: 900, 3: 3600, 4: 4 * 3600}
 _USUAL_SHARE_OF_LIMIT = 0.25
+_CUDA_NOT_READY = "system not yet initialized"
 
 
 def with_diagnostic(node: Node, attempt: Attempt) -> Node:
@@ -37,6 +39,8 @@ def _require_idle_gpus(node: Node) -> None:
 def _read(task: Task, attempt: Attempt) -> float:
     """The level that the node passed."""
     node = with_diagnostic(task.node, attempt)
+    if _CUDA_NOT_READY in attempt.output.text and not if_known(lambda: node.nvidia.diagnostic):
+        raise NotChecked(f"DCGM cannot start CUDA: {_CUDA_NOT_READY}", cause="cuda-unavailable")
     diagnostic = node.nvidia.diagnostic
     unusable = {gpu.index: refusal for gpu in node.gpus if (refusal := gpu.refusal_of_work)}
     # What fails on such a GPU, or on the node as a whole beside it, is left to that GPU's own check.
