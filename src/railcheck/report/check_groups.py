@@ -75,7 +75,18 @@ def fold_unmade(checks: Iterable[Check]) -> list[CheckGroup]:
 def fold_flagged(checks: Iterable[Check]) -> list[CheckGroup]:
     """Passes that carry notes."""
     flagged = (check for check in checks if check.notes and check.outcome == "passed")
-    return _fold(flagged, lambda check: " ".join(check.notes))
+    return _fold(flagged, _notes)
+
+
+def _notes(check: Check) -> str:
+    """Of notes that differ only in a PCI address, the first stands for all."""
+    alike: dict[str, list[str]] = {}
+    for note in check.notes:
+        alike.setdefault(_PCI_ADDRESS.sub("", note), []).append(note)
+    return " ".join(
+        f"{first} (and so for {text.counted(len(others), 'other device')})" if others else first
+        for first, *others in alike.values()
+    )
 
 
 def finding_numbers(findings: Sequence[Finding]) -> dict[str, int]:

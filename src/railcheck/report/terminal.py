@@ -158,7 +158,8 @@ def _verdict(results: Results, folder: Path, lines: Lines) -> None:
     lines.heading("Verdict")
     for notice in qualifiers.notices(results):
         lines.say(notice)
-    if set(qualifiers.outcomes(results)) == {"not_applicable"}:
+    is_all_in_use = {own.verdict for own in results.node_verdicts.values()} - {"excluded"} == {"not_tested"}
+    if set(qualifiers.outcomes(results)) == {"not_applicable"} and not is_all_in_use:
         lines.say("None of the selected checks applies to this inventory, so nothing was tested.")
     for mark, meaning in qualifiers.marks(results).items():
         lines.say(meaning, lead=mark, style="bold magenta")

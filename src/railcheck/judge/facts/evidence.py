@@ -12,6 +12,7 @@ from railcheck.judge.facts.caching import Remembered
 from railcheck.judge.facts.packages import PACKAGES, way_to_get
 from railcheck.judge.facts.read import Read
 from railcheck.judge.records import NodeRecord
+from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
 from railcheck.tools import Unreadable
 
@@ -72,7 +73,7 @@ class Evidence:
     @property
     def record(self) -> NodeRecord:
         if lost := self._record.lost:
-            raise NotChecked(lost.message, cause=lost.cause)
+            raise NotChecked(lost.message, cause=lost.cause, at=Subject(self.node))
         return self._record
 
     def optional_file(self, path: str) -> str | None:
