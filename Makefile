@@ -21,7 +21,7 @@ lab: .venv/installed
 lab-rented: .venv/installed-kubernetes
 	disk=$$(lab/rented/build-disk) && RAILCHECK_LAB_DISK=$$disk lab/run $(BIN)/pytest lab/rented $(ARGS)
 
-bench: .venv/installed-bench
+bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:

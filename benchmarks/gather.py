@@ -1,11 +1,10 @@
-"""Connect and gather all facts: railcheck against clush and pytest-testinfra.
+"""Connect and gather all facts: railcheck against clush.
 
-Each is timed as a whole process, with the same key exchange, reads and commands. The other two are spared
-what railcheck must find out in its first round trip, and the tools that are not installed.
+Each is timed as a whole process, with the same key exchange, reads and commands. clush is spared what
+railcheck must find out in its first round trip, and the tools that are not installed.
 """
 
 import compileall
-import json
 import shlex
 import subprocess
 import sys
@@ -35,24 +34,6 @@ records = read_facts(cluster, inventory, dict.fromkeys(inventory.nodes, "benchma
 cluster.close()
 print(sum(len(record.files) for record in records.values()))
 """
-TESTINFRA = """
-import json
-
-facts = json.load(open("facts.json"))
-
-def test_each_fact(host):
-    for path, text in facts["files"].items():
-        assert text in host.file(path).content_string
-    for path, target in facts["links"].items():
-        assert host.file(path).linked_to == target
-    for command, expected in facts["commands"][2:]:
-        assert expected in host.run(command).stdout
-
-def test_batched(host):
-    for command, expected in facts["commands"]:
-        assert expected in host.run(command).stdout
-"""
-TESTINFRA_WORKERS = 4
 TURNS = 7
 
 
@@ -61,23 +42,11 @@ def measure(nodes: int = 64) -> list[tuple[str, str]]:
     with booted(nodes) as cluster:
         record, commands = _facts_as_shell(cluster)
         turns = [(_ours(cluster, len(record.files) * nodes), _clush(cluster, commands)) for _ in range(TURNS)]
-        _write_testinfra_suite(cluster, record, commands)
-        batched, each = _testinfra(cluster, "test_batched"), _testinfra(cluster, "test_each_fact")
     ours, clush = map(median, zip(*turns, strict=True))
     ratios = sorted(one / other for one, other in turns)
     spread = f"{median(ratios):.2f} times its time ({ratios[0]:.2f} to {ratios[-1]:.2f} in {TURNS} turns)"
     what = f"Connect and gather all facts, {nodes} nodes, real SSH: {ours:.1f} s, against"
-    return [
-        (f"{what} clush", f"{clush:.1f} s; {spread}"),
-        (
-            f"{what} testinfra asserting each fact",
-            f"{each:.0f} s; {each / ours:.1f} times faster",
-        ),
-        (
-            f"{what} testinfra with one grep for all files",
-            f"{batched:.0f} s; {batched / ours:.1f} times faster",
-        ),
-    ]
+    return [(f"{what} clush", f"{clush:.1f} s; {spread}")]
 
 
 def _facts_as_shell(cluster: LoopbackCluster) -> tuple[NodeRecord, list[tuple[str, str]]]:
@@ -108,37 +77,6 @@ def _clush(cluster: LoopbackCluster, commands: list[tuple[str, str]]) -> float:
     seconds, output = _timed(argv, cluster.folder)
     assert output.count("all-gathered") == len(cluster.nodes), "clush missed a node"
     return seconds
-
-
-def _write_testinfra_suite(
-    cluster: LoopbackCluster, record: NodeRecord, commands: list[tuple[str, str]]
-) -> None:
-    folder = cluster.folder
-    # What /proc holds differs from node to node.
-    files = {path: text if path.startswith("/sys/") else "" for path, text in record.files.items()}
-    (folder / "facts.json").write_text(
-        json.dumps({"files": files, "links": record.links, "commands": commands})
-    )
-    (folder / "test_facts.py").write_text(TESTINFRA)
-    (folder / "shared_config").write_text(f"ControlPath {folder}/to-%h\n{cluster.ssh_config.read_text()}")
-
-
-def _testinfra(cluster: LoopbackCluster, test: str) -> float:
-    """Its ssh backend shares one connection to each node."""
-    folder = cluster.folder
-    hosts = ",".join(f"ssh://{address}" for address in _addresses(cluster))
-    argv = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-ptestinfra.plugin", "-pxdist"]
-    argv += [
-        f"-n{TESTINFRA_WORKERS}",
-        f"--hosts={hosts}",
-        "--ssh-config=shared_config",
-        f"test_facts.py::{test}",
-    ]
-    try:
-        return _timed(argv, folder)[0]
-    finally:
-        for shared in folder.glob("to-*"):  # They would stay for a minute.
-            subprocess.run(["ssh", "-F", "none", "-S", shared, "-O", "exit", "node"], capture_output=True)
 
 
 def _addresses(cluster: LoopbackCluster) -> list[str]:

@@ -12,8 +12,8 @@ from support.rehearsal import write_inventory
 from support.runs import RAILCHECK
 
 PYTEST = str(Path(sys.executable).with_name("pytest"))
-# These are installed only to be measured against, and would slow every other run.
-WITHOUT_RIVALS = ("-p", "no:pytest11.testinfra", "-p", "no:hypothesispytest")
+# Only our own tests need it, and it would slow every run.
+WITHOUT_HYPOTHESIS = ("-p", "no:hypothesispytest")
 
 
 REPORTERS = (
@@ -56,7 +56,7 @@ def h100_cluster(folder, nodes):
 def simulated_run(folder, nodes, *arguments, program=RAILCHECK):
     """Gives the cost and results.json."""
     inventory = h100_cluster(folder, nodes)
-    cost = cost_of([program, "run", inventory, "--report-dir=run", *WITHOUT_RIVALS, *arguments], folder)
+    cost = cost_of([program, "run", inventory, "--report-dir=run", *WITHOUT_HYPOTHESIS, *arguments], folder)
     return cost, json.loads(Path(folder, "run/results.json").read_bytes())
 
 
@@ -65,6 +65,6 @@ def empty_tests(folder, count):
     Path(folder, "test_empty.py").write_text(
         f"import pytest\n@pytest.mark.parametrize('n', range({count}))\ndef test_empty(n): pass\n"
     )
-    cost = cost_of([PYTEST, "-q", "test_empty.py", *WITHOUT_RIVALS, *REPORTERS], folder)
+    cost = cost_of([PYTEST, "-q", "test_empty.py", *WITHOUT_HYPOTHESIS, *REPORTERS], folder)
     assert cost.exit_code == 0
     return cost

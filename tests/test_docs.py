@@ -17,7 +17,6 @@ from railcheck.measure import connect
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
 LONGEST_CELL = 180
 DEAD, WRONG_MTU = "node-unreachable@gpu08", "mtu-mismatch-hosts@gpu02/mlx5_0"
-SLURM = {"launcher": "slurm", "bin_dir": "/opt/nccl-tests/build"}
 NEW_CARD = "part-replaced@gpu03/mlx5_1"
 STORY = {
     "reports/day1": ([DEAD, WRONG_MTU], 1, "gpu02 mlx5_0"),
@@ -55,7 +54,7 @@ def steps(name):
 
 
 def discover_simulated(arguments, folder, monkeypatch):
-    truth = load(write_inventory(folder / "truth", 8, nccl=SLURM))
+    truth = load(write_inventory(folder / "truth", 8))
     cluster = connect.open_cluster(truth, simulated=True, faults=[DEAD, WRONG_MTU])
     monkeypatch.setattr(connect, "open_cluster", lambda *_, **__: cluster)
     monkeypatch.chdir(folder)

@@ -75,7 +75,12 @@ def test_no_command_drains_most_of_a_cluster(run):
 
 @pytest.mark.parametrize(
     ("fault", "keys"),
-    [("slurm-allocated@gpu03", {}), ("gpu-busy@gpu03/gpu1", {}), ("gpus-held-by-pod@gpu03", PODS)],
+    [
+        ("slurm-allocated@gpu03", {}),
+        ("slurm-allocated@gpu03", {"nccl": {"launcher": "direct"}}),
+        ("gpu-busy@gpu03/gpu1", {}),
+        ("gpus-held-by-pod@gpu03", PODS),
+    ],
 )
 def test_idle_leaves_a_node_in_use_alone_and_accepts_the_rest(run, fault, keys):
     results = run(fault, arguments=["--idle"], **keys)

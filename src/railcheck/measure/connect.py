@@ -31,16 +31,20 @@ def open_cluster(
     roster: Sequence[str] = (),
     loaded: Container[str] = (),
     soak_s: int = 0,
+    in_service: bool = False,
 ) -> Cluster:
     """No connection opens before the first exchange. A bad fault or kubeconfig raises ValueError.
 
     `loaded` are the nodes whose GPUs Kubernetes should keep for the run. It is asked as each is reached.
+    A simulated cluster that is `in_service` runs Slurm, whatever its launcher.
     """
     run_id = uuid.uuid4().hex
     if simulated:
         from railcheck.simulator.cluster import SimulatedCluster
 
-        cluster: Cluster = SimulatedCluster(_as_built(inventory, roster), seed=seed, faults=faults)
+        simulator = SimulatedCluster(_as_built(inventory, roster), seed=seed, faults=faults)
+        simulator.model.runs_slurm |= in_service
+        cluster: Cluster = simulator
     else:
         cluster = _real_cluster(inventory, run_id, loaded, soak_s)
     if inventory.document.container:

@@ -43,6 +43,7 @@ class ClusterRun:
                 roster=settings.roster,
                 loaded=self._loaded,
                 soak_s=settings.scope.soak_s or 0,
+                in_service=settings.scope.idle,
             )
         self._idle: IdleNodes | None = None
         self._judged: JudgedRun | None = None

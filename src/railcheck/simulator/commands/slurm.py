@@ -45,9 +45,9 @@ def _formatted(layout: str, row: tuple[str, str, str]) -> str:
 
 
 def sinfo(call: Call) -> Result:
-    """One row a node. Slurm's controller runs only where the inventory launches with it."""
+    """One row a node."""
     flags, _ = _SINFO.parse(call.argv)
-    if call.model.inventory.document.nccl.launcher != "slurm":
+    if not call.model.runs_slurm:
         return failure("slurm_load_partitions: Unable to contact slurm controller (connect failure)")
     text = ""
     for name, spec in call.model.inventory.nodes.items():

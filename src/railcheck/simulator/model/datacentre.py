@@ -35,6 +35,7 @@ class Model:
         """The faults that have been applied to a leaf."""
         self.imex_per_job = {name for name, node in inventory.nodes.items() if node.expect.imex == "per_job"}
         """The nodes on which Slurm's prolog starts IMEX."""
+        self.runs_slurm = inventory.document.nccl.launcher == "slurm"
         self.refusals: set[str] = set()
         """The scheduler's programs that this user may not use."""
         self.mpijobs: dict[str, MpiJob] = {}
