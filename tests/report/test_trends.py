@@ -45,4 +45,5 @@ def test_a_run_of_the_first_release_takes_part(tmp_path):
     runs = weeks(tmp_path, "", "", inventory=released / "inventory.yaml")
     done = command("compare", tmp_path / "old", *runs, "--html=trends.html", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
+    assert "other settings" not in done.stdout
     assert "old" in (tmp_path / "trends.html").read_text()

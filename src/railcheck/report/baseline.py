@@ -1,5 +1,6 @@
 """Read an earlier run as the baseline of this one."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,11 @@ from railcheck.judge.baseline import Baseline
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.measure.scope import Scope
 from railcheck.report.run_folder import RunError, read_results
+
+
+def unlike_settings(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """The keys that differ. One that an earlier release did not have counts as unset."""
+    return [key for key in sorted({*was, *now}) if was.get(key) != now.get(key)]
 
 
 def benchmark_settings(inventory: Inventory, scope: Scope) -> dict[str, dict[str, Any]]:
@@ -29,10 +35,9 @@ def read_baseline(path: Path, inventory: Inventory, scope: Scope, *, simulated: 
     now = benchmark_settings(inventory, scope)
     for benchmark, then in past.settings.items():
         if benchmark in now and (scope.soak_s or not BENCHMARKS[benchmark].intervals):
-            for key in sorted(then.keys() | now[benchmark].keys()):
-                if then.get(key) != now[benchmark].get(key):
-                    change = f"{key} was {then.get(key)} and is now {now[benchmark].get(key)}"
-                    raise RunError(f"--baseline: {path} ran {benchmark} with other settings: {change}")
+            for key in unlike_settings(then, now[benchmark]):
+                change = f"{key} was {then.get(key)} and is now {now[benchmark].get(key)}"
+                raise RunError(f"--baseline: {path} ran {benchmark} with other settings: {change}")
     good = [
         measured
         for measured in past.measurements

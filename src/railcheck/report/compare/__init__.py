@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from railcheck.judge.subject import Subject
 from railcheck.report import qualifiers, text
+from railcheck.report.baseline import unlike_settings
 from railcheck.report.check_groups import CheckGroup, fold_checks, fold_unmade
 from railcheck.report.compare.changes import Change, changes
 from railcheck.report.compare.checks import changed_checks
@@ -81,8 +82,7 @@ def _refuse_unlike(old: Results, new: Results) -> None:
         was, now = old.settings.get(benchmark, {}), new.settings.get(benchmark, {})
         differences += [
             f"{benchmark}: {key} was {was.get(key, 'unset')} and is {now.get(key, 'unset')}"
-            for key in was | now
-            if was.get(key) != now.get(key)
+            for key in unlike_settings(was, now)
         ]
     if differences:
         raise UnlikeRuns(f"results under unlike benchmark settings do not compare ({'; '.join(differences)})")

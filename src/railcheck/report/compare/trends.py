@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import correlation, linear_regression
 
 from railcheck.judge.subject import Subject
+from railcheck.report.baseline import unlike_settings
 from railcheck.report.compare.changes import changes
 from railcheck.report.port_values import part_values
 from railcheck.report.results import Measured, Results
@@ -83,7 +84,7 @@ def _attempts(
         alone = (each for each in run.measurements if each.suite == "nccl" and each.purpose != "earlier")
         of_nodes = {each.subjects[0]: each for each in alone if len(each.subjects) == 1}
         for benchmark, parts in (part_values(run) | ({"all_reduce": of_nodes} if of_nodes else {})).items():
-            if run.settings.get(benchmark) != latest.get(benchmark):
+            if unlike_settings(run.settings.get(benchmark, {}), latest.get(benchmark, {})):
                 warnings.append(
                     f"Run {place + 1} ran {benchmark} with other settings, and is left out of it."
                 )
