@@ -8,7 +8,7 @@ from railcheck.diagnose.leads import Lead
 from railcheck.inventory.ranges import fold
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked
 from railcheck.judge.facts import Fleet, Port
-from railcheck.judge.facts.port import FULL_MEMBER
+from railcheck.judge.facts.port_link import FULL_MEMBER
 from railcheck.measure.asking import Answer, static_answers
 
 _PARTITION = "pkeys"

@@ -16,15 +16,14 @@ from railcheck.inventory.model import Inventory
 from railcheck.inventory.ranges import fold
 from railcheck.inventory.schema import Waiver
 from railcheck.judge.benchmark import Groups
-from railcheck.judge.catalogue import BENCHMARKS, SERIES, dcgm, perftest
+from railcheck.judge.catalogue import SERIES
 from railcheck.judge.facts import Node
 from railcheck.judge.facts.caching import if_known
 from railcheck.judge.switches.topology import Topology
 from railcheck.measure.judged_run import JudgedRun
-from railcheck.measure.schedule import Schedule
-from railcheck.measure.scope import Scope
 from railcheck.measure.store import Header
 from railcheck.report.baseline import baseline_tolerance_pct, benchmark_settings
+from railcheck.report.coverage import coverage
 from railcheck.report.finding_evidence import add_to_findings
 from railcheck.report.history import completed
 from railcheck.report.limit_words import limits_used
@@ -32,14 +31,12 @@ from railcheck.report.loose_terms import loose_terms
 from railcheck.report.measured import measured
 from railcheck.report.node_verdicts import node_verdicts, usable_nodes
 from railcheck.report.results import (
-    Coverage,
     Exclusion,
     Measured,
     NodeSummary,
     Results,
     Rounds,
     ScopeUse,
-    Tally,
     Verdict,
     WaiverUse,
 )
@@ -114,7 +111,14 @@ def assemble(run: RunFacts, checks: list[Check], findings: list[Finding], judged
             nccl_retest=rounds["nccl", "retest"],
         ),
         flow_rounds=rounds["flows", "scheduled"],
-        coverage=_coverage(run, checks, measurements, judged, len(excluded)),
+        coverage=coverage(
+            checks,
+            measurements,
+            judged,
+            excluded=len(excluded),
+            defined=run.defined,
+            selection=header.selection,
+        ),
         usable_nodes="",
         counts=dict(Counter(str(check.outcome) for check in checks)),
         resume_command=run.resume_command if run.interrupted else None,
@@ -213,60 +217,6 @@ def _ended(measurements: Sequence[Measured], *, simulated: bool) -> datetime:
     """The simulator's clock runs ahead by the time that the benchmarks would have taken."""
     starts = [each.started for each in measurements if each.started and simulated]
     return max([datetime.now(timezone.utc), *starts])
-
-
-def _coverage(
-    run: RunFacts,
-    checks: Sequence[Check],
-    measurements: Sequence[Measured],
-    judged: JudgedRun,
-    excluded: int,
-) -> Coverage:
-    inventory, scope = judged.inventory, judged.scope
-    made = [check for check in checks if check.outcome in ("passed", "failed", "waived")]
-    valid = [each for each in measurements if each.value is not None and each.purpose != "earlier"]
-    transfers = [
-        each for each in valid if each.suite == "rdma" and each.benchmark != perftest.OTHER_HCAS.name
-    ]
-    is_whole = len(scope.nodes) == len(inventory.nodes)
-    whole = (
-        judged.schedule
-        if is_whole
-        else Schedule(inventory, Scope(tuple(inventory.nodes), pairing=scope.pairing))
-    )
-    declared = {(*each.nodes, each.rails[0]) for each in whole.requests(perftest.WRITE)}
-    pairs = {
-        (t.subjects[0].node, t.subjects[1].node, t.rail)
-        for t in transfers
-        if is_whole or t.purpose == "scheduled"
-    }
-    if scope.pairing == "all":  # There a pair counts once, whichever way its data went.
-        pairs = {pair if pair in declared else (pair[1], pair[0], pair[2]) for pair in pairs}
-    if is_whole:  # Others only stood in for those of a node that could not take part.
-        pairs &= declared
-    ran = {
-        request.benchmark
-        for request in judged.records.attempts
-        if judged.latest_grade(request) in ("good", "bad")
-    }
-    return Coverage(
-        nodes=Tally(
-            measured=len({s.node for check in made for s in check.subjects} & {*scope.nodes}),
-            declared=len(inventory.nodes) + excluded,
-        ),
-        hcas=Tally(
-            measured=len({subject for each in transfers for subject in each.subjects}),
-            declared=sum(len(node.rails) for node in inventory.nodes.values()),
-        ),
-        pairs=Tally(measured=min(len(pairs), len(declared)), declared=len(declared)),
-        checks=Tally(measured=len(checks), declared=run.defined),
-        selection=run.header.selection,
-        pairing=scope.pairing,
-        soak_s=scope.soak_s if any(BENCHMARKS[name].intervals for name in ran) else None,
-        collectives_by=sorted({each.method for each in valid if each.suite == "nccl" and each.method}),
-        image=inventory.document.image,
-        dcgm_level=inventory.document.dcgm_level if dcgm.DIAGNOSTIC.name in ran else None,
-    )
 
 
 def _out_of_scope(checks: Sequence[Check], inventory: Inventory) -> list[ScopeUse]:
