@@ -70,6 +70,7 @@ def test_each_way_for_a_check_to_end_has_its_outcome_and_last_failed_finds_it(tm
         ("def test_broken(:\n", "could not be collected"),
         ("import pytest\npytest.importorskip('no_such_module')\n", "could not be collected"),
         ("def check_misnamed(): pass\n", "holds no test"),
+        ("def test_unloaded(node, load): pass\n", "`load` needs @pytest.mark.loads"),
     ],
 )
 def test_a_file_that_yields_no_check_stops_the_run(tmp_path, source, said):
@@ -86,7 +87,7 @@ def test_text_stays_text_and_secrets_appear_nowhere(tmp_path):
         "def test_leaks_a_value(): expect_equal('key', os.environ['SITE_API_KEY'], '')\n"
     )
     nccl = {"bin_dir": "/opt/nccl-tests/build", "env": {"HF_TOKEN": SECRET}}
-    inventory = with_checks(tmp_path, source, nccl=nccl, cluster="pod")
+    inventory = with_checks(tmp_path, source, nccl=nccl)
     selection = ("-k", "test_site or test_pair or test_pcie_link", "--fault=pcie-downtrain@gpu03")
     done = run(inventory, *selection, env={"SITE_API_KEY": "k3y-0f-the-site"})
 
@@ -94,7 +95,7 @@ def test_text_stays_text_and_secrets_appear_nowhere(tmp_path):
     assert "\x1b[2J" not in done.output
     assert "[bold]" in done.output
     for page in ("index.html", "tests.html"):
-        assert not re.search("<img src=x|<script>pod|<b>cause", (done.folder / page).read_text())
+        assert not re.search("<img src=x|<b>cause", (done.folder / page).read_text())
     assert ElementTree.parse(done.folder / "junit.xml").find(".//img") is None
 
     contents = {path: path.read_bytes() for path in done.folder.rglob("*") if path.is_file()}
@@ -193,3 +194,40 @@ def test_a_mistake_in_the_marker_of_one_parameter_gets_a_message(tmp_path, optio
     done = run(with_checks(tmp_path, source, nodes=2), *options)
     assert (done.exit_code, "INTERNALERROR" in done.output) == (4, False), done.output
     assert "there is no probe 'pong'" in done.output
+
+
+def test_a_later_report_of_the_same_check_hides_no_failure(tmp_path):
+    source = (
+        "import pytest\n"
+        "@pytest.fixture\n"
+        "def skips_at_last(): yield; pytest.skip('done')\n"
+        "def test_breaks(skips_at_last): raise KeyError('oops')\n"
+        "def test_in_parts(subtests):\n"
+        "    for value in 0, 1:\n"
+        "        with subtests.test(): assert value\n"
+    )
+    done = run(with_checks(tmp_path, source), "-m", "site")
+    outcomes = {check["name"]: check["outcome"] for check in done.checks()}
+    assert (done.exit_code, outcomes) == (1, {"test_breaks": "not_checked", "test_in_parts": "failed"})
+
+
+def test_two_checks_with_one_id_stop_the_run(tmp_path):
+    for folder, claim in ("a", False), ("b", True):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "test_own.py").write_text(f"def test_it(): assert {claim}\n")
+    done = run(write_inventory(tmp_path, site_checks=["a/test_own.py", "b/test_own.py"]), "-m", "site")
+    assert (done.exit_code, "both give the id site/test_own.py::test_it" in done.output) == (4, True)
+
+
+def test_a_check_of_the_whole_fleet_heeds_its_markers(tmp_path):
+    source = (
+        "import pytest\n"
+        "@pytest.mark.only('infiniband')\n"
+        "@pytest.mark.parametrize('n', [1])\n"
+        "def test_elsewhere(fleet, n): assert False\n"
+        "@pytest.mark.probe('ping')\n"
+        "def test_pinged(fleet): pass\n"
+    )
+    done = run(with_checks(tmp_path, source), "-m", "site")
+    assert [check["outcome"] for check in done.checks()] == ["not_applicable", "passed"]
+    assert any('"ping"' in path.read_text() for path in done.folder.glob("evidence/*/gpu04.json"))

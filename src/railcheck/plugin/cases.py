@@ -40,9 +40,7 @@ class Cases:
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         definition = metafunc.definition
         markers.require_sound(definition, metafunc.fixturenames)
-        fixture = next(
-            (name for name in ("measurement", "port", "node") if name in metafunc.fixturenames), None
-        )
+        fixture = next((name for name in reversed(markers.PER_CASE) if name in metafunc.fixturenames), None)
         if fixture is None:
             return
         benchmark = benchmark_of(definition)
@@ -80,6 +78,8 @@ class Cases:
         if compares:
             needs.compared |= dict.fromkeys(case.requests)
         markers.add_needs(item, case.subjects, needs)
+        if not case.subjects and any(mark.args == ("ping",) for mark in item.iter_markers("probe")):
+            needs.probes["ping"].update(map(Subject, self._schedule.scope.nodes))
         # A site may still ask for DCGM's diagnostic as a probe.
         subjects = needs.probes.pop(DIAGNOSTIC.name, ())
         if subjects and not self._schedule.skip_reason(DIAGNOSTIC):

@@ -10,6 +10,7 @@ from railcheck.measure.needs import Needs
 from railcheck.measure.schedule import Schedule
 from railcheck.plugin.cases import Cases, case_of
 from railcheck.plugin.ids import SITE, function_of, suite_of
+from railcheck.plugin.markers import PER_CASE
 from railcheck.plugin.settings import Settings
 from railcheck.plugin.whole_suite import shipped_functions, site_functions
 from railcheck.suite_files import SUITES
@@ -72,10 +73,11 @@ class Collector:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self._require_site_checks(items)
+        _require_distinct_ids(items)
         for item in items:
             if not self._settings.scope.nodes:
                 item.add_marker(pytest.mark.skip("no node is free"), append=False)
-            elif not hasattr(item, "callspec") and (reason := self._cases.why_not_once(item)):
+            elif _runs_once(item) and (reason := self._cases.why_not_once(item)):
                 item.add_marker(pytest.mark.skip(reason))
             if item.get_closest_marker("skip"):
                 item.stash[DOES_NOT_APPLY] = True
@@ -140,3 +142,17 @@ class Collector:
                 return Path(SITE, path.relative_to(base)).as_posix()
         root = self._config.rootpath.resolve()
         return "/".join(path.relative_to(root).parts) if path.is_relative_to(root) else None
+
+
+def _runs_once(item: pytest.Item) -> bool:
+    return set(PER_CASE).isdisjoint(getattr(item, "fixturenames", ()))
+
+
+def _require_distinct_ids(items: list[pytest.Item]) -> None:
+    """Or one check's pass would take the place of the other's failure."""
+    paths: dict[str, Path] = {}
+    for item in items:
+        if (other := paths.setdefault(item.nodeid, item.path)) != item.path:
+            raise pytest.UsageError(
+                f"site_checks: {other} and {item.path} both give the id {item.nodeid}; rename one file"
+            )

@@ -102,8 +102,7 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         check = check_in(report)
-        # A clean-up that breaks must not hide the failure before it.
-        if check and (report.when != "teardown" or self._checks[check.id].outcome != "failed"):
+        if check and not _would_hide(check, self._checks.get(check.id)):
             self._checks[check.id] = report.railcheck = check  # type: ignore[attr-defined]
             self._display.judged(len(self._checks), len(self._plan.selected) if self._plan else 0)
 
@@ -217,3 +216,9 @@ class Controller:
         write_reports(results, judged, self.folder)
         self._page.add_counts(results)
         return results
+
+
+def _would_hide(check: Check, earlier: Check | None) -> bool:
+    """A test reports again after each subtest and for a broken clean-up. Its worst outcome stands."""
+    gravity = {"failed": 2, "not_checked": 1}
+    return earlier is not None and gravity.get(earlier.outcome, 0) >= max(1, gravity.get(check.outcome, 0))

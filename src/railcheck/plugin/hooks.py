@@ -30,7 +30,7 @@ _MARKERS = (
     "site: a site's own check",
     "only(*traits): applies only where the inventory has these traits",
     "other_hcas: `port` also takes the ports under other_hcas",
-    "probe(name): needs a ping, or the InfiniBand fabric's discovery",
+    "probe(name): needs a ping, or the InfiniBand fabric's discovery or switch counters",
     "measures(benchmark, fleet=False): `measurement` holds its results",
     "loads(benchmark, gpus_working=False): `load` tells what it did to the node or port",
     "reads(*reads): `node.read` and `port.read` give what these commands say",
@@ -60,12 +60,13 @@ def pytest_configure(config: pytest.Config) -> None:
     option, worker_input = config.option, getattr(config, "workerinput", None)
     only_lists = option.collectonly or option.setupplan or option.showfixtures or option.markers
     display = cluster_run = None
-    if worker_input and settings.scope.idle:
+    if worker_input and settings.scope.idle and not settings.rejudge:
         settings = settings.without(worker_input["railcheck_left_alone"], worker_input["railcheck_job_id"])
     elif not (worker_input or only_lists):
         display = Display(config)
         cluster_run = _open_cluster(config, settings, display)
-        settings = cluster_run.narrow_to_idle() if settings.scope.idle else settings
+        if settings.scope.idle and not settings.rejudge:
+            settings = cluster_run.narrow_to_idle()
     collector = Collector(config, settings)
     held = HeldFailures(config)
     plugins: list[object] = [collector, Outcomes(settings)]

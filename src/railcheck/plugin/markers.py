@@ -16,7 +16,8 @@ from railcheck.measure.needs import Needs
 from railcheck.measure.probes import PROBES
 from railcheck.remote.protocol import Command
 
-_PER_CASE = ("node", "port", "measurement")
+PER_CASE = ("node", "port", "measurement")
+"""The fixtures that give a test its cases. Of several, the last decides."""
 
 
 class _Mistake(Exception):
@@ -75,6 +76,9 @@ def _mistakes(item: pytest.Item, fixtures: Collection[str]) -> Iterator[str]:
             yield f"the fixture `{fixture}` needs @pytest.mark.command(...)"
     if "measurement" in fixtures and not item.get_closest_marker("measures"):
         yield "the fixture `measurement` needs @pytest.mark.measures(BENCHMARK)"
+    for fixture in sorted({"load", "congestion"}.intersection(fixtures)):
+        if not item.get_closest_marker("loads"):
+            yield f"the fixture `{fixture}` needs @pytest.mark.loads(BENCHMARK)"
     if "output" in fixtures and sum(mark.name == "command" for mark in item.own_markers) > 1:
         yield "`output` is for one @pytest.mark.command; take `outputs` for several"
 
@@ -131,14 +135,14 @@ def _require_among(name: object, known: Collection[str], kind: str) -> None:
 _MARKERS: dict[str, tuple[Callable[..., object], str, tuple[str, ...]]] = {
     "only": (_only, "only(TRAIT, ...)", ()),
     "other_hcas": (lambda: None, "other_hcas", ("port",)),
-    "probe": (_probe, "probe(NAME)", (*_PER_CASE, "fleet", "switches")),
-    "reads": (_reads, "reads(READ, ...)", (*_PER_CASE, "fleet")),
-    "measures": (_measures, "measures(BENCHMARK, fleet=False)", _PER_CASE),
-    "loads": (_loads, "loads(BENCHMARK, gpus_working=False)", (*_PER_CASE, "switches")),
+    "probe": (_probe, "probe(NAME)", (*PER_CASE, "fleet", "switches")),
+    "reads": (_reads, "reads(READ, ...)", (*PER_CASE, "fleet")),
+    "measures": (_measures, "measures(BENCHMARK, fleet=False)", PER_CASE),
+    "loads": (_loads, "loads(BENCHMARK, gpus_working=False)", (*PER_CASE, "switches")),
     "command": (
         _command,
         "command(PROGRAM, ARGUMENT, ..., sudo=False, timeout_s=30)",
-        ("output", "outputs", *_PER_CASE),
+        ("output", "outputs", *PER_CASE),
     ),
 }
 """Each with what takes its arguments, how it is written, and the fixtures of which it needs one."""

@@ -1,7 +1,7 @@
 """What the options and the inventory make of a run. Mistakes are found here, before any connection."""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -123,7 +123,8 @@ def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
     header = earlier.header
     if not header.simulated and (option.simulate or inventory.document.transport == "simulator"):
         raise pytest.UsageError(f"{run} ran on a real cluster, so it cannot go on in the simulator")
-    scope = _scope_after(earlier, inventory)
+    was_in_use = header.scope.left_alone if header.scope.idle and not option.resume else {}
+    scope = _scope_after(earlier, inventory, without=was_in_use)
     if option.resume:
         if option.soak and option.soak < (scope.soak_s or 0):
             raise pytest.UsageError(
@@ -141,11 +142,11 @@ def _from_earlier(inventory: Inventory, option: Namespace) -> Settings:
     return replace(settings, earlier=earlier, rejudge=not option.resume, redo=redo)
 
 
-def _scope_after(earlier: EarlierRun, inventory: Inventory) -> Scope:
+def _scope_after(earlier: EarlierRun, inventory: Inventory, *, without: Collection[str]) -> Scope:
     """The earlier run's, less the nodes that have left and, if it tested all, with those that have come."""
     old = earlier.header.scope
     tested = inventory.nodes if earlier.tested_every_node else set(old.nodes)
-    nodes = tuple(name for name in inventory.nodes if name in tested)
+    nodes = tuple(name for name in inventory.nodes if name in tested and name not in without)
     partners = tuple(name for name in old.partners if name in inventory.nodes)
     if not nodes:
         raise pytest.UsageError(f"the inventory has none of the nodes of {earlier.folder}, {fold(old.nodes)}")
