@@ -70,7 +70,33 @@ def test_the_commands_take_out_only_the_rejected_node_and_say_how_to_undo_it(run
 
 
 def test_no_command_drains_most_of_a_cluster(run):
-    assert "State=DRAIN " not in run("iommu-translating@gpu[01-06]").scheduler_commands[0]
+    [line] = run("iommu-translating@gpu[01-06]").scheduler_commands
+    assert line.startswith("# 6 nodes are rejected")
+
+
+def test_a_waiver_for_one_node_of_a_shared_finding_keeps_that_node_in_service(run):
+    waiver = {"check": "*", "nodes": "gpu01", "reason": "later", "owner": "ops", "expires": "2099-01-01"}
+    results = run("version-mismatch@gpu[01,04]", waivers=[waiver])
+    assert (not_accepted(results), results.usable_nodes) == ({"gpu04": "rejected"}, "gpu[02-03,05-06]")
+    assert results.node_verdicts["gpu01"].reason.startswith("under a waiver")
+
+
+def test_the_nodes_of_a_faulty_leaf_are_not_accepted_however_it_is_spelt(tmp_path):
+    path = write_inventory(
+        tmp_path, 8, leaves=2, gpus=False, fabric={"link_layer": "infiniband", "mtu": 4096}
+    )
+    plan = tmp_path / "cabling.csv"
+    plan.write_text(plan.read_text().replace("leaf", "LEAF").replace("Eth1/", ""))
+    results = lean_run(path, tmp_path / "run", ["--fault=switch-link-errors@gpu01/mlx5_1"])
+    assert results.usable_nodes == "gpu[05-08]"
+
+
+def test_an_idle_run_is_judged_again_without_the_nodes_that_it_left_alone(tmp_path):
+    inventory = write_inventory(tmp_path, 4, expect={"gpus": 2}, nccl=SLURM)
+    first = run_command(inventory, "--idle", "--fault=slurm-allocated@gpu03")
+    again = run_command(inventory, f"--rejudge={first.folder}")
+    assert (again.exit_code, again.outcomes) == (first.exit_code, first.outcomes), again.output
+    assert again.results["node_verdicts"] == first.results["node_verdicts"]
 
 
 @pytest.mark.parametrize(

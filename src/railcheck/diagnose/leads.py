@@ -77,7 +77,8 @@ class Leads:
         cause = cause_of(cause_id)
         key = self._part(cause, subject) if cause.kind == "hardware" else (cause_id, topic, confirmed)
         lead = self.keyed(key, cause_id, [subject])
-        lead.confirmed |= confirmed
+        if confirmed and not lead.confirmed:  # A suspicion must not borrow another fault's proof.
+            lead.cause_id, lead.confirmed = cause_id, True
         lead.further_causes.add(cause_id)
         return lead
 
@@ -116,7 +117,9 @@ class Leads:
     def _part(self, cause: Cause, subject: Subject) -> Hashable:
         if cause.part == "hca" and subject.hca:
             return "card", subject.node, card_of(self._fleet, subject)
-        return cause.part if subject.hca or subject.gpu is not None else cause.title, subject
+        if subject.gpu is not None:
+            return "gpu", subject
+        return cause.part if subject.hca else cause.title, subject
 
 
 def card_of(fleet: Fleet, subject: Subject) -> str:

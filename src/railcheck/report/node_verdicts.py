@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from railcheck.diagnose.results import Check, Finding, Part
+from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.benchmark import Groups
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.catalogue.nccl import ALL_REDUCE
@@ -38,13 +39,31 @@ def node_verdicts(results: Results, judged: JudgedRun, *, is_narrowed: bool) -> 
 
 def usable_nodes(results: Results, judged: JudgedRun) -> list[str]:
     """Accepted, and without a waived fault."""
-    waived = {name for finding in results.waived_findings for name in _touched(finding, judged)}
+    waived = _under_waivers(results, judged)
     accepted = (name for name, own in results.node_verdicts.items() if own.verdict == "accepted")
     return [name for name in accepted if name not in waived]
 
 
 def _line(finding: Finding) -> str:
-    return text.one_line(f"{finding.title}: {finding.where} ({finding.certainty})", 200)
+    return text.one_line(finding.headline, 200)
+
+
+def _under_waivers(results: Results, judged: JudgedRun) -> dict[str, Finding]:
+    checks = {check.id: check for check in results.checks if check.outcome in ("failed", "waived")}
+    partly = {name: each for each in results.findings for name in _excused(each, checks)}
+    return partly | {name: each for each in results.waived_findings for name in _touched(each, judged)}
+
+
+def _excused(finding: Finding, checks: Mapping[str, Check]) -> set[str]:
+    """A wrong setting is one finding for many nodes, of which waivers may cover only some."""
+    waived, failed_alone = set(), set()
+    for check in filter(None, map(checks.get, finding.checks)):
+        names = {subject.node for subject in check.subjects}
+        if check.outcome == "waived":
+            waived |= names
+        elif len(names) == 1:
+            failed_alone |= names
+    return {part.node for part in finding.parts if part.node and part.node in waived - failed_alone}
 
 
 def _touched(finding: Finding, judged: JudgedRun) -> set[str]:
@@ -58,8 +77,8 @@ def _nodes_on(part: Part, judged: JudgedRun) -> list[str]:
         return [part.node]
     if part.nvlink_domain:
         return inventory.nvlink_domains[part.nvlink_domain]
-    ends = judged.readiness.rail_ends(inventory.nodes)
-    return [end[0] for end in ends if part.type == "rail" or judged.readiness.leaf(end) == part.switch]
+    ends, leaf = judged.readiness.rail_ends(inventory.nodes), switch_key(part.switch or "")
+    return [end[0] for end in ends if part.type == "rail" or judged.readiness.leaf(end) == leaf]
 
 
 class _Evidence:
@@ -67,18 +86,20 @@ class _Evidence:
         self._judged = judged
         self._in_scope = set(judged.scope.nodes)
         failed = {check.id for check in results.checks if check.outcome == "failed"}
+        checks = {check.id: check for check in results.checks if check.outcome in ("failed", "waived")}
         self.rejections: dict[str, Finding] = {}
         self._against: dict[str, Finding] = {}
         self._findings_of: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in reversed(results.findings):
             named = {part.node for part in finding.parts if part.node}
-            is_proved = finding.certainty == "confirmed" or len(named) == 1
+            names_one_node = len(named) == 1 and all(part.node for part in finding.parts)
+            is_proved, excused = finding.certainty == "confirmed" or names_one_node, _excused(finding, checks)
             if is_proved and finding.kind != "setup" and not failed.isdisjoint(finding.checks):
-                self.rejections |= dict.fromkeys(named, finding)
-            self._against |= dict.fromkeys(_touched(finding, judged), finding)
+                self.rejections |= dict.fromkeys(named - excused, finding)
+            self._against |= dict.fromkeys(_touched(finding, judged) - excused, finding)
             for test_id in finding.checks:
                 self._findings_of[test_id].append(finding)
-        self.waived = {name: each for each in results.waived_findings for name in _touched(each, judged)}
+        self.waived = _under_waivers(results, judged)
         self._open: defaultdict[str, list[Check]] = defaultdict(list)
         self._passed: set[str] = set()
         for check in results.checks:

@@ -44,7 +44,8 @@ def accused(findings: Iterable[Finding]) -> set[Subject]:
 
 
 def _on_accused_switches(findings: Iterable[Finding], results: Results) -> set[Subject]:
-    switches = {part.switch for finding in findings for part in finding.parts if part.type == "switch"}
+    named = (part for finding in findings for part in finding.parts if part.type == "switch")
+    switches = {switch_key(part.switch or "") for part in named}
     ports = (part for node in results.nodes if switches for part in node.parts if part.switch)
     return {Subject(port.node or "", port.hca) for port in ports if switch_key(port.switch or "") in switches}
 

@@ -23,6 +23,11 @@ _OF_THE_NETWORK = (
 """Faults of a whole node that leave its NVLink alone."""
 
 
+def slows_nvlink(lead: Lead) -> bool:
+    is_inside = lead.cause.part in ("node", "gpu") and lead.cause_id not in _OF_THE_NETWORK
+    return is_inside and "nccl" in lead.breaks
+
+
 class DomainBlame:
     def __init__(self, leads: Leads, judged: JudgedRun, figure: Callable[[Request], str]) -> None:
         self._leads, self._judged, self._figure = leads, judged, figure
@@ -89,9 +94,7 @@ class DomainBlame:
         return lead
 
     def _known(self, name: str) -> list[Lead]:
-        """The faults of the node or its GPUs that would slow NVLink."""
-        own = (lead for lead in self._leads.on_node(name) if lead.cause.part in ("node", "gpu"))
-        return [lead for lead in own if "nccl" in lead.breaks and lead.cause_id not in _OF_THE_NETWORK]
+        return list(filter(slows_nvlink, self._leads.on_node(name)))
 
     def _is_slow(self, job: Request) -> bool:
         return self._judged.latest_grade(job) == "bad" and self._judged.first_failure(job).value is not None

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import median
 
 from railcheck.diagnose.leads import Lead, Leads
-from railcheck.diagnose.shapes.domains import DomainBlame
+from railcheck.diagnose.shapes.domains import DomainBlame, slows_nvlink
 from railcheck.diagnose.shapes.pairs import PairBlame
 from railcheck.inventory.ranges import fold
 from railcheck.judge.benchmark import OVER_NVLINK
@@ -143,7 +143,7 @@ class GroupBlame:
 
     def _from_elsewhere(self, job: Request) -> list[Lead]:
         if len(job.nodes) == 1:
-            return [lead for lead in self._known[job.nodes[0]] if lead.cause.part in ("node", "gpu")]
+            return list(filter(slows_nvlink, self._known[job.nodes[0]]))
         names = self._uncleared(job)
         found = [lead for name in names for lead in self._known[name]]
         found += [self._beside_ports(job, name) for name in names if self._may_hide_a_fault(job, name)]

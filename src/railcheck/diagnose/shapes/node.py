@@ -41,7 +41,7 @@ class NodeBlame:
         for effect in benchmark.hindered_by:
             if known := [lead for place in places for lead in self._leads.breaking(effect, place)]:
                 return known[:1]
-        failed_again = len(attempts) > 1 and judged.latest_grade(request) == "bad"
+        failed_again = sum(judged.grade(attempt) == "bad" for attempt in attempts) > 1
         lead = self._leads.about(benchmark.cause, subject, confirmed=failed_again)
         values = (judged.result(attempt).value for attempt in attempts)
         shown = ", then ".join(quantity(value, benchmark.unit) for value in values if value is not None)
