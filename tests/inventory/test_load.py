@@ -2,6 +2,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from support.rehearsal import write_inventory
 
 from railcheck.inventory.load import load
 from railcheck.inventory.schema import Document, Limits, Pcie
@@ -166,3 +167,8 @@ def test_node_bandwidth_limit_and_its_source(site, profile, more, limit, source)
 
 def test_no_source_for_a_limit_that_nobody_gave(site):
     assert "nccl_node_busbw" not in site.load("expect: {gpus: 2}", {"hgx-h100": "pcie"}).limit_sources
+
+
+def test_modules_add_to_the_profiles(tmp_path):
+    inventory = load(write_inventory(tmp_path, profile="hgx-b200", expect={"modules": ["nvidia_fs"]}))
+    assert inventory.nodes["gpu01"].expect.modules == ("ib_umad", "nvidia_fs")

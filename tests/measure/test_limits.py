@@ -28,6 +28,7 @@ def limit_of(request, path):
         ({}, Request("all_reduce", PAIR, without_rail=3), 280),
         ({"profile": "hgx-a100", "fabric": {"pcie": {"gen": 5}}}, Request("all_gather", PAIR), 240),
         ({"limits": {"nccl_fabric_busbw": 111}}, Request("all_reduce", PAIR), 111),
+        ({"limits": {"nccl_fabric_busbw": 160}}, Request("all_reduce", PAIR, without_rail=3), 140),
         ({}, Request("alltoall", PAIR), 0.6 * 50 * 15 / 8),
         ({}, Request("mpi_host", PAIR), 320),
         ({"profile": "hgx-a100"}, Request("mpi_host", PAIR), 201.65),
@@ -45,6 +46,14 @@ def test_a_limit_follows_from_what_is_declared(tmp_path, keys, measurement, limi
     assert limit_of(measurement, write_inventory(tmp_path, rails=8, **keys)).value == pytest.approx(
         limit, abs=0.01
     )
+
+
+@pytest.mark.parametrize("slower", PAIR)
+def test_a_job_is_held_to_one_nodes_own_figure_whichever_comes_first(tmp_path, slower):
+    path = write_inventory(tmp_path, 2, 8)
+    own = f"- name: {slower}\n  limits: {{nccl_fabric_busbw: 100}}"
+    path.write_text(path.read_text().replace(f"- name: {slower}", own))
+    assert limit_of(Request("all_reduce", PAIR), path).value == 100
 
 
 def test_null_turns_a_limit_off(tmp_path):

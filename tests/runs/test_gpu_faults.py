@@ -5,6 +5,9 @@ from support.lean_run import lean_run
 from support.rehearsal import write_inventory
 from support.runs import run
 
+from railcheck.judge.facts.kernel import KernelLog
+from railcheck.simulator.model.node import Node as SimulatedNode
+
 REJECTED, INCOMPLETE = "rejected", "incomplete"
 
 
@@ -42,3 +45,40 @@ def test_a_diagnostic_that_cannot_start_cuda_is_no_finding_of_its_own(tmp_path, 
     inventory = write_inventory(tmp_path, 6, expect={"gpus": 2}, dcgm_level=1)
     results = lean_run(inventory, tmp_path / "run", [f"--fault={fault}@gpu02"])
     assert [finding.cause for finding in results.findings] == [fault]
+
+
+def test_a_suspicion_does_not_take_the_place_of_a_proved_fault(tmp_path):
+    faults = ["--fault=gpu-too-hot@gpu02/gpu1:when=always", "--fault=gpu-corruption@gpu02/gpu1"]
+    results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", faults)
+    assert [(each.cause, each.certainty) for each in results.findings] == [("gpu-corruption", "confirmed")]
+
+
+def test_a_fault_of_the_network_hides_no_slow_nvlink(tmp_path):
+    faults = ["--fault=peermem-missing@gpu02", "--fault=nvlink-slow@gpu02"]
+    results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", faults)
+    assert {each.cause for each in results.findings} == {"peermem-missing", "nvlink-slow"}
+
+
+def test_a_node_with_a_lost_gpu_is_not_loaded_while_another_gpu_is_in_use(tmp_path):
+    faults = ["--fault=gpu-missing@gpu02/gpu1", "--fault=gpu-busy@gpu02/gpu0"]
+    results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", faults)
+    assert {subject.node for each in results.measurements for subject in each.subjects} == {
+        "gpu01",
+        "gpu03",
+        "gpu04",
+    }
+
+
+def test_a_clean_repeat_does_not_clear_a_collectives_wrong_values(tmp_path, monkeypatch):
+    once = iter([True])
+    corrupts = property(lambda node: node.name == "gpu02" and next(once, False), lambda *_: None)
+    monkeypatch.setattr(SimulatedNode, "corrupts_values", corrupts)
+    results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", ["-m", "nccl"])
+    assert (results.verdict, [each.cause for each in results.findings]) == (REJECTED, ["nccl-wrong-values"])
+
+
+def test_an_xid_counts_though_the_log_wrapped_under_load(tmp_path, monkeypatch):
+    monkeypatch.setattr(KernelLog, "reaches_back_to", lambda *_: False)
+    arguments = ["--fault=gpu-xid@gpu02/gpu1:code=155,when=load", "-k", "no_new_xids"]
+    results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", arguments)
+    assert results.verdict == REJECTED

@@ -9,6 +9,9 @@ import yaml
 from support.rehearsal import write_inventory
 from support.runs import run
 
+from railcheck.inventory.load import load
+from railcheck.measure import terms
+
 SMALL = {"expect": {"gpus": 2, "qos": {"trust": "dscp", "pfc": [3]}}, "fabric": {"traffic_class": 106}}
 NAMES = [f"gpu0{number}" for number in range(1, 7)]
 SLOW_CARD = "--fault=hca-slow@gpu03/mlx5_1"
@@ -74,7 +77,6 @@ def test_new_firmware_is_measured_again(inventory, healthy):
     assert done.exit_code == 0
     kept = {(each["suite"], len(each["subjects"])) for each in done.standing if each["run"] is not None}
     assert kept == {("node", 1), ("nccl", 1)}
-    assert all(len(each["subjects"]) == 1 for each in done.standing if each["run"] is not None)
 
 
 def test_naming_a_node_repeats_its_diagnostic_alone(inventory, healthy):
@@ -174,3 +176,13 @@ def test_a_shorter_soak_cannot_replace_a_longer_one(inventory, healthy):
 def test_rejudging_says_what_a_change_would_need(healthy, tmp_path, keys, lacks):
     done = run(six(tmp_path, **keys), f"--rejudge={healthy.folder}")
     assert (done.exit_code, lacks in done.output, "--resume" in done.output) == (4, True, True)
+
+
+def test_other_networks_for_the_pods_reshape_every_job(tmp_path):
+    def inventory(**pods):
+        nccl = {"launcher": "kubernetes", "kubernetes": {"image": "tools:1", **pods}}
+        return load(write_inventory(tmp_path, nccl=nccl))
+
+    then = terms.describe(inventory())
+    assert terms.reshaped_benchmarks(then, inventory(), (None, None)) == set()
+    assert "all_reduce" in terms.reshaped_benchmarks(then, inventory(networks=["rail0"]), (None, None))

@@ -85,6 +85,8 @@ def with_profile(document: Document) -> Document:
         return document
     profile = PROFILES[document.profile]
     expect = overlay(profile.expect, document.expect)
+    modules = tuple(dict.fromkeys((*profile.expect.modules, *expect.modules)))
+    expect = expect if modules == expect.modules else expect.model_copy(update={"modules": modules})
     links = {"pcie": profile.pcie, "gpu_pcie": profile.gpu_pcie}
     figures = {key: limit.value for key, limit in profile.limits_for(expect).items()}
     fabric, limits = _filled(document.fabric, links), _filled(document.limits, figures)

@@ -95,8 +95,13 @@ class Platform:
             for key, value in other.limits
             if key in other.limit_sources and not key.endswith("_tolerance_pct")
             if is_looser(key, value, getattr(self.limits, key))
-            if value is not None or key != "nccl_fabric_busbw"  # Without it a percentage holds.
         }
+        # A percentage holds without this figure, so one that is given stands, whichever node has it.
+        figures = [each.limits.nccl_fabric_busbw for each in (self, other)]
+        if figures[1] is None:
+            looser.pop("nccl_fabric_busbw", None)
+        elif figures[0] is None:
+            looser["nccl_fabric_busbw"] = figures[1]
         sources = {**self.limit_sources, **{key: other.limit_sources[key] for key in looser}}
         return Platform(self.profile, self.fabric, self.limits.model_copy(update=looser), sources)
 

@@ -16,16 +16,14 @@ _CAUSE_BY_ERROR = {nvidia_smi_text.NEEDS_RESET: "gpu-needs-reset", nvidia_smi_te
 
 
 def new_xids(before: Node, after: Node) -> list[Xid]:
-    if not after.kernel_log.reaches_back_to(before.uptime_s):
-        raise unreadable("the kernel log wrapped during the run")
     old = set(before.kernel_log.hardware_xids())
     # A driver that required a reset before the run says so again at every call, our own included.
     repeats = {xid.meaning for xid in old if not xid.pci}
-    return [
-        xid
-        for xid in after.kernel_log.hardware_xids()
-        if xid not in old and (xid.pci or xid.meaning not in repeats)
-    ]
+    logged = after.kernel_log.hardware_xids()
+    new = [xid for xid in logged if xid not in old and (xid.pci or xid.meaning not in repeats)]
+    if not new and not after.kernel_log.reaches_back_to(before.uptime_s):  # A storm of Xids may wrap it.
+        raise unreadable("the kernel log wrapped during the run")
+    return new
 
 
 def expect_no_new_xids(before: Node, after: Node) -> None:

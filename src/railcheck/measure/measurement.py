@@ -160,9 +160,13 @@ class Measurement:
         if (benchmark := BENCHMARKS[request.benchmark]).intervals:
             return self._judge_soak(benchmark, verdicts)
         first, last = verdicts[0], verdicts[-1]
-        if first[1] is None or len(verdicts) == 1:
+        if len(verdicts) == 1 or (first[1] is None and not isinstance(last[1], Failure)):
             return first
         shown = "; then ".join(self._describe(attempt) for attempt in attempts)
+        for attempt, verdict in zip(attempts, verdicts, strict=True):
+            if isinstance(verdict[1], Failure) and self._judged.faults(attempt):  # No retest clears a fault.
+                note(f"Attempts: {shown}")
+                return verdict
         # An attempt that never ran properly is no failure that the counters could bear out.
         if last[1] is None and not (isinstance(first[1], Failure) and self._errors_may_have_risen(request)):
             note(f"Passed on retest: {shown}")

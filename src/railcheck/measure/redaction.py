@@ -10,7 +10,8 @@ from railcheck.remote.protocol import Batch, Cluster, Lost, Output, Reply
 
 HIDDEN = "[redacted]"
 
-_WORDS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "_KEY", "APIKEY", "_PASS")
+_WORDS = ("TOKEN", "SECRET", "PASS", "CREDENTIAL", "KEY")
+"""Every secret's name has one, and most output has none, which spares the pattern."""
 _ASSIGNMENT = re.compile(r"\b([A-Z][A-Z0-9_]{0,100})=(?!\[redacted\])('[^'\n]*'|\"[^\"\n]*\"|\S+)")
 _SHORTEST_TELLING_VALUE = 6
 """Replacing a shorter one, such as `1`, wherever it occurs would garble the results."""

@@ -18,8 +18,8 @@ from railcheck.measure.redaction import HIDDEN
 Terms = dict[str, Any]
 """By the inventory's keys, without defaults: a default that a release changes is no change of terms."""
 
-_SHAPE_A_JOB = ("env", "bin_dir", "suffix", "library_path", "mpi_home", "launcher_args", "max_bytes")
-_SWITCH_CHECKS_ON = (
+_SHAPE_A_JOB = ("env", "bin_dir", "suffix", "library_path", "mpi_home", "launcher_args", "osu_bw")
+_KEYS_THAT_ADD_CHECKS = (
     "rdma.sweep",
     "rdma.cross_rail",
     "rdma.incast",
@@ -129,16 +129,8 @@ def changes(then: Terms, then_nodes: Collection[str], inventory: Inventory) -> l
 
 def _job_settings(fabric: Fabric, nccl: Nccl) -> object:
     rails = [(rail.hca, rail.port) for rail in fabric.rails]
-    image = nccl.kubernetes and nccl.kubernetes.image
-    is_direct = nccl.launcher == "direct"
-    return (
-        rails,
-        fabric.traffic_class,
-        fabric.service_level,
-        image,
-        is_direct,
-        [getattr(nccl, k) for k in _SHAPE_A_JOB],
-    )
+    pods = nccl.kubernetes and (nccl.kubernetes.image, nccl.kubernetes.networks, nccl.kubernetes.resources)
+    return rails, pods, nccl.launcher == "direct", [getattr(nccl, key) for key in _SHAPE_A_JOB]
 
 
 def _has_own_terms(then: Terms, now: Terms, name: str) -> bool:
@@ -176,7 +168,7 @@ def _key_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Cha
     for key, value in new.items():
         if value == old[key]:
             continue
-        if key in _SWITCH_CHECKS_ON:
+        if key in _KEYS_THAT_ADD_CHECKS:
             loosens = not value or (key == "dcgm_level" and value < (old[key] or 0))
         elif key == "virtual_machines":
             loosens = bool(value)

@@ -70,5 +70,5 @@ def _slurm_entries(nodes: Sequence[Node], logins: Sequence[Evidence], remarks: R
         gres = {} if all(member.has_gpus for member in members) else {"gres": False}
         where: Entries = [] if login.node == CONTROLLER else [("login_node", login.node)]
         return [("launcher", "slurm"), *where, ("slurm", {"partition": partition, **gres})]
-    remarks.checks.append(f"Slurm knows these nodes, but {obstacle}, so jobs start with mpirun over SSH.")
+    remarks.checks.append(f"Slurm knows these nodes, but {obstacle}, so the launcher is not slurm.")
     return []

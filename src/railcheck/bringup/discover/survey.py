@@ -17,7 +17,7 @@ from railcheck.judge.records import NodeRecord
 from railcheck.measure.gathering import ask, probe_replies, read_facts
 from railcheck.remote.protocol import Batch, Cluster
 
-GPU_CLASS, NVSWITCH_CLASS = "0x0302", "0x0680"
+GPU_CLASS, NVSWITCH_CLASS = "0x03", "0x0680"
 
 _LINK_LAYER = re.compile(rf"{keys.RDMA_DEVICES}/([^/]+)/ports/(\d+)/link_layer")
 _NVIDIA = "0x10de"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
+from railcheck.bringup.errors import BringupError
 from railcheck.bringup.setup import show
 from railcheck.bringup.setup.apply import apply
 from railcheck.bringup.setup.plan import Plan, make_plan
@@ -48,7 +49,11 @@ def set_up(
     outcomes, left = apply(cluster, inventory, plan, names)
     for line in show.outcome_lines(outcomes, left):
         say(line)
-    record.write(outcomes, left)
+    try:
+        record.write(outcomes, left)
+    except BringupError as error:  # The nodes are changed by now, so it is no refusal.
+        say(str(error))
+        return NOT_DONE
     if any(outcome.change.name.endswith((" link", "lldpd", " LLDP")) for outcome in outcomes):
         say("Switches send LLDP every 30 s or so: wait that long before `railcheck run`.")
     reached = [outcome for outcome in outcomes if outcome.change.node not in left.unanswered]

@@ -68,7 +68,8 @@ class Nvidia:
 
     @fact
     def processes(self) -> list[str]:
-        if not self.gpus:
+        """Also beside a GPU that is lost, as the others may carry a job."""
+        if not (self._node.expect.gpus and self.driver):
             return []
         processes = self._evidence.read(reads.GPU_PROCESSES)
         return list(dict.fromkeys(f"{process.name} (pid {process.pid})" for process in processes))

@@ -22,8 +22,9 @@ def _duplicate_ip(fault: Fault) -> None:
         fault.refuse("it needs another node of the inventory, as with=NODE")
     fault.require(fault.netdev.addresses, "an address on the port")
     position = list(fault.node.declared.values()).index(fault.port)
-    rightful = list(fault.model.node(name).declared.values())[position]
-    fault.model.set_addresses(fault.netdev, rightful.addresses)
+    others = list(fault.model.node(name).declared.values())
+    fault.require(position < len(others) and others[position].addresses, f"an address on that port of {name}")
+    fault.model.set_addresses(fault.netdev, others[position].addresses)
 
 
 def _host_mtu(fault: Fault) -> None:

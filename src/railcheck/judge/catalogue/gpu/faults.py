@@ -72,9 +72,10 @@ def power_cap(task: Task, report: Report) -> Iterator[Problem]:
         yield _fault(f"its power limit under load is {lowest:g} W, expected {due:g} W", "gpu-power-capped")
 
 
-def slow_link(report: Report) -> Iterator[Problem]:
+def slow_link(task: Task, report: Report) -> Iterator[Problem]:
+    """A Grace reaches its GPUs over NVLink-C2C instead."""
     gpu = report.first(Identity)
-    for interval in report.timed if gpu else ():
+    for interval in report.timed if gpu and not task.node.is_grace else ():
         for what in ("generation", "width"):
             seen, most = getattr(interval, f"pcie_{what}"), getattr(gpu, f"max_pcie_{what}")
             if seen and most and seen < most:
@@ -108,7 +109,7 @@ def held_clocks(report: Report) -> Problem | None:
 
 def slow_path_to_host(task: Task, report: Report) -> Problem | None:
     try:
-        if hop := task.node.degraded_link_above(task.gpu):
+        if not task.node.is_grace and (hop := task.node.degraded_link_above(task.gpu)):
             return _fault(str(hop), "gpu-pcie-downtrain")
     except NotChecked as refusal:
         if refusal.cause == "pcie-downtrain":  # The link of an HCA too.

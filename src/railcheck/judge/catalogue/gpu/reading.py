@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from railcheck.judge.benchmark import Task
@@ -25,7 +26,7 @@ def read_host_copy(task: Task, attempt: Attempt) -> Result:
     def measure(report: Report) -> Result:
         return Result(_rates(report)[0], hindrance=faults.slow_path_to_host(task, report))
 
-    return _read(task, attempt, measure, "gpu-corruption", faults.slow_link)
+    return _read(task, attempt, measure, "gpu-corruption", partial(faults.slow_link, task))
 
 
 def read_hbm(task: Task, attempt: Attempt) -> Result:

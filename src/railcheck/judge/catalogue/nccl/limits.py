@@ -132,7 +132,10 @@ def ring_limit(task: Task) -> Limit | None:
     if job.benchmark == "site_all_reduce" and (partitions := _partitions(inventory, job)):
         return _limit_across(partitions, task)
     if limits.nccl_fabric_busbw is not None:
-        return Limit(limits.nccl_fabric_busbw, task.platform.basis("nccl_fabric_busbw"), ceiling=rails)
+        share = rails / min(map(_rails_gbs, nodes))  # Less than all in a retest that leaves a rail out.
+        return Limit(
+            limits.nccl_fabric_busbw * share, task.platform.basis("nccl_fabric_busbw"), ceiling=rails
+        )
     if limits.nccl_fabric_pct is None:
         return None
     nvlink = _nvlink_gbs(nodes)

@@ -115,6 +115,11 @@ def _declared_name(listed: str, declared: Collection[str]) -> str:
 def _staged(inventory: Inventory, hosts: Hosts) -> Problem | None:
     if nodes := [name for name, host in hosts.items() if not host.gdrdma]:
         message = "NCCL staged its data through host memory: no channel used GPUDirect RDMA"
+        if all(inventory.nodes[name].expect.gpu_hca_distance in _STAGED_BY_DESIGN for name in nodes):
+            message += (
+                ". NCCL may do so by design where HCAs are this far from their GPUs: "
+                "set NCCL_NET_GDR_LEVEL in nccl.env, or `expect.gpudirect: false`"
+            )
         return Problem(message, "peermem-missing", True, tuple(map(Subject, nodes)), suspected=True)
     places: dict[Subject, str] = {}
     for name, host in hosts.items():

@@ -20,6 +20,12 @@ METHOD = "railcheck direct"
 _NO_SUCH_GPU = 101
 
 
+def wrong_values(message: str) -> Result:
+    """Among the faults, so that a clean repeat does not clear it."""
+    problem = Problem(message, "nccl-wrong-values", fault=True)
+    return Result(problem=problem, faults=(problem,))
+
+
 def read_ranks(collective: str, task: Task, attempt: Attempt) -> Result:
     job = task.request
     outputs = {node: output for role, (node, output) in attempt.outputs.items() if role.startswith("job")}
@@ -28,8 +34,7 @@ def read_ranks(collective: str, task: Task, attempt: Attempt) -> Result:
     if wrong := [
         node for node, report in reports.items() if any(row.wrong for row in report.every(direct.Row))
     ]:
-        message = f"the collective returned wrong values on {len(wrong)} of {len(job.nodes)} nodes"
-        return Result(problem=Problem(message, "nccl-wrong-values", fault=True))
+        return wrong_values(f"the collective returned wrong values on {len(wrong)} of {len(job.nodes)} nodes")
     log = "\n".join(output.stderr for output in outputs.values())
     hosts = {
         node: host for node, each in outputs.items() for host in nccl_log.parse(each.stderr).hosts.values()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from railcheck.judge.benchmark import Task
 from railcheck.judge.catalogue.nccl.path import Hosts, fell_back, if_on_the_rails
-from railcheck.judge.catalogue.nccl.ranks import read_ranks
+from railcheck.judge.catalogue.nccl.ranks import read_ranks, wrong_values
 from railcheck.judge.catalogue.nccl.sizes import largest_bytes
 from railcheck.judge.checking import NotChecked
 from railcheck.judge.facts import Fleet
@@ -58,9 +58,7 @@ def _read_table(program: str, attempt: Attempt, job: Request, fleet: Fleet) -> R
         message = "each process ran alone and printed its own table, as in a build without MPI"
         return Result(problem=Problem(message, "nccl-tests-without-mpi"))
     if report.wrong_values:
-        return Result(
-            problem=Problem("the collective returned wrong values", "nccl-wrong-values", fault=True)
-        )
+        return wrong_values("the collective returned wrong values")
     if not (report.complete and output.ok and report.largest):
         raise Unreadable("nccl-tests did not finish")
     nodes_by_host = _nodes_by_host(attempt, job, fleet)

@@ -198,7 +198,7 @@ class Bisection:
     def _clear_partner(self, pair: Request) -> Iterator[Iterator[Request]]:
         """A bad node's partner has shown nothing of itself yet."""
         group, benchmark = self._judged.schedule.seats.group, pair.benchmark
-        for name in set(pair.nodes) - self._known_bad:
+        for name in sorted(set(pair.nodes) - self._known_bad):
             jobs = _pairs(self._failures_of[name], benchmark)
             if not self.is_good(name, benchmark) and all(self._known_bad.intersection(j.nodes) for j in jobs):
                 others = dict.fromkeys([*self._partners(pair), *self._equipped(benchmark)])
@@ -210,7 +210,7 @@ class Bisection:
         attempts, benchmark = self._judged.attempts(pair), pair.benchmark
         problem = self._judged.result(attempts[-1]).problem if attempts else None
         unfit = {subject.node for subject in problem.at} if problem else set()
-        for name in set(pair.nodes) - unfit if unfit else ():
+        for name in sorted(set(pair.nodes) - unfit) if unfit else ():
             good = [other for other in self._partners(pair) if self.is_good(other, benchmark)]
             if not self.is_good(name, benchmark):
                 group = self._judged.schedule.seats.group
@@ -254,7 +254,7 @@ class Bisection:
         ]
 
     def _proof(self, name: str) -> set[str] | None:
-        for benchmark in {job.benchmark for job in self._failures_of[name]}:
+        for benchmark in dict.fromkeys(job.benchmark for job in self._failures_of[name]):
             pairs = _pairs(self._failures_of[name], benchmark)
             good = {other for job in pairs for other in job.nodes if (benchmark, other) in self._good}
             if name not in good and len(good) >= WITNESSES_TO_CONFIRM:
