@@ -38,7 +38,7 @@ TURNS = 7
 
 
 def measure(nodes: int = 64) -> list[tuple[str, str]]:
-    compileall.compile_dir(railcheck.__path__[0], quiet=1)  # As pip has done for the other two.
+    compileall.compile_dir(railcheck.__path__[0], quiet=1)  # As pip has done for clush.
     with booted(nodes) as cluster:
         record, commands = _facts_as_shell(cluster)
         turns = [(_ours(cluster, len(record.files) * nodes), _clush(cluster, commands)) for _ in range(TURNS)]
@@ -49,19 +49,15 @@ def measure(nodes: int = 64) -> list[tuple[str, str]]:
     return [(f"{what} clush", f"{clush:.1f} s; {spread}")]
 
 
-def _facts_as_shell(cluster: LoopbackCluster) -> tuple[NodeRecord, list[tuple[str, str]]]:
-    """What railcheck learns of one node; and the same as commands, each with a part of its output."""
+def _facts_as_shell(cluster: LoopbackCluster) -> tuple[NodeRecord, list[str]]:
+    """What railcheck learns of one node, and the same as commands."""
     inventory = load(cluster.write_inventory())
     with closing(NotingCluster(inventory)) as noting:
         record = read_facts(noting, inventory, {"node1": "benchmark"})["node1"]
     reads = " ".join(pattern for batch in noting.sent["node1"] for pattern in batch.reads)
     links = " ".join(pattern for batch in noting.sent["node1"] for pattern in batch.links)
-    commands = [(shlex.join(o.argv), o.stdout) for o in record.outputs.values() if o.problem is None]
-    return record, [
-        (f"grep -sH '' {reads}", "4: ACTIVE"),
-        (f"realpath -qe {links}", "/sys/devices/"),
-        *commands,
-    ]
+    commands = [shlex.join(each.argv) for each in record.outputs.values() if each.problem is None]
+    return record, [f"grep -sH '' {reads}", f"realpath -qe {links}", *commands]
 
 
 def _ours(cluster: LoopbackCluster, files: int) -> float:
@@ -70,8 +66,8 @@ def _ours(cluster: LoopbackCluster, files: int) -> float:
     return seconds
 
 
-def _clush(cluster: LoopbackCluster, commands: list[tuple[str, str]]) -> float:
-    script = "\n".join([*(command for command, _ in commands), "echo all-gathered"])
+def _clush(cluster: LoopbackCluster, commands: list[str]) -> float:
+    script = "\n".join([*commands, "echo all-gathered"])
     argv = [str(Path(sys.executable).with_name("clush")), "-f", "64", "--nostdin"]
     argv += ["-o", f"-F {cluster.ssh_config}", "-w", ",".join(_addresses(cluster)), script]
     seconds, output = _timed(argv, cluster.folder)

@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from support.machine import require
 from support.pythons import python_arm64
 from support.shared import CHECKOUT
-from support.sshd import require
 
 from railcheck.burn.script import collective_script
 

@@ -4,8 +4,8 @@ import shutil
 import subprocess
 
 import pytest
+from support.machine import require
 from support.pythons import python36
-from support.sshd import require
 
 from railcheck.burn.script import kernels, script
 from railcheck.tools import burn
@@ -28,6 +28,6 @@ def test_under_the_oldest_python_it_says_that_there_is_no_driver():
     require(python36(), "no python3.6 on PATH or in pyenv")
     argv = [python36(), *burn.argv("burn", 0, 10)[1:]]
     done = subprocess.run(argv, input=script(), capture_output=True, text=True)
-    stop = burn.parse(done.stdout).first(burn.Stop)
+    stop = burn.parse(done.stdout).first(burn.Stopped)
     assert (done.stderr, stop.kind) == ("", "lacking")
     assert "libnvidia-ml.so.1" in stop.message

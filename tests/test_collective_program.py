@@ -10,8 +10,8 @@ import sys
 import time
 
 import pytest
+from support.machine import require
 from support.pythons import python36
-from support.sshd import require
 
 from railcheck.burn.program import collectives, ranks
 from railcheck.burn.program.driver import Buffer

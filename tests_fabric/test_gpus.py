@@ -204,7 +204,7 @@ def test_nvlink_pattern(node: Node, fleet: Fleet) -> None:
         raise NotChecked(str(known), cause=known.cause, at=known.at)
     for pair, links in pairs.items():
         what = f"the number of NVLinks between GPUs {pair[0]} and {pair[1]}"
-        expect_usual(what, str(links), fleet.tally(sound_nvlinks)[platform(node), pair], cause="nvlink-down")
+        expect_usual(what, str(links), fleet.tally(sound_nvlinks)[kind_of(node), pair], cause="nvlink-down")
     require_usual_state(node)
     for gpu in node.gpus:
         if gpu.index not in node.nvidia.topology.gpus:
@@ -279,7 +279,7 @@ def nvlinks_by_pair(node: Node) -> dict[tuple[int, int], int]:
     return {pair: links for pair, links in node.nvidia.partial_topology.nvlinks.items() if usual >= set(pair)}
 
 
-def platform(node: Node) -> Hashable:
+def kind_of(node: Node) -> Hashable:
     return node.product, node.expect.gpus, node.expect.gpu_model, node.expect.nvlinks
 
 
@@ -289,7 +289,7 @@ def known_nvlink_fault(node: Node) -> Failure | None:
 
 def sound_nvlinks(node: Node) -> Iterator[tuple[Hashable, str]]:
     if not known_nvlink_fault(node):
-        yield from (((platform(node), pair), str(links)) for pair, links in nvlinks_by_pair(node).items())
+        yield from (((kind_of(node), pair), str(links)) for pair, links in nvlinks_by_pair(node).items())
 
 
 def why_outside_fabric(gpu: Gpu) -> str | None:

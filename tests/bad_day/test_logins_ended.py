@@ -4,8 +4,8 @@ import os
 import signal
 import uuid
 
+from support.machine import wait_until
 from support.processes import alive
-from support.sshd import wait_until
 
 from railcheck.inventory.load import load
 from railcheck.measure.connect import open_cluster

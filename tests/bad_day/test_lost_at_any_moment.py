@@ -1,4 +1,4 @@
-"""On the simulator, a node dies after each of its exchanges in turn, wherever the tools are."""
+"""On the simulator, a node dies after every third of its exchanges in turn, wherever the tools are."""
 
 from itertools import count
 

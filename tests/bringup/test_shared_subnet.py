@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 from support import namespaces, static_suite
-from support.sshd import require
+from support.machine import require
 
 from railcheck.bringup.setup import run
 from railcheck.judge.facts import Fleet, keys

@@ -28,7 +28,8 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from support.shared import CHECKOUT, shared_file
+from support.node_samples import corpus
+from support.shared import CHECKOUT
 
 RAILS = [f"mlx5_{number}" for number in (0, 1, 4, 5, 6, 7, 8, 9)]
 MANAGEMENT_HCA = "mlx5_bond_0"
@@ -81,10 +82,6 @@ class Server:
     links: dict[str, str] = field(default_factory=dict)
     answers: dict[str, str] = field(default_factory=dict)
     """By command line, or by a name that `cluster.TOOLS` gives it."""
-
-
-def corpus(name):
-    return shared_file(f"corpus/{name}").read_text()
 
 
 def edited(text, pattern, replacement):

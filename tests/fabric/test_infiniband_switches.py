@@ -1,11 +1,11 @@
 """The switches' checks on the real opensm, ibnetdiscover and ibqueryerrors, live and as captured."""
 
-import os
 import re
 from collections import defaultdict
 
 import pytest
 from support import ibsim, namespaces
+from support.machine import require
 from support.node_samples import corpus
 from support.real_fabric import run_on_fabric
 from support.rehearsal import write_inventory
@@ -40,8 +40,7 @@ def check(results, name):
 
 @pytest.fixture
 def lab(tmp_path):
-    if not (ibsim.SHIMS and namespaces.possible()):
-        (pytest.fail if os.environ.get("CI") and not ibsim.SHIMS else pytest.skip)("it needs ibsim, and root")
+    require(ibsim.SHIMS and namespaces.possible(), "it needs ibsim, and root")
     fabrics = []
 
     def start(*faults, **keys):

@@ -10,7 +10,7 @@ from railcheck.judge.checking import NotApplicable, new_trail
 from railcheck.judge.facts import Fleet, reads
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
-from railcheck.tools import memlock, versions
+from railcheck.tools import memlock
 
 LIMITED = "Max locked memory         8388608              8388608              bytes\n"
 UNLIMITED = "Max locked memory         unlimited            unlimited            bytes\n"
@@ -21,7 +21,7 @@ ROOT, ROOT_IN_DOCKER, USER = "000001ffffffffff", "00000000a80425fb", "0000000000
 def limit(tmp_path):
     def limit(launcher, login, user="ops", capabilities=None, slurmd=None):
         nccl = {"launcher": launcher} | ({"kubernetes": {"image": "i"}} if launcher == "kubernetes" else {})
-        record = NodeRecord({versions.LIMITS_PATH: login}, outputs={reads.USER.key: Output(("id",), 0, user)})
+        record = NodeRecord({memlock.LIMITS_PATH: login}, outputs={reads.USER.key: Output(("id",), 0, user)})
         if capabilities:
             record.files[memlock.STATUS_PATH] = f"CapPrm:\t{ROOT}\nCapEff:\t{capabilities}\n"
         if slurmd:

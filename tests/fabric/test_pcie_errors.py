@@ -57,7 +57,7 @@ def test_aer_that_counts_is_enough():
     ("fault", "why"),
     [("tool-missing@gpu02:tool=lspci", "lspci is not installed"), ("sudo-missing@gpu02", "lspci needs root")],
 )
-def test_neither_lspci_nor_root_has_become_needed(fault, why):
+def test_aer_is_judged_without_lspci_or_root(fault, why):
     results = run(roce(2), fault, records=without_own_counters).results
     for check in (OF_HCA, OF_GPUS):
         assert results[check].outcome == "passed"

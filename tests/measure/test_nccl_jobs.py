@@ -197,11 +197,11 @@ def test_modest_hardware_is_accepted(tmp_path, keys):
     assert set(done.outcomes.values()) == {"passed", "not_applicable"}, done.output
 
 
-@pytest.mark.parametrize(("version", "passed"), [("2.18.5", True), ("2.20.5", True), ("2.21.5", False)])
-def test_an_old_nccl_is_given_the_gid(tmp_path, version, passed):
+@pytest.mark.parametrize(("version", "is_given"), [("2.18.5", True), ("2.20.5", True), ("2.21.5", False)])
+def test_an_old_nccl_is_given_the_gid(tmp_path, version, is_given):
     done = rehearse(write_inventory(tmp_path, 2, expect={"nccl": version}), series=("pair",))
     assert outcomes(done) == {"passed"}
-    assert ("NCCL_IB_GID_INDEX=3" in done.attempts[0].outputs["job"][1].command_line) == passed
+    assert ("NCCL_IB_GID_INDEX=3" in done.attempts[0].outputs["job"][1].command_line) == is_given
 
 
 def test_one_node_leaves_out_a_storage_card_that_nccl_cannot_fuse(tmp_path):

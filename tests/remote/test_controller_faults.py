@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
+from support.machine import wait_until
 from support.processes import alive, read_pids, shell
-from support.sshd import wait_until
 
 from railcheck.remote.protocol import Batch
 

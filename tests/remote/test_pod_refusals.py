@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from support.kube import CONTEXT, NAMESPACE, PODS, Kube
-from support.sshd import wait_until
+from support.machine import wait_until
 
 from railcheck.remote.pods.transport import PodTransport
 from railcheck.remote.settings import PodOptions, Target

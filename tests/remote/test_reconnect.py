@@ -6,8 +6,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.machine import wait_until
 from support.processes import alive, parent, read_pids, run, shell
-from support.sshd import wait_until
 
 from railcheck.remote.holdings import INTERRUPTED
 from railcheck.remote.pipes import CommandTransport

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from support.machine import free_port, require
 from support.processes import alive, read_pids, run, shell, write_script
 from support.pythons import python36, python_arm64
-from support.sshd import free_port, require
 
 from railcheck.remote.pipes import LocalTransport
 from railcheck.remote.protocol import MAX_OUTPUT_BYTES, Batch, Command
@@ -160,6 +160,7 @@ def test_cpus(cluster):
     status = Command(("grep", "Cpus_allowed_list", "/proc/self/status"), cpus=f"{cpu}-{cpu}")
     assert run(cluster, status).stdout.split()[1] == str(cpu)
     unbound = run(cluster, Command(status.argv)).stdout
+    assert unbound
     assert unbound in Path("/proc/self/status").read_text()
     refused = run(cluster, Command(("true",), cpus="9000"))
     assert refused.exit_code == 126

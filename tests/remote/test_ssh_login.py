@@ -4,8 +4,9 @@ import subprocess
 
 import paramiko
 import pytest
+from support.machine import free_port, wait_until
 from support.processes import causes, run, shell, write_script
-from support.sshd import free_port, make_key, public_key, wait_until
+from support.sshd import make_key, public_key
 
 from railcheck.remote.protocol import Batch, Reply
 from railcheck.remote.settings import Target

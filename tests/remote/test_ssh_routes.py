@@ -1,8 +1,8 @@
 """ssh_config, jump hosts and proxy commands."""
 
 import pytest
+from support.machine import free_port
 from support.processes import causes
-from support.sshd import free_port
 
 from railcheck.remote.protocol import Batch
 from railcheck.remote.settings import SshOptions, Target

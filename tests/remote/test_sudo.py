@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support.machine import require
 from support.processes import alive, run, shell, write_script
-from support.sshd import require
 
 from railcheck.remote.pipes import CommandTransport
 from railcheck.remote.protocol import Command

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from selenium import webdriver
+from support.machine import require
 
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -13,9 +14,9 @@ _FLAGS = (
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        give_up = pytest.fail if "CI" in os.environ else pytest.skip
-        give_up("needs chromium and chromedriver on PATH (Debian: chromium, chromium-driver)")
+    require(
+        chromium and driver, "needs chromium and chromedriver on PATH (Debian: chromium, chromium-driver)"
+    )
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in (*_FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"):

@@ -12,7 +12,7 @@ from support.rehearsal import write_inventory
 from railcheck.diagnose.causes import CAUSES
 from railcheck.judge.subject import Subject
 from railcheck.report import rma
-from railcheck.report.bundle_contents import deserves_bundle, dossier_for
+from railcheck.report.bundle_contents import contents_for, deserves_bundle
 from railcheck.report.text import quantity
 from railcheck.simulator import faults
 
@@ -79,7 +79,7 @@ def words_of(page):
 
 
 def bundled(finding, results, judged, folder):
-    dossier = dossier_for(finding, results, judged)
+    dossier = contents_for(finding, results, judged)
     with ZipFile(rma.write_bundle(dossier, results, folder)) as bundle:
         return dossier, {name: bundle.read(name).decode(errors="replace") for name in bundle.namelist()}
 

@@ -9,7 +9,7 @@ import subprocess
 from collections import Counter
 from xml.etree import ElementTree
 
-import pytest
+from support.machine import require
 from support.rehearsal import write_inventory
 from support.runs import run
 
@@ -18,9 +18,8 @@ FAULTS = ("pcie-downtrain@gpu03/mlx5_1", "gpu-ecc-errors@gpu01/gpu1", "sudo-miss
 
 
 def rendered_by_allure(results, report):
-    if not (allure := shutil.which("allure")):
-        give_up = pytest.fail if "CI" in os.environ else pytest.skip
-        give_up("needs Allure's command on PATH (npm: allure-commandline)")
+    allure = shutil.which("allure")
+    require(allure, "needs Allure's command on PATH (npm: allure-commandline)")
     offline = os.environ | {"ALLURE_NO_ANALYTICS": "1"}
     subprocess.run([allure, "generate", results, "-o", report], check=True, env=offline)
     return lambda widget: json.loads((report / f"widgets/{widget}.json").read_text())

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from support.lean_run import lean_run
+from support.reading_results import checks, findings
 from support.rehearsal import rehearse, write_inventory
 from support.runs import run as run_command
 
@@ -21,14 +22,6 @@ def run(tmp_path):
         return lean_run(path, tmp_path / name, [*(f"--fault={fault}" for fault in faults), *arguments])
 
     return run
-
-
-def told(results):
-    return [(finding.cause, finding.certainty, finding.where) for finding in results.findings]
-
-
-def checks(results, name):
-    return [check for check in results.checks if check.name == name]
 
 
 def test_full_leaves_with_four_queue_pairs_fail_a_healthy_hashed_fabric(tmp_path, monkeypatch):
@@ -58,12 +51,12 @@ def test_rounds_do_not_grow_with_the_cluster(run):
 
 def test_an_undeclared_oversubscription_is_congestion(run):
     results = run("congestion@gpu03/mlx5_1", nodes=24)
-    assert told(results) == [("congestion", "suspected", "switch leaf1-rail1")]
+    assert findings(results) == [("congestion", "suspected", "switch leaf1-rail1")]
 
 
 def test_a_slow_port_does_not_accuse_its_leaf(run):
     results = run("hca-slow@gpu03/mlx5_1:factor=0.1")
-    assert told(results) == [("hca-slow", "confirmed", "gpu03 mlx5_1")]
+    assert findings(results) == [("hca-slow", "confirmed", "gpu03 mlx5_1")]
     assert [check.outcome for check in checks(results, "test_leaf_load")] == ["passed"]
 
 
@@ -78,9 +71,9 @@ def test_leaves_that_nothing_shows_are_listed_as_not_loaded(run):
 
 def test_mended_uplinks_are_loaded_again_on_resume(run, tmp_path):
     first = run("switch-link-down@gpu03/mlx5_1", nodes=24, name="first")
-    assert told(first) == [("switch-link-down", "suspected", "switch leaf1-rail1")]
+    assert findings(first) == [("switch-link-down", "suspected", "switch leaf1-rail1")]
     resume = [f"--resume={tmp_path / 'first'}"]
-    assert told(run(nodes=24, arguments=resume, name="second")) == told(first)
+    assert findings(run(nodes=24, arguments=resume, name="second")) == findings(first)
     assert run(nodes=24, arguments=[*resume, "--nodes=gpu03"], name="third").verdict == "accepted"
 
 
@@ -118,7 +111,7 @@ def test_many_to_one_is_off_by_default(run):
     ],
 )
 def test_under_many_to_one_a_fault_is_one_finding_at_its_end(run, fault, certainty, where):
-    assert told(run(fault, **LOSSLESS)) == [(fault.partition("@")[0], certainty, where)]
+    assert findings(run(fault, **LOSSLESS)) == [(fault.partition("@")[0], certainty, where)]
 
 
 def test_excluding_a_dead_node_needs_no_further_load(run, tmp_path):
@@ -138,14 +131,14 @@ def test_senders_too_slow_to_congest_prove_nothing(run):
 def test_on_infiniband_only_the_sum_is_judged(run):
     fabric = {"link_layer": "infiniband", "mtu": 4096, "rails": [{"hca": "mlx5_0"}, {"hca": "mlx5_1"}]}
     results = run("incast-slow@gpu02/mlx5_0", nodes=4, leaves=0, fabric=fabric, rdma={"incast": True})
-    assert told(results) == [("incast-slow", "suspected", "gpu02 mlx5_0")]
+    assert findings(results) == [("incast-slow", "suspected", "gpu02 mlx5_0")]
     assert [check.outcome for check in checks(results, "test_flow_control")] == ["not_applicable"]
 
 
 def test_a_storage_hca_that_asks_for_it_is_held_to_its_own_rate(run):
     assert {check.limit for check in checks(run(fabric=STORAGE, name="sound"), "test_other_hcas")} == {180}
     results = run("hca-slow@gpu03/mlx5_9:factor=0.1", fabric=STORAGE)
-    assert told(results) == [("hca-slow", "confirmed", "gpu03 mlx5_9")]
+    assert findings(results) == [("hca-slow", "confirmed", "gpu03 mlx5_9")]
     assert results.coverage.hcas.measured == results.coverage.hcas.declared
 
 

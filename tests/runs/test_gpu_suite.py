@@ -9,6 +9,7 @@ from itertools import count
 
 import pytest
 from support.lean_run import lean_run
+from support.reading_results import findings
 from support.rehearsal import write_inventory
 from support.runs import command, run
 
@@ -26,10 +27,6 @@ def rehearse(tmp_path):
         return lean_run(inventory, tmp_path / f"run{next(numbers)}", words)
 
     return rehearse
-
-
-def findings(results):
-    return [(each.cause, each.certainty, each.where) for each in results.findings]
 
 
 def terms(results):

@@ -2,6 +2,7 @@
 
 import pytest
 from support.lean_run import lean_run
+from support.reading_results import findings
 from support.rehearsal import write_inventory
 
 from railcheck.report.bundle_contents import deserves_bundle
@@ -16,10 +17,6 @@ INFINIBAND = {
 def run(folder, *arguments, nodes=4, name="run", **keys):
     words = [each if each.startswith("-") else f"--fault={each}" for each in arguments]
     return lean_run(write_inventory(folder, nodes, expect={"gpus": 2}, **keys), folder / name, words)
-
-
-def found(results):
-    return [(finding.cause, finding.certainty, finding.where) for finding in results.findings]
 
 
 def bundled(results):
@@ -44,7 +41,7 @@ def test_a_card_in_its_partners_partition_is_still_confirmed(tmp_path):
 
 def test_a_card_whose_link_flaps_under_another_load_than_writes(tmp_path):
     results = run(tmp_path, "-k=gpudirect", "link-flap@gpu03/mlx5_0")
-    assert found(results) == [("link-flap", "confirmed", "gpu03 mlx5_0")]
+    assert findings(results) == [("link-flap", "confirmed", "gpu03 mlx5_0")]
 
 
 def test_the_idle_gpu_of_a_partner(tmp_path):
@@ -56,7 +53,7 @@ def test_the_idle_gpu_of_a_partner(tmp_path):
 
 def test_a_slow_node_whose_partner_returns_wrong_values(tmp_path):
     results = run(tmp_path, "-m=nccl", "nccl-wrong-values@gpu01", "nccl-node-slow@gpu02", nodes=5)
-    assert found(results) == [
+    assert findings(results) == [
         ("nccl-wrong-values", "confirmed", "gpu01"),
         ("nccl-node-slow", "confirmed", "gpu02"),
     ]

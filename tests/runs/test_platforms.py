@@ -5,6 +5,7 @@ import yaml
 from support import static_suite
 from support.lean_run import lean_run
 from support.platforms import b300, mixed, racks
+from support.reading_results import causes_and_places, checks
 
 from railcheck.bringup.discover import run as discovery
 from railcheck.inventory.load import load
@@ -36,14 +37,6 @@ def run(path, *faults, arguments=(), name="run"):
     )
 
 
-def told(results):
-    return [(finding.cause, finding.where) for finding in results.findings]
-
-
-def checks(results, name):
-    return [check for check in results.checks if check.name == name]
-
-
 def draft(path, *faults):
     truth, output = load(path), path.parent / "site.yaml"
     request = discovery.prepare(fold(truth.nodes), {}, output, force=True)
@@ -71,7 +64,7 @@ def test_a_healthy_fleet_is_accepted_from_discover_on(tmp_path, fleet):
     assert "Nodes that differ" not in drafted.read_text()
 
     results = run(drafted)
-    assert (results.verdict, results.partial, told(results)) == ("accepted", False, [])
+    assert (results.verdict, results.partial, causes_and_places(results)) == ("accepted", False, [])
     assert results.coverage.hcas.measured == results.coverage.hcas.declared
 
 
@@ -95,18 +88,18 @@ def test_a_healthy_fleet_is_accepted_from_discover_on(tmp_path, fleet):
     ],
 )
 def test_a_fault_in_a_rack_is_one_finding(tmp_path, fault, cause, where):
-    assert told(run(racks(tmp_path, 2, 6), fault)) == [(cause, where)]
+    assert causes_and_places(run(racks(tmp_path, 2, 6), fault)) == [(cause, where)]
 
 
 def test_a_sound_tray_between_two_slow_ones_is_not_blamed(tmp_path):
     results = run(racks(tmp_path, 1, 8), "nvlink-tray-slow@gpu[02,04]")
-    assert told(results) == [("nvlink-slow", "gpu02"), ("nvlink-slow", "gpu04")]
+    assert causes_and_places(results) == [("nvlink-slow", "gpu02"), ("nvlink-slow", "gpu04")]
     assert "on 6 of its 8 nodes it reaches" in checks(results, "test_nvlink_domain")[0].message
 
 
 def test_a_slow_switch_tray_accuses_no_node_even_without_the_domains_job(tmp_path):
     results = run(racks(tmp_path, 1, 6), "nvlink-switch-slow@gpu01", arguments=["-k", "test_node"])
-    assert told(results) == [("nvlink-switch-slow", "NVLink domain a")]
+    assert causes_and_places(results) == [("nvlink-switch-slow", "NVLink domain a")]
     assert results.usable_nodes == ""
 
 
@@ -130,12 +123,12 @@ def test_domains_run_side_by_side_and_jobs_across_them_follow_the_partition(tmp_
 def test_imex_that_is_started_for_each_job(tmp_path, launcher, faults, verdict, causes):
     nccl = {"launcher": launcher, "bin_dir": "/opt/nccl-tests/build"}
     results = run(racks(tmp_path, 1, 4, expect={"imex": "per_job"}, nccl=nccl), *faults)
-    assert (results.verdict, [cause for cause, _ in told(results)]) == (verdict, causes)
+    assert (results.verdict, [cause for cause, _ in causes_and_places(results)]) == (verdict, causes)
 
 
 def test_the_direct_launcher_also_catches_the_fallback(tmp_path):
     results = run(racks(tmp_path, 1, 4, nccl={"launcher": "direct"}), "nvlink-fallback@gpu02")
-    assert told(results) == [("nvlink-fallback", "gpu02")]
+    assert causes_and_places(results) == [("nvlink-fallback", "gpu02")]
 
 
 def test_a_rack_that_is_declared_as_loose_nodes_is_not_accepted_whole(tmp_path):
@@ -148,7 +141,7 @@ def test_a_rack_that_is_declared_as_loose_nodes_is_not_accepted_whole(tmp_path):
 
 def test_an_800g_port_is_held_to_its_rate_from_gpu_memory_and_to_pcie_from_the_host(tmp_path):
     results = run(b300(tmp_path), "hca-slow@gpu03/mlx5_2:factor=0.7")
-    assert told(results) == [("hca-slow", "gpu03 mlx5_2")]
+    assert causes_and_places(results) == [("hca-slow", "gpu03 mlx5_2")]
     assert {round(check.limit) for check in checks(results, "test_gpudirect")} == {720}
     assert {round(check.limit) for check in checks(results, "test_write")} == {403}
 
@@ -156,28 +149,28 @@ def test_an_800g_port_is_held_to_its_rate_from_gpu_memory_and_to_pcie_from_the_h
 def test_data_direct_has_its_own_acs_bits_and_needs_a_perftest_that_has_it(tmp_path):
     path = racks(tmp_path, 1, 3, profile="gb300-nvl72", rate_gbps=800)
     results = run(path, "acs-enabled@gpu02/mlx5_1")
-    assert told(results) == [("data-direct-acs", "gpu02")]
+    assert causes_and_places(results) == [("data-direct-acs", "gpu02")]
     assert "needs ReqRedir-" in results.findings[0].evidence[0]
 
 
 @pytest.mark.parametrize("entry", [B200, {"name": "b[1-3]", "expect": {"gpu_model": "B200"}}])
 def test_a_slow_b200_among_h100s_is_held_to_its_own_figure(tmp_path, entry):
     results = run(mixed(tmp_path, entry), "nvlink-slow@b2:factor=0.65")
-    assert told(results) == [("nvlink-slow", "b2")]
+    assert causes_and_places(results) == [("nvlink-slow", "b2")]
     pairs = [{subject.node[0] for subject in check.subjects} for check in checks(results, "test_pair")]
     assert sorted(map(sorted, pairs)) == [["b"], ["b"], ["g"], ["g"]]
 
 
 def test_a_fast_port_is_not_cleared_by_a_slower_partner(tmp_path):
     results = run(mixed(tmp_path, FAST), "gpudirect-slow@b2/mlx5_1:factor=0.7")
-    assert told(results) == [("gpudirect-slow", "b2 mlx5_1")]
+    assert causes_and_places(results) == [("gpudirect-slow", "b2 mlx5_1")]
     assert checks(results, "test_cluster")[0].limit == 0.8 * 100
 
 
 def test_a_node_that_is_alone_of_its_kind_is_held_to_the_slower_port(tmp_path):
     lone = {"name": "s1", "expect": {"gpus": 0}, "fabric": {"rate_gbps": 200}}
     results = run(mixed(tmp_path, lone), "hca-slow@s1/mlx5_1")
-    assert told(results) == [("hca-slow", "s1 mlx5_1")]
+    assert causes_and_places(results) == [("hca-slow", "s1 mlx5_1")]
     limits = {(check.limit, "s1" in check.id) for check in checks(results, "test_write")}
     assert limits == {(360, False), (180, True)}
 
@@ -195,12 +188,12 @@ def test_an_entrys_looser_limit_stands_beside_the_verdict_and_in_the_history(tmp
 
 def test_hardware_that_no_profile_fits_is_not_held_to_anothers_figure(tmp_path):
     results = run(mixed(tmp_path, {"name": "x1", "expect": {"gpu_model": "H800"}}))
-    assert (results.verdict, told(results)) == ("incomplete", [("limit-missing", "the cluster")])
+    assert (results.verdict, causes_and_places(results)) == ("incomplete", [("limit-missing", "the cluster")])
 
 
 def test_another_vendors_gpu_is_told_that_it_is_unsupported(tmp_path):
     path = mixed(tmp_path)
-    assert told(run(path, "gpu-unsupported@gpu02")) == [("gpu-unsupported", "gpu02")]
+    assert causes_and_places(run(path, "gpu-unsupported@gpu02")) == [("gpu-unsupported", "gpu02")]
     assert "does not support AMD's GPUs" in draft(path, "gpu-unsupported@gpu[01-04]").read_text()
 
 

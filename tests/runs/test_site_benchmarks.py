@@ -85,9 +85,12 @@ def test_a_busy_node_is_not_loaded(inventory):
     )
 
 
+def test_the_manuals_benchmark_takes_at_most_50_lines():
+    assert len(FIO.splitlines()) <= 50
+
+
 def test_a_missing_program_is_not_checked(tmp_path):
     done = run(site(tmp_path, FIO), "-m", "site")
-    assert len(FIO.splitlines()) <= 50
     assert (set(done.outcomes.values()), done.findings[0][0]) == ({"not_checked"}, "tool-missing")
 
 

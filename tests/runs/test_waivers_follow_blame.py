@@ -122,7 +122,7 @@ def test_a_slow_mpi_hides_behind_no_other_fault(tmp_path, faults, standing):
         ("link-flap@gpu02/mlx5_0:factor=1", "nccl-node-slow"),
     ],
 )
-def test_nor_a_nodes_fault_behind_a_port_that_transfers_do_not_single_out(tmp_path, on_port, on_node):
+def test_a_nodes_fault_hides_behind_no_waived_port(tmp_path, on_port, on_node):
     inventory = waived(tmp_path, {"nodes": "gpu02", "hca": "mlx5_0"}, nodes=4, fabric={"traffic_class": 106})
     results = lean_run(inventory, tmp_path / "run", [f"--fault={on_port}", f"--fault={on_node}@gpu02"])
     assert results.verdict == "rejected"

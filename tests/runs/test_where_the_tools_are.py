@@ -4,6 +4,7 @@ from zipfile import ZipFile
 
 import pytest
 from support.lean_run import lean_run
+from support.reading_results import causes_and_places
 from support.rehearsal import write_inventory
 from support.runs import run as run_command
 
@@ -31,10 +32,6 @@ def run(tmp_path):
         )
 
     return run
-
-
-def told(results):
-    return [(finding.cause, finding.where) for finding in results.findings]
 
 
 def test_a_cluster_with_neither_mpi_nor_nccl_tests_is_accepted(run):
@@ -66,7 +63,7 @@ def test_a_cluster_with_neither_mpi_nor_nccl_tests_is_accepted(run):
     ],
 )
 def test_under_direct_a_fault_is_one_finding(run, fault, cause, where):
-    assert told(run(fault, **DIRECT)) == [(cause, where)]
+    assert causes_and_places(run(fault, **DIRECT)) == [(cause, where)]
 
 
 def test_figures_are_compared_only_with_those_of_the_same_program(run, tmp_path):
@@ -97,7 +94,7 @@ def test_another_program_or_image_is_measured_anew(run, tmp_path):
 )
 def test_hosts_with_only_a_driver_are_accepted_through_an_image(run, keys):
     results = run(*NO_TOOLS, f"gpu-operator@{ALL}", expect={"gpus": 2, "nccl": "2.21.5"}, **keys)
-    assert (results.verdict, told(results)) == ("accepted", [])
+    assert (results.verdict, causes_and_places(results)) == ("accepted", [])
     has_digest = "transport" in keys or keys["container"]["runtime"] in ("docker", "podman")
     assert results.nodes[0].software.get("image", "").startswith("sha256:") == has_digest
 
@@ -118,7 +115,7 @@ def test_the_hosts_mpirun_starts_nccl_tests_in_apptainer(run):
 )
 def test_what_keeps_a_container_from_working_is_one_finding(run, runtime, fault, cause, words):
     results = run(fault, arguments=["-k", "not test_burn"], **container(runtime))
-    assert (results.verdict, told(results)) == ("incomplete", [(cause, ALL)])
+    assert (results.verdict, causes_and_places(results)) == ("incomplete", [(cause, ALL)])
     assert words in results.findings[0].evidence[0]
 
 
@@ -151,7 +148,7 @@ def test_what_cannot_work_is_refused_before_any_load(tmp_path, keys, words):
 
 def test_gpus_that_another_pod_holds_make_the_node_busy(run):
     results = run("gpus-held-by-pod@gpu03", **PODS)
-    assert told(results) == [("node-busy", "gpu03")]
+    assert causes_and_places(results) == [("node-busy", "gpu03")]
     assert not any(each.subjects[0].node == "gpu03" for each in results.measurements)
 
 
@@ -189,7 +186,7 @@ def test_healthy_virtual_machines_are_accepted_and_say_what_they_cannot_see(tmp_
     ],
 )
 def test_the_key_excuses_only_what_a_guest_cannot_see(run, faults, finding):
-    assert told(run(*faults, virtual_machines=True)) == [finding]
+    assert causes_and_places(run(*faults, virtual_machines=True)) == [finding]
 
 
 def test_a_guest_that_runs_far_from_its_card_is_told_to_name_the_cpus(run):

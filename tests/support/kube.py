@@ -18,8 +18,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import yaml
 
+from support.machine import free_port, require, wait_until
 from support.shared import shared_file
-from support.sshd import free_port, require, wait_until
 
 NAMESPACE = "acceptance"
 CONTEXT = "under-test"

@@ -14,11 +14,10 @@ from pydantic_core import to_json
 from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.waivers import covering_waivers, split_waived
 from railcheck.judge.checking import NotApplicable, is_skip, new_trail
-from railcheck.measure.store import sums_sha256
+from railcheck.measure.store import EVIDENCE_FOLDER, sums_sha256
 from railcheck.plugin import fixtures
 from railcheck.plugin.cluster_run import ClusterRun
 from railcheck.plugin.collection import Collector
-from railcheck.plugin.earlier_run import EVIDENCE
 from railcheck.plugin.options import OPTIONS
 from railcheck.plugin.outcomes import Outcomes
 from railcheck.plugin.run_header import header_for, this_run
@@ -108,7 +107,7 @@ def lean_run_with_evidence(inventory, folder, arguments):
             check.outcome, check.notes = "waived", [*check.notes, "Waived"]
     findings, waived = split_waived(findings, checks)
     mark_carried_over(findings, checks, settings.history)
-    changes, sums = cluster_run.changes_on_nodes, sums_sha256(folder / EVIDENCE)
+    changes, sums = cluster_run.changes_on_nodes, sums_sha256(folder / EVIDENCE_FOLDER)
     run = RunFacts(started, header, plan.defined, None, changes, sums, waivers, waived)
     results = assemble(run, checks, findings, judged)
     (folder / "results.json").write_bytes(to_json(results))

@@ -18,8 +18,9 @@ import yaml
 
 from railcheck.inventory.load import load
 from support import namespaces
+from support.machine import require, wait_until
 from support.processes import write_script
-from support.sshd import SSHD, make_key, public_key, require, wait_until
+from support.sshd import SSHD, make_key, public_key
 from support.stand_ins import recorded_node
 
 PERFTEST_SOURCE = Path(recorded_node.__file__).with_name("perftest.c")

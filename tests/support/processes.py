@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from railcheck.remote.protocol import Batch, Command
-from support.sshd import wait_until
+from support.machine import wait_until
 
 
 def shell(script, **fields):

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from support.loopback_cluster import PATIENCE_S
-from support.sshd import wait_until
+from support.machine import wait_until
 
 RAILCHECK = Path(sys.executable).with_name("railcheck")
 

@@ -8,25 +8,16 @@ import getpass
 import os
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
-import time
 import uuid
 from pathlib import Path
 
-import pytest
-
 from railcheck.remote.settings import SshOptions, Target
+from support.machine import free_port, require, wait_until
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
 ADDRESSES_PER_DAEMON = 16  # OpenSSH's limit.
-
-
-def require(present, reason):
-    """Skip on a user's machine, but never in CI."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def make_key(path, kind="ed25519", passphrase=""):
@@ -36,18 +27,6 @@ def make_key(path, kind="ed25519", passphrase=""):
 
 def public_key(path):
     return " ".join(Path(f"{path}.pub").read_text().split()[:2])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def wait_until(condition, seconds=10):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.02)
 
 
 class Sshd:

@@ -85,7 +85,7 @@ SAMPLES = [
     (sysfs.parse_gid, str, "0000:0000:0000:0000:0000:ffff:c0a8:3201"),
     (sysfs.parse_aer_total, str, "RxErr 1\nTOTAL_ERR_COR 1"),
     (versions.parse_nccl_path, str, "1 libs found in cache\n\tlibnccl.so.2 (libc6) => /lib/libnccl.so.2\n"),
-    (versions.parse_memlock_bytes, str, "Max locked memory  65536  65536  bytes\n"),
+    (memlock.parse_limit_bytes, str, "Max locked memory  65536  65536  bytes\n"),
     (containers.parse_digest, str, f"tools@sha256:{'a' * 64} sha256:{'b' * 64}\n"),
     (ethtool.parse_statistics, str, "NIC statistics:\n  rx_prio3_pause: 1200\n  rx_discards_phy: 35\n"),
     (ibqueryerrors.parse, capture, "ibsim/erroring-link.ibqueryerrors.txt"),

@@ -22,7 +22,6 @@ from railcheck.tools import (
     nccl_tests,
     ping,
     systemctl,
-    topology,
     versions,
 )
 from railcheck.tools.ib_fabric import End
@@ -104,11 +103,6 @@ def test_interfaces():
     assert ip_settings.parse_link_flags(text)["eth1"] == ip_settings.LinkFlags(True, None)
     addresses = {each.interface: str(each.address) for each in host_addresses.parse(text)}
     assert (list(addresses), addresses["eth1"]) == (["eth0", "eth1", "eth2"], "192.168.50.1/24")
-
-
-def test_topology_of_one_gpu():
-    (table,) = topology.parse_all(capture("gpu/topo-m.txt"))
-    assert (table.gpus, table.nics) == ((0,), ())
 
 
 def test_two_runs_of_nccl_tests():

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from support.node_samples import capture
 from support.shared import shared_file, shared_files
 
 from railcheck.tools import Unreadable, topology
@@ -53,7 +54,7 @@ def test_corpus(path):
 
 
 def test_a_real_machine_without_nics():
-    table = topology.parse(shared_file("captures/gpu/topo-m.txt").read_text())
+    table = topology.parse(capture("gpu/topo-m.txt"))
     assert (table.gpus, table.nics, table.nearest_nics(0)) == ((0,), (), ())
 
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from railcheck.tools import Unreadable, versions
+from railcheck.tools import Unreadable, memlock, versions
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,8 @@ from railcheck.tools import Unreadable, versions
             ("Intel MPI", "2021.10"),
         ),
         (versions.parse_nccl, "/usr/lib/x86_64-linux-gnu/libnccl.so.2.21.5", "2.21.5"),
-        (versions.parse_memlock_bytes, "Max locked memory   65536    unlimited    bytes\n", 65536),
-        (versions.parse_memlock_bytes, "Max locked memory   unlimited    unlimited    bytes\n", math.inf),
+        (memlock.parse_limit_bytes, "Max locked memory   65536    unlimited    bytes\n", 65536),
+        (memlock.parse_limit_bytes, "Max locked memory   unlimited    unlimited    bytes\n", math.inf),
     ],
 )
 def test_values(parse, text, value):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from railcheck.diagnose.causes import CAUSES, SITE_CAUSES, Cause
 from railcheck.diagnose.causes.cause import Effect
+from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.facts import Fleet
 from railcheck.judge.subject import Subject
 from railcheck.judge.switch_fault import SwitchPlace
@@ -50,6 +51,10 @@ class Lead:
     @property
     def cause(self) -> Cause:
         return cause_of(self.cause_id)
+
+    @property
+    def named_switches(self) -> set[str]:
+        return {*self.switches, *(switch_key(place.switch) for place in self.places)}
 
     def observe(self, text: str, node: str = "") -> None:
         self.seen[text].update({node: None} if node else {})

@@ -25,13 +25,15 @@ def join_switch_symptoms(leads: Leads, checks: Iterable[Check], readiness: Readi
     for check, fault in _faults(checks):
         if fault.from_load:
             names = {switch_key(place.switch) for place in fault.places}
-            on_switches = (lead for lead in leads if lead.cause_id not in _SETTINGS and names & _named(lead))
+            on_switches = (
+                lead for lead in leads if lead.cause_id not in _SETTINGS and names & lead.named_switches
+            )
             _tell(next(on_switches, None) or _lead_for(leads, fault), check, fault)
     roots = [lead for lead in leads if lead.places and lead.cause_id not in _SETTINGS]
     for lead in leads if roots else ():
         if lead.cause_id in _OF_A_PATH and not (lead.confirmed or lead.places):
-            leaves = _named(lead) or set(_leaves_of(lead, readiness))
-            if root := next((each for each in roots if leaves & _named(each)), None):
+            leaves = lead.named_switches or set(_leaves_of(lead, readiness))
+            if root := next((each for each in roots if leaves & each.named_switches), None):
                 root.checks |= lead.checks
                 leads.drop(lead)
 
@@ -54,10 +56,6 @@ def _lead_for(leads: Leads, fault: SwitchFault) -> Lead:
 def _tell(lead: Lead, check: Check, fault: SwitchFault) -> None:
     lead.observe(fault.message)
     lead.checks[check.id] = None
-
-
-def _named(lead: Lead) -> set[str]:
-    return {*lead.switches, *(switch_key(place.switch) for place in lead.places)}
 
 
 def _leaves_of(lead: Lead, readiness: Readiness) -> Iterator[str]:

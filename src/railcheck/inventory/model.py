@@ -13,6 +13,11 @@ from railcheck.inventory.schema import Document, Expect, Fabric, Limits, LinkLay
 from railcheck.inventory.strictness import is_looser
 
 
+def port_label(hca: str, number: int) -> str:
+    """Tells the port from the node's others, in test ids and reports."""
+    return hca if number == 1 else f"{hca}:{number}"
+
+
 class SwitchPort(NamedTuple):
     switch: str
     port: str
@@ -71,8 +76,7 @@ class PortSpec:
 
     @property
     def label(self) -> str:
-        """Tells the port from the node's others, in test ids and reports."""
-        return self.hca if self.number == 1 else f"{self.hca}:{self.number}"
+        return port_label(self.hca, self.number)
 
 
 @dataclass(frozen=True, eq=False)

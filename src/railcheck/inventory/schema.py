@@ -31,7 +31,7 @@ TcpPort = Annotated[int, Field(ge=1, le=65535)]
 Gigabits = Annotated[PositiveFloat, BeforeValidator(spellings.gigabits)]
 Bytes = Annotated[PositiveInt, BeforeValidator(spellings.byte_size)]
 Arguments = Annotated[tuple[str, ...], BeforeValidator(spellings.arguments)]
-NodeSet = Annotated[str, BeforeValidator(spellings.node_set)]
+NodeSet = Annotated[str, BeforeValidator(spellings.node_list)]
 
 _ANY_LINK_SPELLING = BeforeValidator(spellings.link_layer)
 _ANY_CASE = BeforeValidator(spellings.lower_case)

@@ -133,7 +133,7 @@ def node_entry(text: str) -> dict[str, str]:
     return {"name": text}
 
 
-def node_set(value: object) -> object:
+def node_list(value: object) -> object:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ",".join(value)
     return value

@@ -60,7 +60,7 @@ class Attempt:
     purpose: Purpose
     round: int
     outputs: dict[str, tuple[str, Output]] = field(default_factory=dict)
-    """By role (`client`, `server`, `job`, `samples:NODE`, ...): the node that ran it, and its output."""
+    """By role (`client`, `server`, `job`, `gpu-samples`, ...): the node that ran it, and its output."""
     lost: dict[str, Lost] = field(default_factory=dict)
     hosts: dict[str, str] = field(default_factory=dict)
     """From the host names in a job's output, such as pods, to nodes."""

@@ -1,12 +1,11 @@
 """Runs inside the inventory's `container` the commands whose place is the image."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from railcheck.inventory.model import Inventory
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output, Reply
-from railcheck.tools import Argv, containers
+from railcheck.tools import Argv, containers, shell
 
 _START_S = 30
 """A container with GPUs takes seconds to start, and a node starts several at once."""
@@ -82,7 +81,6 @@ class InContainers:
 
 def _as_given(output: Output, argv: Argv) -> Output:
     output = replace(output, argv=argv, within=output.argv[: -len(argv)])
-    complaint = rf"^(?:\S*/)?(?:timeout|env|sh): .*{re.escape(argv[0])}"
-    if output.exit_code == containers.NOT_FOUND and re.search(complaint, output.stderr, re.MULTILINE):
+    if shell.could_not_find(argv[0], output.exit_code, output.stderr):
         return replace(output, exit_code=None, problem="missing")
     return output

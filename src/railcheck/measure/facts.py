@@ -39,7 +39,7 @@ _NODE_FILES = (
     keys.OS_RELEASE,
     meminfo.PATH,
     f"{keys.NVME_CONTROLLERS}/*/transport",
-    versions.LIMITS_PATH,
+    memlock.LIMITS_PATH,
     memlock.STATUS_PATH,
     f"{keys.RDMA_DEVICES}/*/ports/*/state",
 )

@@ -49,7 +49,7 @@ def missing_requests(judged: JudgedRun, needs: Needs, wanted: Iterable[Request])
 
 
 class LoadPhases:
-    """Each shape's rounds and then its retests; and at the end, the facts again."""
+    """Each shape's rounds and then its retests. The facts are read again before many to one, the last."""
 
     def __init__(
         self,

@@ -13,6 +13,7 @@ from railcheck.measure.history import PastRun
 from railcheck.measure.scope import Scope
 
 SUMS = "SHA256SUMS"
+EVIDENCE_FOLDER = "evidence"
 HEADER = "run.json"
 _RECORD = TypeAdapter(NodeRecord)
 _ATTEMPTS = TypeAdapter(list[Attempt])

@@ -16,8 +16,8 @@ from railcheck.measure.lacking import lacking
 from railcheck.measure.load_phases import LoadPhases, Progress
 from railcheck.measure.needs import Needs
 from railcheck.measure.rma_logs import dossier_batch
-from railcheck.measure.store import Header, Store, read_records
-from railcheck.plugin.earlier_run import EVIDENCE, EarlierRun
+from railcheck.measure.store import EVIDENCE_FOLDER, Header, Store, read_records
+from railcheck.plugin.earlier_run import EarlierRun
 from railcheck.plugin.options import LOADS_GPUS
 from railcheck.plugin.settings import Settings
 from railcheck.report.bundle_contents import deserves_bundle
@@ -29,7 +29,7 @@ class ClusterRun:
         """Raises for a bad fault and for altered evidence, before anything is written."""
         self._settings = settings
         self._tell = tell
-        self._records = read_records(settings.earlier.folder / EVIDENCE) if settings.earlier else None
+        self._records = read_records(settings.earlier.folder / EVIDENCE_FOLDER) if settings.earlier else None
         self._earlier: resume.Earlier | None = None
         self.changes_on_nodes: list[str] = []
         self._cluster = None
@@ -82,7 +82,7 @@ class ClusterRun:
                     f"--rejudge: the inventory differs from that of {run}, which lacks {'; '.join(lacks)}. "
                     f"--resume={run} measures only what is missing"
                 )
-        self._store = Store(folder / EVIDENCE, header)
+        self._store = Store(folder / EVIDENCE_FOLDER, header)
 
     def run(self, needs: Needs, has_failed_enough: Callable[[], bool] = lambda: False) -> None:
         settings, store, cluster = self._settings, self._store, self._cluster

@@ -13,12 +13,11 @@ from railcheck.diagnose.findings import diagnose
 from railcheck.diagnose.results import Check
 from railcheck.diagnose.waivers import covering_waivers, split_waived
 from railcheck.measure.load_phases import Progress
-from railcheck.measure.store import Header, sums_sha256
+from railcheck.measure.store import EVIDENCE_FOLDER, Header, sums_sha256
 from railcheck.plugin.allure_files import AllureFilter, AllureFolder
 from railcheck.plugin.cluster_run import ClusterRun
 from railcheck.plugin.collection import Collector, Plan
 from railcheck.plugin.display import Display
-from railcheck.plugin.earlier_run import EVIDENCE as EVIDENCE_FOLDER
 from railcheck.plugin.fixtures import EVIDENCE
 from railcheck.plugin.folder import claim_folder, discard_reports
 from railcheck.plugin.held_failures import HeldFailures

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from railcheck.measure import store
 from railcheck.measure.history import PastRun
+from railcheck.measure.store import EVIDENCE_FOLDER
 from railcheck.plugin.ids import SITE, function_of, name_of, suite_of
 from railcheck.plugin.whole_suite import shipped_functions
 from railcheck.report.history import history_of
 from railcheck.report.run_folder import read_results
-
-EVIDENCE = "evidence"
 
 
 class EarlierRun:
@@ -19,13 +18,13 @@ class EarlierRun:
         """Raises EvidenceError or RunError."""
         self.folder = folder
         self.name = folder.resolve().name
-        self.header = store.read_header(folder / EVIDENCE)
+        self.header = store.read_header(folder / EVIDENCE_FOLDER)
         self._rejudged = rejudged
         # A run that was killed has no results, and then only the sums themselves vouch for the evidence.
         results = read_results(folder) if (folder / "results.json").exists() else None
-        if results and results.evidence_sha256 != store.sums_sha256(folder / EVIDENCE):
+        if results and results.evidence_sha256 != store.sums_sha256(folder / EVIDENCE_FOLDER):
             raise store.EvidenceError(
-                f"{folder / EVIDENCE / store.SUMS} was altered: results.json has another checksum"
+                f"{folder / EVIDENCE_FOLDER / store.SUMS} was altered: results.json has another checksum"
             )
         self.has_finished = bool(results and not results.interrupted)
         self.history = history_of(results, self.name) if results else self._history_without_results()
@@ -83,7 +82,7 @@ class EarlierRun:
         return set(map(suite_of, self._selected)) - set(map(suite_of, self._left_out))
 
     def _history_without_results(self) -> list[PastRun]:
-        written = (self.folder / EVIDENCE / store.HEADER).stat().st_mtime
+        written = (self.folder / EVIDENCE_FOLDER / store.HEADER).stat().st_mtime
         this = self.header.run or PastRun(
             name=self.name, started=datetime.fromtimestamp(written, timezone.utc)
         )

@@ -14,9 +14,8 @@ from railcheck.judge.subject import Subject
 from railcheck.measure.congestion import Congestion
 from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.measurement import Measurement
-from railcheck.measure.store import read_records
+from railcheck.measure.store import EVIDENCE_FOLDER, read_records
 from railcheck.measure.switches import Switches
-from railcheck.plugin import earlier_run
 from railcheck.plugin import settings as run_settings
 from railcheck.plugin.cases import case_of
 
@@ -34,7 +33,7 @@ class Evidence:
         if self._judged is None:
             if self._folder is None:
                 raise NotChecked("nothing was measured", cause="not-run")
-            settings, records = self.settings, read_records(self._folder / earlier_run.EVIDENCE)
+            settings, records = self.settings, read_records(self._folder / EVIDENCE_FOLDER)
             self._judged = JudgedRun(settings.inventory, settings.scope, records, settings.baseline)
         return self._judged
 

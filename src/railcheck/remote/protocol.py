@@ -31,7 +31,7 @@ class Command:
     every_s: float | None = None
     """In `Batch.run`: repeat at this interval until the other commands end, and join the outputs."""
     thin: str = ""
-    """A regular expression. Of the stderr lines that match it, one is kept per distinct set of groups."""
+    """A regular expression. Of each stream's lines that match it, one is kept per distinct set of groups."""
     base64: bool = False
     """stdout is binary, and comes back encoded."""
     queue: str = ""

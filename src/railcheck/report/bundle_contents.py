@@ -19,7 +19,7 @@ from railcheck.measure.measurement import suspects_of
 from railcheck.measure.shapes.node.running import command_for
 from railcheck.report.attachments import transcript
 from railcheck.report.finding_evidence import differences
-from railcheck.report.link_bundle import link_dossier
+from railcheck.report.link_bundle import link_contents
 from railcheck.report.measured import measured
 from railcheck.report.raw_evidence import control_for, hardware_lines, raw_evidence
 from railcheck.report.results import BundleContents, Results
@@ -36,10 +36,10 @@ def deserves_bundle(finding: Finding) -> bool:
     return proven and bool(finding.parts) and finding.cause not in _NOTHING_TO_RETURN
 
 
-def dossier_for(finding: Finding, results: Results, judged: JudgedRun) -> BundleContents:
+def contents_for(finding: Finding, results: Results, judged: JudgedRun) -> BundleContents:
     part = finding.parts[0]
     if part.type == "cable" and not part.node:
-        return link_dossier(finding, judged)
+        return link_contents(finding, judged)
     failures = _failures(finding, results, judged)
     findings = [*results.findings, *results.waived_findings]
     partners = [name for attempt in failures for name in attempt.request.nodes]

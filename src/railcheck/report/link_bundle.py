@@ -11,7 +11,7 @@ from railcheck.remote.protocol import Output
 from railcheck.report.results import BundleContents
 
 
-def link_dossier(finding: Finding, judged: JudgedRun) -> BundleContents:
+def link_contents(finding: Finding, judged: JudgedRun) -> BundleContents:
     readings = judged.records.nodes
     sweeps, before = (_outputs(readings, "before", key) for key in (keys.IB_FABRIC, keys.SWITCH_COUNTERS))
     listings = {

@@ -24,58 +24,58 @@ class _Run:
     simulated: bool
 
 
-def bundle_name(dossier: BundleContents) -> str:
+def bundle_name(bundle: BundleContents) -> str:
     """The bundle's path, relative to the run's folder."""
-    part = dossier.parts[0]
+    part = bundle.parts[0]
     gpu = None if part.gpu is None else f"gpu{part.gpu}"
     words = {
         "hca": [part.node, part.hca],
         "gpu": [part.node, gpu],
         "cable": [part.node, part.hca, "cable"],
-        "node": [part.node, dossier.finding.cause],
+        "node": [part.node, bundle.finding.cause],
     }.get(part.type if part.node else "", [part.type, part.switch or part.hca, part.switch_port])
     return f"rma/{text.file_name('-'.join(filter(None, words)))}.zip"
 
 
-def write_bundle(dossier: BundleContents, results: Results, folder: Path) -> Path:
+def write_bundle(bundle: BundleContents, results: Results, folder: Path) -> Path:
     """Write the bundle under the run's `folder`, and return its path."""
     started, ended = text.utc(results.started), text.utc(results.ended)
     run = _Run(results.cluster, results.railcheck, started, ended, results.simulated)
-    contents = _contents(dossier, run)
+    contents = _contents(bundle, run)
     sums = "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in contents.items())
-    path = folder / bundle_name(dossier)
+    path = folder / bundle_name(bundle)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w") as bundle:
+    with zipfile.ZipFile(path, "w") as archive:
         for name, data in {**contents, "SHA256SUMS": sums.encode()}.items():
             entry = zipfile.ZipInfo(name, results.ended.timetuple()[:6])
             entry.external_attr = 0o100644 << 16
-            bundle.writestr(entry, data, zipfile.ZIP_DEFLATED)
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     return path
 
 
-def _contents(dossier: BundleContents, run: _Run) -> dict[str, bytes]:
-    outputs = _beside(dossier.faulty, dossier.healthy)
-    name = ", ".join(map(text.part_name, dossier.parts))
-    shown = {"dossier": dossier, "run": run, "name": name, "identity": _identity(dossier)}
+def _contents(bundle: BundleContents, run: _Run) -> dict[str, bytes]:
+    outputs = _beside(bundle.faulty, bundle.healthy)
+    name = ", ".join(map(text.part_name, bundle.parts))
+    shown = {"bundle": bundle, "run": run, "name": name, "identity": _identity(bundle)}
     # Failures first, but a healthy figure or two must fit beside them.
-    failed = [attempt for attempt in dossier.measurements if not attempt.ok]
-    passed = [attempt for attempt in dossier.measurements if attempt.ok]
+    failed = [attempt for attempt in bundle.measurements if not attempt.ok]
+    passed = [attempt for attempt in bundle.measurements if attempt.ok]
     chosen = (failed[: _MEASUREMENTS_ON_SUMMARY - min(3, len(passed))] + passed)[:_MEASUREMENTS_ON_SUMMARY]
     texts = {
         "summary.html": pages.render("rma_summary.html", chosen=chosen, **shown),
         "side-by-side.html": pages.render("rma_side_by_side.html", outputs=outputs, **shown),
-        "reproduce.sh": _reproduction(dossier, run, name),
+        "reproduce.sh": _reproduction(bundle, run, name),
     }
     for index, (title, faulty, healthy) in enumerate(outputs, 1):
         for side, output in (("faulty", faulty), ("healthy", healthy)):
             if output is not None:
                 texts[f"output/{_numbered(index, title)}.{side}.txt"] = output
-    for index, log in enumerate(dossier.logs, 1):
+    for index, log in enumerate(bundle.logs, 1):
         texts[f"logs/{_numbered(index, log.title)}.txt"] = log.text
     if run.simulated:
         texts["SIMULATED.txt"] = "This bundle comes from a simulated run. It describes no real part.\n"
     contents = {path: content.encode(errors="backslashreplace") for path, content in texts.items()}
-    return contents | {f"files/{text.file_name(path)}": data for path, data in dossier.files.items()}
+    return contents | {f"files/{text.file_name(path)}": data for path, data in bundle.files.items()}
 
 
 def _beside(faulty: list[Attachment], healthy: list[Attachment]) -> list[tuple[str, str | None, str | None]]:
@@ -92,21 +92,21 @@ def _numbered(index: int, title: str) -> str:
     return "-".join([f"{index:02}", *re.findall(r"[A-Za-z0-9_]+", title)])[:60]
 
 
-def _identity(dossier: BundleContents) -> list[tuple[str, str]]:
+def _identity(bundle: BundleContents) -> list[tuple[str, str]]:
     rows = []
     for field, label in text.PART_FIELDS.items():
-        values = [str(value) for part in dossier.parts if (value := getattr(part, field)) is not None]
+        values = [str(value) for part in bundle.parts if (value := getattr(part, field)) is not None]
         if values:
             rows.append((label, ", ".join(dict.fromkeys(values))))
     return rows
 
 
-def _reproduction(dossier: BundleContents, run: _Run, name: str) -> str:
+def _reproduction(bundle: BundleContents, run: _Run, name: str) -> str:
     header = [
-        text.one_line(f"# {'SIMULATED. ' * run.simulated}{dossier.finding.title}: {name}, in {run.cluster}"),
+        text.one_line(f"# {'SIMULATED. ' * run.simulated}{bundle.finding.title}: {name}, in {run.cluster}"),
         "# Run these lines by hand, each where its comment says. They do not need railcheck.",
         "",
     ]
     # A line break inside a comment would turn the rest of it into a command.
-    lines = [text.printable(line).replace("\n", " ") for line in dossier.reproduce]
+    lines = [text.printable(line).replace("\n", " ") for line in bundle.reproduce]
     return "\n".join(header + lines) + "\n"

@@ -17,7 +17,7 @@ _ATTACHMENT_BUDGET = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class WorkItem:
     number: int
     finding: Finding
     racks: str
@@ -28,13 +28,13 @@ class Job:
     """Each with the id of its check."""
 
 
-def work_list(results: Results) -> dict[str, list[Job]]:
+def work_list(results: Results) -> dict[str, list[WorkItem]]:
     """By heading: each rack in the inventory's order, then what spans racks, then what has none."""
     rack_of = {node.name: node.rack for node in results.nodes}
     checks = {check.id: check for check in results.checks}
     several, unknown = "Several racks", "No rack given" if any(rack_of.values()) else ""
     headings = [*(f"Rack {rack}" for rack in rack_of.values() if rack), several, unknown]
-    jobs: dict[str, list[Job]] = {heading: [] for heading in headings}
+    jobs: dict[str, list[WorkItem]] = {heading: [] for heading in headings}
     budget = _ATTACHMENT_BUDGET
     for number, finding in enumerate(results.findings[:_MOST_FINDINGS], 1):
         racks = {rack for part in finding.parts if (rack := part.rack or rack_of.get(part.node or ""))}
@@ -44,7 +44,7 @@ def work_list(results: Results) -> dict[str, list[Job]]:
         budget -= sum(len(escape(attachment.text).encode()) for _, attachment in attachments)
         heading = several if len(racks) > 1 else f"Rack {min(racks)}" if racks else unknown
         spanned = text.clip(text.ranges(racks), 200) if len(racks) > 1 else ""
-        jobs.setdefault(heading, []).append(Job(number, finding, spanned, brief, groups, attachments))
+        jobs.setdefault(heading, []).append(WorkItem(number, finding, spanned, brief, groups, attachments))
     return {heading: listed for heading, listed in jobs.items() if listed}
 
 

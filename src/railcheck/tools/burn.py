@@ -1,12 +1,12 @@
-"""railcheck's own load on one GPU, whose source is in `railcheck.burn`. It prints a JSON object a line."""
+"""railcheck's own load on one GPU, whose source is in `railcheck.burn`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, TypeAdapter
+from pydantic import Field, NonNegativeFloat, PositiveInt, TypeAdapter
 
-from railcheck.tools import Argv
+from railcheck.tools import Argv, events
+from railcheck.tools.events import PYTHON, End, Event
 from railcheck.tools.shape import known_shape
 
 Load = Literal["host-to-gpu", "gpu-to-host", "hbm", "patterns", "burn"]
@@ -15,11 +15,7 @@ PAST_DEADLINE = 142
 """The exit code after SIGALRM."""
 
 
-class _Event(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Identity(_Event):
+class Identity(Event):
     event: Literal["gpu"]
     uuid: str
     name: str
@@ -29,21 +25,21 @@ class Identity(_Event):
     max_pcie_width: int | None
 
 
-class Counters(_Event):
+class Counters(Event):
     event: Literal["counters"]
     corrected_ecc: int | None
     uncorrected_ecc: int | None
     remapped_rows: int | None
 
 
-class Ready(_Event):
+class Ready(Event):
     event: Literal["ready"]
     seconds: float
     multiprocessors: int
     python: str
 
 
-class Work(_Event):
+class Work(Event):
     event: Literal["load"]
     bytes: int = 0
     free_bytes: PositiveInt | None = None
@@ -51,7 +47,7 @@ class Work(_Event):
     version: str = ""
 
 
-class Interval(_Event):
+class Interval(Event):
     event: Literal["warm-up", "interval"]
     seconds: NonNegativeFloat
     rate: NonNegativeFloat | None = None
@@ -65,7 +61,7 @@ class Interval(_Event):
     """For a lower clock, each with the share of the samples that showed it."""
 
 
-class WrongData(_Event):
+class WrongData(Event):
     event: Literal["wrong"]
     what: str
     place: str
@@ -73,45 +69,29 @@ class WrongData(_Event):
     bits: str
 
 
-class Products(_Event):
+class Products(Event):
     event: Literal["products"]
     count: int
     wrong: int
     digest: str
 
 
-class Stop(_Event):
+class Stopped(Event):
     event: Literal["stopped"]
     kind: Literal["lacking", "busy", "invalid", "cuda"]
     message: str
     code: int
 
 
-class End(_Event):
-    event: Literal["end"]
-
-
-_EVENT: TypeAdapter[_Event] = TypeAdapter(
+_EVENT: TypeAdapter[Event] = TypeAdapter(
     Annotated[
-        Identity | Counters | Ready | Work | Interval | WrongData | Products | Stop | End,
+        Identity | Counters | Ready | Work | Interval | WrongData | Products | Stopped | End,
         Field(discriminator="event"),
     ]
 )
-E = TypeVar("E", bound=_Event)
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
-    """As far as the program came."""
-
-    events: tuple[_Event, ...]
-
-    def every(self, kind: type[E]) -> list[E]:
-        return [event for event in self.events if isinstance(event, kind)]
-
-    def first(self, kind: type[E]) -> E | None:
-        return next(iter(self.every(kind)), None)
-
+class Report(events.Report):
     @property
     def timed(self) -> list[Interval]:
         """Those after the warm-up."""
@@ -119,12 +99,9 @@ class Report:
 
 
 def argv(load: Load, gpu: int, deadline_s: int, options: Sequence[str] = ()) -> Argv:
-    """The program itself comes on standard input."""
-    return ("python3", "-I", "-S", "-", load, f"--gpu={gpu}", f"--deadline={deadline_s}", *options)
+    return (*PYTHON, load, f"--gpu={gpu}", f"--deadline={deadline_s}", *options)
 
 
 @known_shape("the GPU load's")
 def parse(text: str) -> Report:
-    """A library may print lines of its own, and the last line may be cut off."""
-    whole_lines = text.split("\n")[:-1]
-    return Report(tuple(_EVENT.validate_json(line) for line in whole_lines if line.startswith("{")))
+    return Report(events.parse(text, _EVENT))

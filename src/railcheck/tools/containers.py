@@ -13,7 +13,6 @@ Runtime = Literal["docker", "podman", "apptainer", "enroot"]
 ENGINES = ("docker", "podman")
 """Their containers do not descend from the client, and outlive it."""
 
-NOT_FOUND = 127
 LABEL = "railcheck"
 
 _GPU_FLAGS = {"docker": "--gpus=all", "podman": "--device=nvidia.com/gpu=all", "apptainer": "--nv"}

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter
 
-from railcheck.tools import Argv
+from railcheck.tools import Argv, events
+from railcheck.tools.events import PYTHON, End, Event
 from railcheck.tools.shape import known_shape
-
-PYTHON: Argv = ("python3", "-I", "-S", "-")
 
 _ID = re.compile(r'"id": "([0-9a-f]{256})"')
 _PATIENCE_SHARE, _LEAST_PATIENCE_S = 3, 120
@@ -47,30 +45,26 @@ def busbw(collective: str, ranks: int, size_bytes: int, seconds: float) -> float
     return size_bytes / seconds / 1e9 * crossings * (ranks - 1) / ranks
 
 
-class _Event(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Start(_Event):
+class Start(Event):
     event: Literal["start"]
     collective: str
     gpus: int
     place: int
 
 
-class Joining(_Event):
+class Joining(Event):
     event: Literal["joining"]
     nccl: str
     library: str
 
 
-class Joined(_Event):
+class Joined(Event):
     event: Literal["joined"]
     ranks: int
     """As NCCL counts them."""
 
 
-class Row(_Event):
+class Row(Event):
     event: Literal["row"]
     bytes: PositiveInt
     seconds: PositiveFloat
@@ -78,7 +72,7 @@ class Row(_Event):
     wrong: NonNegativeInt
 
 
-class Stopped(_Event):
+class Stopped(Event):
     event: Literal["stopped"]
     kind: Literal["lacking", "invalid", "cuda", "nccl", "died", "absent", "waiting", "stalled"]
     message: str
@@ -86,28 +80,11 @@ class Stopped(_Event):
     gpu: int | None = None
 
 
-class End(_Event):
-    event: Literal["end"]
-
-
-Event = Start | Joining | Joined | Row | Stopped | End
-E = TypeVar("E", bound=Event)
-_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
-
-
-@dataclass(frozen=True, slots=True)
-class Report:
-    events: tuple[Event, ...]
-
-    def every(self, kind: type[E]) -> list[E]:
-        return [event for event in self.events if isinstance(event, kind)]
-
-    def first(self, kind: type[E]) -> E | None:
-        return next(iter(self.every(kind)), None)
+_EVENT: TypeAdapter[Event] = TypeAdapter(
+    Annotated[Start | Joining | Joined | Row | Stopped | End, Field(discriminator="event")]
+)
 
 
 @known_shape("railcheck's collective")
-def parse(text: str) -> Report:
-    """The last line may be cut off."""
-    whole_lines = text.split("\n")[:-1]
-    return Report(tuple(_EVENT.validate_json(line) for line in whole_lines if line.startswith("{")))
+def parse(text: str) -> events.Report:
+    return events.Report(events.parse(text, _EVENT))

@@ -23,7 +23,7 @@ _GAVE_UP = "railcheck: mpirun could not start on the workers in"
 
 
 @dataclass(frozen=True, slots=True)
-class PodOptions:
+class JobPodOptions:
     image: str
     pull_secret: str | None = None
     networks: Sequence[str] = ()
@@ -61,7 +61,7 @@ def manifest(
     nodes: Sequence[str],
     slots_per_worker: int,
     command: Sequence[str],
-    options: PodOptions,
+    options: JobPodOptions,
     lifetime_s: int,
 ) -> Json:
     """After `lifetime_s` the pods end by themselves, should nobody be left to delete the job."""
@@ -88,7 +88,7 @@ def manifest(
     }
 
 
-def _pod(role: str, round_id: str, nodes: Sequence[str], options: PodOptions, lifetime_s: int) -> Json:
+def _pod(role: str, round_id: str, nodes: Sequence[str], options: JobPodOptions, lifetime_s: int) -> Json:
     on_nodes = {"matchExpressions": [{"key": _HOSTNAME_LABEL, "operator": "In", "values": list(nodes)}]}
     spec: Json = {
         "containers": [{"name": role, "image": options.image, "imagePullPolicy": "IfNotPresent"}],
@@ -108,7 +108,7 @@ def _pod(role: str, round_id: str, nodes: Sequence[str], options: PodOptions, li
     return {"metadata": {"labels": {ROUND_LABEL: round_id}}, "spec": spec}
 
 
-def _equip_worker(pod: Json, job_name: str, options: PodOptions) -> None:
+def _equip_worker(pod: Json, job_name: str, options: JobPodOptions) -> None:
     if options.networks:
         pod["metadata"]["annotations"] = {"k8s.v1.cni.cncf.io/networks": ",".join(options.networks)}
     workers = {"matchLabels": {_JOB_LABEL: job_name, _ROLE_LABEL: "worker"}}
@@ -150,7 +150,7 @@ class Kubectl:
         return self._argv("get", f"{MPIJOBS},pods", _selector(round_id), f"--output=jsonpath={_ROWS}")
 
     def logs_to_stderr(self, pod: str) -> Argv:
-        """A pod's log mixes both streams, and only standard error can be thinned as it arrives."""
+        """A pod's log mixes both streams, so it goes where a launcher's NCCL log does."""
         return ("sh", "-c", 'exec >&2; exec "$@"', "sh", *self._argv("logs", "--tail=-1", pod))
 
     def delete(self, round_id: str) -> Argv:

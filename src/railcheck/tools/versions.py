@@ -1,12 +1,10 @@
-"""One-line facts about a node's software: versions, and the limit on locked memory."""
+"""The versions of a node's software."""
 
-import math
 import re
 
 from railcheck.tools import Argv, Unreadable
 
 DRIVER_PATH = "/proc/driver/nvidia/version"
-LIMITS_PATH = "/proc/self/limits"
 FABRIC_MANAGER_ARGV: Argv = ("nv-fabricmanager", "--version")
 MPI_ARGV: Argv = ("mpirun", "--version")
 # Debian leaves /sbin out of an ordinary user's PATH.
@@ -62,12 +60,6 @@ def nccl_banner_argv(*libraries: str) -> Argv:
 
 def parse_nccl_banner(text: str) -> str:
     return _find(r"NCCL version (\d+\.\d+\.\d+)\n", text, "NCCL version")
-
-
-def parse_memlock_bytes(text: str) -> float:
-    """The soft limit, which is the one enforced; infinite when unlimited."""
-    limit = _find(r"Max locked memory +(unlimited|\d{1,20}) ", text, "limit on locked memory")
-    return math.inf if limit == "unlimited" else int(limit)
 
 
 def _find(pattern: str, text: str, meaning: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from railcheck.bringup.discover.draft import Remarks
 from railcheck.bringup.discover.layout import Layout, Slot
+from railcheck.inventory.model import port_label
 from railcheck.inventory.ranges import fold
 
 Names = tuple[str, str | None]
@@ -75,4 +76,4 @@ class NodeEntries:
 
 
 def _label(hca: str, slot: Slot) -> str:
-    return hca if slot.usual.number == 1 else f"{hca}:{slot.usual.number}"
+    return port_label(hca, slot.usual.number)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from railcheck.bringup.discover.majority import natural
 from railcheck.bringup.discover.survey import is_declarable
 from railcheck.bringup.routing import Routing
+from railcheck.inventory.model import port_label
 from railcheck.inventory.schema import LinkLayer, Pcie
 from railcheck.judge.facts import Node, Port, keys
 from railcheck.judge.facts.caching import if_known
@@ -57,7 +58,7 @@ class ObservedPort:
 
     @property
     def label(self) -> str:
-        return self.hca if self.number == 1 else f"{self.hca}:{self.number}"
+        return port_label(self.hca, self.number)
 
 
 def observed_ports(node: Node) -> list[ObservedPort]:

@@ -17,7 +17,7 @@ from railcheck.remote.settings import PodOptions
 from railcheck.remote.transport import LostError
 
 
-def node_set(given: str | None, transport: str) -> str:
+def nodes_given(given: str | None, transport: str) -> str:
     if given is None and transport.lower() == "local":
         name = socket.gethostname().partition(".")[0]
         return name if is_declarable(name) else "localhost"
@@ -66,7 +66,7 @@ def through_pods(
             raise BringupError(str(error)) from None
         if not nodes:
             raise BringupError(f"no node has the labels {selector}")
-    return [("transport", {"kubernetes": options})], node_set(nodes, "kubernetes")
+    return [("transport", {"kubernetes": options})], nodes_given(nodes, "kubernetes")
 
 
 def refuse_pod_options(options: Mapping[str, object]) -> None:

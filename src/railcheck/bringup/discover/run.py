@@ -9,7 +9,12 @@ from railcheck.bringup.discover import files
 from railcheck.bringup.discover.compose import WARNING, compose, unanswered
 from railcheck.bringup.discover.draft import Entries
 from railcheck.bringup.discover.launching import ask_slurm
-from railcheck.bringup.discover.reaching import node_set, refuse_pod_options, through_pods, transport_entries
+from railcheck.bringup.discover.reaching import (
+    nodes_given,
+    refuse_pod_options,
+    through_pods,
+    transport_entries,
+)
 from railcheck.bringup.discover.survey import survey
 from railcheck.bringup.discover.yaml_text import render
 from railcheck.inventory.model import Inventory
@@ -45,7 +50,7 @@ def prepare(
         head += entries
     else:
         refuse_pod_options({**(pods or {}), "selector": selector})
-        nodes = node_set(nodes, transport)
+        nodes = nodes_given(nodes, transport)
         head += transport_entries(transport, ssh, nodes)
     empty = {"link_layer": "ethernet", "rate_gbps": 100, "mtu": 1500}
     hosts = files.load_text(render([*head, ("fabric", empty), ("nodes", [{"name": nodes}])]), {})

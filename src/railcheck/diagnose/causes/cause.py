@@ -23,6 +23,6 @@ class Cause:
     breaks: tuple[Effect, ...] = ()
     """Benchmarks whose failure on the same port or node this cause is enough to explain."""
     commands: tuple[str, ...] = ()
-    """Printed and never run. They may hold {hca}, {port}, {pci}, {netdev}, {lid}, {gpu} and {mtu}."""
+    """Printed and never run. `wording` fills in their fields, such as {pci}, {netdev} and {gpu}."""
     shown_by: tuple[Read[Any], ...] = (reads.NVIDIA_SMI, reads.NVLINK)
     """For the bundle of a whole node."""

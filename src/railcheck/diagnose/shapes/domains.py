@@ -56,7 +56,7 @@ class DomainBlame:
         found = [lead for name in search.culprits for lead in self._of_culprit(name, search)]
         if found and self._judged.latest_grade(search.rest) != "bad":
             return found
-        doubted = [name for name in job.nodes if name not in search.cleared and name not in search.culprits]
+        doubted = search.doubted
         known = {name: leads for name in doubted if (leads := self._known(name))}
         if known and (search.cleared or len(known) >= len(job.nodes) / _FEWEST_ALIKE):
             return found + [lead for leads in known.values() for lead in leads]

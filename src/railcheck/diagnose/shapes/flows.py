@@ -2,7 +2,6 @@
 
 from railcheck.diagnose.leads import Lead, Leads
 from railcheck.diagnose.shapes.pairs import PairBlame
-from railcheck.inventory.switch_names import switch_key
 from railcheck.judge.catalogue import BENCHMARKS
 from railcheck.judge.checking import quantity
 from railcheck.judge.records import End, Request
@@ -37,8 +36,4 @@ class FlowBlame:
             return [self._pairs.port_lead(end)]
         subject, leaf = self._judged.readiness.port(end).subject, self._judged.readiness.leaf(end)
         own = [*self._leads.breaking("rdma", subject), *self._leads.breaking("rdma", Subject(subject.node))]
-        return own + [
-            lead
-            for lead in self._leads
-            if leaf in (*lead.switches, *(switch_key(place.switch) for place in lead.places))
-        ]
+        return own + [lead for lead in self._leads if leaf in lead.named_switches]

@@ -26,7 +26,7 @@ class RecentXids:
 
     @classmethod
     def of(cls, node: Host, nvidia: Nvidia) -> "RecentXids":
-        gpus, since = {gpu.pci: gpu for gpu in nvidia.answering}, _window_start(node)
+        gpus, since = {gpu.pci: gpu for gpu in nvidia.answering}, window_start(node)
         events = [xid for xid in node.kernel_log.hardware_xids() if xid.at >= since]
         if not if_known(lambda: nvidia.gpus):
             events = [xid for xid in events if xid.pci in gpus and xid.code not in _SPREADING]
@@ -55,7 +55,7 @@ class RecentXids:
 
     def require_whole_log(self) -> None:
         """Not checked unless the log covers the window, and every Xid in it is known."""
-        log, since = self._node.kernel_log, _window_start(self._node)
+        log, since = self._node.kernel_log, window_start(self._node)
         require_known([xid for xid in log.unknown_xids() if xid.at >= since], self._gpus, self._period)
         if not log.reaches_back_to(since):
             hours, advice = self._node.expect.xid_window_hours, "shorten `expect.xid_window_hours` or reboot"
@@ -66,7 +66,7 @@ class RecentXids:
         return f"the kernel log of the last {self._node.expect.xid_window_hours:g} hours"
 
 
-def _window_start(node: Host) -> float:
+def window_start(node: Host) -> float:
     return node.uptime_s - node.expect.xid_window_hours * 3600
 
 

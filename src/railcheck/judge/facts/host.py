@@ -16,7 +16,7 @@ from railcheck.judge.facts.network import Network
 from railcheck.judge.facts.read import Read
 from railcheck.judge.records import NodeRecord
 from railcheck.remote.protocol import Output
-from railcheck.tools import containers, dmidecode, kernel_log, lspci, memlock, versions
+from railcheck.tools import containers, dmidecode, kernel_log, lspci, memlock
 
 T = TypeVar("T")
 
@@ -139,7 +139,7 @@ class Host:
 
     @property
     def memlock_bytes(self) -> float:
-        return self.evidence.parse_file(versions.LIMITS_PATH, versions.parse_memlock_bytes)
+        return self.evidence.parse_file(memlock.LIMITS_PATH, memlock.parse_limit_bytes)
 
     @property
     def memlock_of_ranks(self) -> tuple[float, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from railcheck.judge.checking import Failure
 from railcheck.judge.facts.evidence import reading_fields, unreadable, where_tools_work
+from railcheck.judge.facts.gpu_errors import window_start
 from railcheck.judge.facts.node import Node
 from railcheck.tools.kernel_log import HostError, HostPart
 
@@ -20,7 +21,7 @@ def expect_no_logged_errors(node: Node, *parts: HostPart) -> None:
     __tracebackhide__ = True
     hours = node.expect.xid_window_hours
     with where_tools_work(asked=False), reading_fields():
-        since = node.uptime_s - hours * 3600
+        since = window_start(node)
         errors = [each for each in node.kernel_log.host_errors() if each.part in parts and each.at >= since]
         _expect_none(node, errors, f"the kernel log of the last {hours:g} hours")
         if not node.kernel_log.reaches_back_to(since):

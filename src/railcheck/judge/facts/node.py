@@ -7,7 +7,7 @@ from ipaddress import IPv4Network
 from operator import attrgetter
 from typing import Literal, NamedTuple, TypeVar
 
-from railcheck.inventory.model import Inventory, NodeSpec
+from railcheck.inventory.model import Inventory, NodeSpec, port_label
 from railcheck.judge.applicability import skip_reason
 from railcheck.judge.checking import Failure, NotApplicable, NotChecked, fault_found_by
 from railcheck.judge.facts import data_direct, keys, reads, signal
@@ -187,7 +187,7 @@ class Node(Host):
             if state.endswith(": ACTIVE") and (match := _PORT_STATE.fullmatch(path))
         ]
         return [
-            hca if number == 1 else f"{hca}:{number}"
+            port_label(hca, number)
             for hca, number in sorted(active)
             if (hca, number) not in declared and not self._is_auxiliary(hca)
         ]

@@ -19,7 +19,7 @@ from railcheck.tools.ip import Interface
 FULL_MEMBER = 0x8000
 _UNPLUGGED = "1024"
 _COUNTERS = frozenset((*sysfs.ERROR_COUNTER_BITS, *sysfs.LOSS_COUNTERS, *sysfs.FLUSH_COUNTERS.values()))
-_ROCE_HEADER_BYTES = 96
+_MTU_HEADROOM_BYTES = 96
 _SIGNAL_LIMITS = ("symbol_ber", "effective_ber", "raw_ber", "optics_spread_db")
 
 
@@ -100,7 +100,7 @@ class PortLink(PortCard):
     def design_rdma_mtu(self) -> int:
         """The largest RDMA MTU that fits the fabric's. RoCE first takes off its headers."""
         room = self.node.fabric.mtu
-        room -= _ROCE_HEADER_BYTES if self.spec.link_layer == "ethernet" else 0
+        room -= _MTU_HEADROOM_BYTES if self.spec.link_layer == "ethernet" else 0
         return max((mtu for mtu in RDMA_MTUS if mtu <= room), default=min(RDMA_MTUS))
 
     @property

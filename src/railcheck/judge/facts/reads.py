@@ -51,7 +51,7 @@ PERFTEST_VERSION = Read(
     perftest.VERSION_ARGV, perftest.parse_version, any_exit=True, in_image=True, key="perftest-version"
 )
 SLURMD_MEMLOCK = Read(
-    memlock.SLURMD_LIMITS_ARGV, versions.parse_memlock_bytes, only=("slurm",), key="slurmd-limits"
+    memlock.SLURMD_LIMITS_ARGV, memlock.parse_limit_bytes, only=("slurm",), key="slurmd-limits"
 )
 
 INTERFACES = Read(ip.ADDR_ARGV, ip.parse_interfaces, only=("hcas",), key="ip-addr")

@@ -16,6 +16,8 @@ DOWN = "switch-link-down"
 
 _MOST_SLOW_LINKS_TO_BLAME = 0.5
 
+_PLAN = "the cabling plan"
+
 
 def slow_links(fleet: Fleet) -> list[SwitchFault]:
     links = fleet.discovery.switch_links
@@ -39,7 +41,7 @@ def missing_links(fleet: Fleet, in_baseline: Sequence[SwitchCable]) -> list[Swit
     """Only of a complete discovery. A leaf's fault is told once, by the source that says most of it."""
     topology = fleet.once(Topology)
     planned = [(SwitchPlace(*near), SwitchPlace(*far)) for near, far in fleet.inventory.uplinks]
-    expected, source = (planned, "the cabling plan") if planned else (in_baseline, "the baseline")
+    expected, source = (planned, _PLAN) if planned else (in_baseline, "the baseline")
     faults = list(_cut_off(fleet, topology))
     cut_off = {name for fault in faults for place in fault.places for name in _spellings(place)}
     others = [cable for cable in expected if all(cut_off.isdisjoint(_spellings(end)) for end in cable)]
@@ -135,7 +137,7 @@ def _lacking(topology: Topology, expected: Sequence[SwitchCable], source: str) -
             message = f"{switch} is not in the fabric, though {source} links it to {_names(seen)}"
             yield SwitchFault(DOWN, message, (switch,), suspected=True)
     # Between runs a cable may be moved at will. Only the plan says where it belongs.
-    if crossed and source == "the cabling plan":
+    if crossed and source == _PLAN:
         yield SwitchFault("miscabled-rail", "; ".join(crossed.values()), tuple(crossed))
 
 

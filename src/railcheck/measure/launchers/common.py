@@ -1,6 +1,5 @@
 """What all launchers do in the same way."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,12 +8,10 @@ from railcheck.judge.benchmark import Job
 from railcheck.judge.facts.evidence import not_installed
 from railcheck.measure.launchers.job import LaunchError
 from railcheck.remote.protocol import CONTROLLER, Command, Output
-from railcheck.tools import mpirun
+from railcheck.tools import mpirun, shell
 
 GRACE_S = 30
 """Past a job's time limit, so that the launcher's own limit ends it first and cleans up the other nodes."""
-
-NOT_FOUND = 127
 
 
 def install_and_env(nccl: Nccl, job: Job) -> tuple[mpirun.Install, dict[str, str]]:
@@ -73,9 +70,7 @@ def unfit_mpirun(output: Output) -> LaunchError | None:
 
 
 def _is_missing(tool: str, output: Output) -> bool:
-    # Behind `sh` or `env`, a missing program shows only as their complaint.
-    complaint = re.match(rf"(?:\S*/)?(?:sh|env): .*{re.escape(tool)}", output.stderr)
-    return output.problem == "missing" or bool(complaint and output.exit_code == NOT_FOUND)
+    return output.problem == "missing" or shell.could_not_find(tool, output.exit_code, output.stderr)
 
 
 def last_words(output: Output) -> str:

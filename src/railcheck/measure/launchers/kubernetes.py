@@ -13,7 +13,7 @@ from railcheck.measure.launchers import common, mpijob
 from railcheck.measure.launchers.job import Launched, LaunchError
 from railcheck.measure.launchers.mpijob_watch import Watch
 from railcheck.remote.protocol import Batch, Cluster, Command, Lost, Output
-from railcheck.tools import Unreadable, kubernetes
+from railcheck.tools import Unreadable, kubernetes, shell
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 2, 15
 KUBECTL_S = 120
@@ -208,7 +208,7 @@ def _launch_error(output: Output) -> LaunchError | None:
         return None
     if unfit := common.unfit_mpirun(output):
         return unfit
-    if output.exit_code == common.NOT_FOUND:
+    if output.exit_code == shell.NOT_FOUND:
         return "tool-missing", "mpirun was not found in the image; set `mpi_home`"
     attempts = kubernetes.LAUNCH_ATTEMPTS
     return (

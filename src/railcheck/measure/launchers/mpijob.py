@@ -53,7 +53,7 @@ def manifest(inventory: Inventory, job: Job, name: str, round_id: str) -> kubern
         nodes=job.nodes,
         slots_per_worker=job.processes_per_node,
         command=kubernetes.launcher_command(mpirun_argv(inventory, probe), mpirun_argv(inventory, job)),
-        options=kubernetes.PodOptions(
+        options=kubernetes.JobPodOptions(
             site.image,
             site.pull_secret,
             site.networks,

@@ -7,7 +7,7 @@ from pathlib import Path
 from railcheck.judge.facts import reads
 from railcheck.judge.records import no_readings
 from railcheck.judge.subject import Subject
-from railcheck.measure.store import read_records
+from railcheck.measure.store import EVIDENCE_FOLDER, read_records
 from railcheck.report.compare.trends import Counters
 from railcheck.report.run_folder import results_file
 from railcheck.tools import Unreadable, nvidia_smi, sysfs
@@ -18,7 +18,7 @@ _OF_ERRORS = {*sysfs.ERROR_COUNTER_BITS, *sysfs.LOSS_COUNTERS}
 
 def read_counters(run: Path) -> Counters:
     """As the run left them. None of a results.json that has no evidence beside it. Raises EvidenceError."""
-    evidence = results_file(run).parent / "evidence"
+    evidence = results_file(run).parent / EVIDENCE_FOLDER
     found: dict[tuple[Subject, str], int] = {}
     readings = read_records(evidence).nodes if evidence.is_dir() else no_readings()
     for name, record in (*readings["before"].items(), *readings["after"].items()):

@@ -1,1 +1,1 @@
-"""What each fault does to the model. `table` lists them all."""
+"""What each fault does to the model. `faults.GROUPS` lists them all."""

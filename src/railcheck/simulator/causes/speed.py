@@ -1,4 +1,4 @@
-"""Faults that show only under load."""
+"""Faults that slow transfers and jobs."""
 
 from collections.abc import Callable
 from typing import cast
@@ -105,7 +105,7 @@ CAUSES = {
     "gpus-hidden-from-jobs": Cause(
         "gpu",
         "nvidia-smi shows it, but a job's ranks do not",
-        lambda fault: fault.model.hidden_gpus.add(fault.gpu),
+        lambda fault: fault.model.gpus_hidden_from_jobs.add(fault.gpu),
     ),
     "nvlink-slow": Cause(
         "node",

@@ -139,7 +139,7 @@ def _fail_on_cuda(model: Model, result: Result, members: list[Member]) -> bool:
     for member in members:
         if error := member.node.cuda_error:
             _fail(result, member, f"Test CUDA failure common.cu:891 '{error[1]}'", _CUDA_FAILURE)
-        elif (seen := len(set(member.node.gpus) - model.hidden_gpus)) < member.ranks:
+        elif (seen := len(set(member.node.gpus) - model.gpus_hidden_from_jobs)) < member.ranks:
             result.stdout += f"Invalid number of GPUs: {member.ranks} requested but only {seen} were found.\n"
             _fail(result, member, "", _INVALID_USAGE)
     return result.exit_code != 0

@@ -30,7 +30,6 @@ _FIELDS: dict[str, Callable[[_Moment], object]] = {
     "vbios_version": lambda now: now.gpu.vbios,
     "pstate": lambda now: f"[{now.gpu.error}]" if now.gpu.error else "P0" if now.working else "P8",
     "utilization.gpu": lambda now: 100 * now.working,
-    "temperature.gpu": lambda now: 91 if now.throttled else 58 if now.working else 31,
     "pcie.link.gen.current": lambda now: now.gpu.pci.link.gen if now.working else 1,
     "pcie.link.gen.max": lambda now: now.gpu.pci.link.max_gen,
     "pcie.link.width.current": lambda now: now.gpu.pci.link.width,

@@ -91,7 +91,7 @@ def _comes_to_join(call: Call, share: _Share) -> bool:
     node = share.member.node
     if error := node.cuda_error:
         share.stop("cuda", f"cuInit gave {error[1]} ({error[0]})", error[0])
-    elif (seen := len(set(node.gpus) - call.model.hidden_gpus)) < share.member.ranks:
+    elif (seen := len(set(node.gpus) - call.model.gpus_hidden_from_jobs)) < share.member.ranks:
         share.stop("cuda", "cuDeviceGet gave CUDA_ERROR_INVALID_DEVICE (101)", _NO_SUCH_GPU, seen)
     else:
         share.say("joining", nccl=node.versions.nccl, library="libnccl.so.2")

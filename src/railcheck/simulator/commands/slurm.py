@@ -1,4 +1,4 @@
-"""Slurm's `srun`, `squeue` and `sinfo`."""
+"""Slurm's commands."""
 
 import re
 from math import inf

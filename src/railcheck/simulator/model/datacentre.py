@@ -25,7 +25,7 @@ class Model:
         self.wiring = Wiring(inventory)
         self.route_impairments: dict[tuple[str, str], list[Impairment]] = {}
         """By the names of the sending and the receiving node."""
-        self.hidden_gpus: set[Gpu] = set()
+        self.gpus_hidden_from_jobs: set[Gpu] = set()
         """nvidia-smi shows them, and a job does not see them."""
         self.staged_ports: set[Port] = set()
         """NCCL takes them to be too far from any GPU for GPUDirect."""

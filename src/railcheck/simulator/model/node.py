@@ -26,7 +26,7 @@ MSTFLINT_TOOLS = frozenset({"mstconfig", "mstlink"})
 LLDPD_TOOLS = frozenset({"lldpctl"})
 LLDPAD_TOOLS = frozenset({"lldptool"})
 
-_ROCE_HEADER_BYTES = 96
+_MTU_HEADROOM_BYTES = 96
 _XID_TEXTS = {
     13: "Graphics Exception: ESR 0x505648=0x1000e",
     31: "Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS",
@@ -133,7 +133,7 @@ class Port:
     def rdma_mtu(self) -> int:
         if self.link_layer == "infiniband" or self.netdev is None:
             return self.infiniband_mtu
-        room = max(256, self.netdev.mtu - _ROCE_HEADER_BYTES)
+        room = max(256, self.netdev.mtu - _MTU_HEADROOM_BYTES)
         return min(4096, 1 << (room.bit_length() - 1))
 
     @property

@@ -13,7 +13,7 @@ from railcheck.judge.facts.evidence import reading_fields
 from railcheck.judge.records import Attempt
 from railcheck.judge.result import Answer, Problem, Result
 from railcheck.remote.protocol import Output
-from railcheck.tools import burn
+from railcheck.tools import burn, events
 from railcheck.tools.burn import Report
 
 LEAST_MEMORY_PCT = 95
@@ -97,7 +97,7 @@ def _read(
         report = burn.parse(attempt.output.stdout)
     if (gpu := report.first(burn.Identity)) and gpu.uuid != (task.gpu.status.uuid or gpu.uuid):
         raise _invalid(f"the load ran on {gpu.uuid}, which is not GPU {task.gpu.index}")
-    stop = report.first(burn.Stop)
+    stop = report.first(burn.Stopped)
     found = (
         *faults.memory_errors(task, report),
         *faults.wrong_data(report, cause_of_wrong_data),
@@ -113,21 +113,21 @@ def _read(
 
 
 def _require_whole(task: Task, output: Output, report: Report) -> None:
-    if stop := report.first(burn.Stop):
+    if stop := report.first(burn.Stopped):
         raise _why_stopped(task, stop)
     if output.exit_code == burn.PAST_DEADLINE or output.problem == "timeout":
         raise Failure("the load hung, and ended at its deadline", cause="gpu-load-failed", suspected=True)
     last_line = output.stderr.strip().rpartition("\n")[2][:200]
     if last_line.startswith(("ModuleNotFoundError", "ImportError")):
         raise _lacking(task, f"python3 is not whole: {last_line}")
-    if not (output.ok and report.first(burn.End)):
+    if not (output.ok and report.first(events.End)):
         message = f"the load broke off ({output.problem or f'exit code {output.exit_code}'}): {last_line!r}"
         raise NotChecked(message, cause="benchmark-failed")
     if not (report.first(burn.Identity) and report.timed and len(report.every(burn.Counters)) == 2):
         raise _invalid("the load's report has gaps")
 
 
-def _why_stopped(task: Task, stop: burn.Stop) -> Failure | NotChecked:
+def _why_stopped(task: Task, stop: burn.Stopped) -> Failure | NotChecked:
     if stop.kind == "lacking" or stop.code == _NO_JIT_LIBRARY:
         return _lacking(task, stop.message)
     if stop.kind == "busy":

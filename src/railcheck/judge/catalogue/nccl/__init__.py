@@ -57,9 +57,7 @@ def _benchmark(name: str, title: str, program: str, **own: Any) -> Benchmark:
     return replace(usual, **own)
 
 
-ALL_REDUCE = _benchmark(
-    "all_reduce", "all_reduce busbw", "all_reduce_perf", limit=ring_limit, series="cluster"
-)
+ALL_REDUCE = _benchmark("all_reduce", "all_reduce busbw", "all_reduce_perf", series="cluster")
 ALL_REDUCE_NODE = replace(ALL_REDUCE, series="node", shape=Groups("node"), limit=node_limit, in_fleet=True)
 ALL_REDUCE_PAIR = replace(ALL_REDUCE, series="pair", shape=Groups("pair"), in_fleet=True)
 ALL_REDUCE_LADDER = replace(ALL_REDUCE, series="ladder", shape=Groups("ladder"))
@@ -72,14 +70,13 @@ DOMAIN_ALL_REDUCE = _benchmark(
     cause="nvlink-slow",
     only=("gpus", "nvlink-domain"),
 )
-ALL_GATHER = _benchmark("all_gather", "all_gather busbw", "all_gather_perf", limit=ring_limit)
-REDUCE_SCATTER = _benchmark("reduce_scatter", "reduce_scatter busbw", "reduce_scatter_perf", limit=ring_limit)
+ALL_GATHER = _benchmark("all_gather", "all_gather busbw", "all_gather_perf")
+REDUCE_SCATTER = _benchmark("reduce_scatter", "reduce_scatter busbw", "reduce_scatter_perf")
 ALLTOALL = _benchmark("alltoall", "alltoall busbw", "alltoall_perf", limit=alltoall_limit)
 SITE_ALL_REDUCE = _benchmark(
     "site_all_reduce",
     "all_reduce busbw with the site's settings",
     "all_reduce_perf",
-    limit=ring_limit,
     cause="nccl-site-settings",
 )
 BENCHMARKS = (

@@ -12,8 +12,9 @@ from railcheck.judge.records import Attempt
 from railcheck.judge.result import Problem, Result, why_it_failed
 from railcheck.judge.subject import Subject
 from railcheck.remote.protocol import Output
-from railcheck.tools import direct, nccl_log
-from railcheck.tools.direct import Report, Stopped
+from railcheck.tools import direct, events, nccl_log
+from railcheck.tools.direct import Stopped
+from railcheck.tools.events import Report
 
 METHOD = "railcheck direct"
 
@@ -40,7 +41,7 @@ def read_ranks(collective: str, task: Task, attempt: Attempt) -> Result:
         node: host for node, each in outputs.items() for host in nccl_log.parse(each.stderr).hosts.values()
     }
     if not all(
-        node in outputs and outputs[node].ok and reports[node].first(direct.End) for node in job.nodes
+        node in outputs and outputs[node].ok and reports[node].first(events.End) for node in job.nodes
     ):
         return Result(problem=_why_unfinished(task, outputs, reports, hosts))
     if mistake := _wrong_shape(collective, task, reports):
@@ -84,7 +85,7 @@ def _why_unfinished(
         if output.problem == "missing":
             in_image = task.inventory.document.image is not None
             return replace(Problem.of(not_installed("python3", in_image=in_image)), at=(Subject(node),))
-        if not (reports[node].first(Stopped) or reports[node].first(direct.End) or output.problem):
+        if not (reports[node].first(Stopped) or reports[node].first(events.End) or output.problem):
             last_line = output.stderr.strip().rpartition("\n")[2][:200]
             message = f"the node's ranks ended with code {output.exit_code}: {last_line!r}"
             return Problem(message, "rank-lost", at=(Subject(node),))

@@ -184,8 +184,8 @@ def _benchmark(
     return replace(usual, **own)
 
 
-WRITE = _benchmark("write", "write bandwidth", _write, limit=_share_of_line_rate)
-READ = _benchmark("read", "read bandwidth", _read, limit=_share_of_line_rate, shape=PortPairs(returns=True))
+WRITE = _benchmark("write", "write bandwidth", _write)
+READ = _benchmark("read", "read bandwidth", _read, shape=PortPairs(returns=True))
 GPUDIRECT = _benchmark(
     "gpudirect",
     "GPUDirect bandwidth",
@@ -211,7 +211,6 @@ SWEEP = _benchmark(
     "sweep",
     "read bandwidth at the sweep's largest size",
     _sweep,
-    limit=_share_of_line_rate,
     in_fleet=False,
     is_off=lambda document, _: None if document.rdma.sweep else "rdma.sweep is off",
 )
@@ -219,7 +218,6 @@ CROSS_RAIL = _benchmark(
     "cross_rail",
     "cross-rail write bandwidth",
     _write,
-    limit=_share_of_line_rate,
     shape=PortPairs(to_next_rail=True),
     in_fleet=False,
     is_off=lambda document, _: None if document.rdma.cross_rail else "rdma.cross_rail is off",
@@ -228,7 +226,6 @@ SOAK = _benchmark(
     "soak",
     "write bandwidth in the soak's worst interval",
     _soak,
-    limit=_share_of_line_rate,
     in_fleet=False,
     is_off=lambda _, soak_s: None if soak_s else "--soak was not given",
     intervals=lambda soak_s: math.ceil(soak_s / _soak_interval_s(soak_s) / 2),  # Two rounds share the time.
@@ -237,7 +234,6 @@ OTHER_HCAS = _benchmark(
     "other_hcas",
     "write bandwidth of the other HCAs",
     _other_hcas,
-    limit=_share_of_line_rate,
     shape=PortPairs(other_hcas=True),
     in_fleet=False,
     is_off=_why_no_other_hcas,

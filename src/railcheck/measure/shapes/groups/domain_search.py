@@ -66,8 +66,12 @@ class DomainSearch:
         is_worth_it = self.culprits and len(self.rest.nodes) > 1 and not judged.attempts(self.rest)
         return planned or ([self.rest] if is_worth_it else [])
 
+    @property
+    def doubted(self) -> list[str]:
+        return [name for name in self._job.nodes if name not in self.cleared and name not in self.culprits]
+
     def _wishes(self) -> Iterator[tuple[str, str]]:
-        doubted = [name for name in self._job.nodes if name not in self.cleared and name not in self.culprits]
+        doubted = self.doubted
         if self.cleared:
             yield from (
                 (name, other) for name in doubted for other in self._job.nodes if other in self.cleared

@@ -7,7 +7,7 @@ from railcheck.judge.records import End, Request
 
 SENDER, RECEIVER = 0, 1
 Role = int
-"""An index into `ends_of`. A port can be good in one role and bad in the other."""
+"""An index into `Request.ends`. A port can be good in one role and bad in the other."""
 
 
 class PairOutcomes:

@@ -16,8 +16,8 @@ from railcheck.measure.shapes.pairs.outcomes import RECEIVER, SENDER, PairOutcom
 
 WITNESSES_TO_CONFIRM = 2
 _NODES_TO_BLAME_A_LEAF = 4
-_FEWEST_RESTLESS_NODES = 3
-_RESTLESS_SHARE = 0.25
+_FEWEST_UNSTEADY_NODES = 3
+_UNSTEADY_SHARE = 0.25
 _RECURRING_SHARE = 0.125
 
 
@@ -164,7 +164,7 @@ class Suspects:
         return {
             leaf
             for leaf, count in counts.items()
-            if leaf and count >= max(_FEWEST_RESTLESS_NODES, sizes[leaf] * _RESTLESS_SHARE)
+            if leaf and count >= max(_FEWEST_UNSTEADY_NODES, sizes[leaf] * _UNSTEADY_SHARE)
         }
 
     def _leaf_sizes(self, benchmark: str) -> Counter[str | None]:
