@@ -153,3 +153,12 @@ def test_the_reports_show_these_loads(tmp_path):
     assert {cause for cause, _, _ in run.findings} == {"hca-slow", "ecn-off", "switch-link-down"}
     assert "Failed: gpu03 mlx5_9" in run.page
     assert len(run.bundles) == 1
+
+
+@pytest.mark.parametrize("fault", ["ip-address-wrong@gpu02/mlx5_0", "slurm-allocated@gpu02"])
+def test_a_resumed_run_loads_no_leaf_through_a_port_that_has_become_unfit(run, tmp_path, fault):
+    run()
+    results = run(fault, name="again", arguments=[f"--resume={tmp_path / 'run'}", "--nodes=gpu05"])
+    fresh = {subject for each in results.measurements if each.run is None for subject in each.subjects}
+    assert results.verdict != "accepted"
+    assert ("gpu02", "mlx5_0") not in {(subject.node, subject.hca) for subject in fresh}

@@ -101,7 +101,11 @@ class LoadPhases:
 
     def _load_leaves(self, phase: Phase) -> dict[Request, None]:
         judged, rounds = self._judged, leaf_rounds(self._judged)
-        missing = ([load for load in loads if not judged.attempts(load)] for loads in rounds)
+        # A port whose writes are carried over may be down or in use by now.
+        missing = (
+            [load for load in loads if not (judged.attempts(load) or judged.blocker(load))]
+            for loads in rounds
+        )
         steps = [
             step_for(perftest.LEAF_LOAD, loads, judged.schedule, judged.fleet, self._waves)
             for loads in missing

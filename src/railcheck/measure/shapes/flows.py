@@ -1,8 +1,9 @@
 """Run requests that each consist of several transfers at once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from railcheck.judge.records import Attempt, Purpose, Request
+from railcheck.measure.judged_run import JudgedRun
 from railcheck.measure.shapes.pairs.running import PairPhase
 
 
@@ -19,3 +20,9 @@ def run_flows(
             attempt.outputs.update({f"{role}:{number}": each for role, each in ran[flow].outputs.items()})
             attempt.lost.update(ran[flow].lost)
     return attempts
+
+
+def due_again(judged: JudgedRun, requests: Iterable[Request]) -> list[Request]:
+    """Those that fell short once, and can still run."""
+    once = (each for each in requests if len(judged.attempts(each)) == 1 and not judged.blocker(each))
+    return [each for each in once if judged.latest_grade(each) != "good"]

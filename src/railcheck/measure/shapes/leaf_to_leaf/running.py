@@ -6,7 +6,7 @@ from railcheck.judge.benchmark import LeafToLeaf
 from railcheck.judge.records import Attempt, End, Purpose, Request
 from railcheck.measure import pairings
 from railcheck.measure.judged_run import JudgedRun
-from railcheck.measure.shapes.flows import run_flows
+from railcheck.measure.shapes.flows import due_again, run_flows
 from railcheck.measure.shapes.leaf_to_leaf.rounds import rounds_among
 from railcheck.measure.shapes.pairs.running import PairPhase, command_lines
 from railcheck.remote.protocol import Cluster
@@ -33,9 +33,7 @@ class LeafPhase:
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
         judged = self._judged
-        short = (
-            load for load in wanted if len(judged.attempts(load)) == 1 and judged.latest_grade(load) != "good"
-        )
+        short = due_again(judged, wanted)
         yield from pairings.in_rounds(
             short, lambda load: [str(judged.readiness.leaf(end)) for end in load.ends[:2]]
         )

@@ -11,7 +11,7 @@ from railcheck.judge.facts import Port
 from railcheck.judge.records import Attempt, NodeRecord, Purpose, Request
 from railcheck.measure import gathering, pairings
 from railcheck.measure.judged_run import JudgedRun
-from railcheck.measure.shapes.flows import run_flows
+from railcheck.measure.shapes.flows import due_again, run_flows
 from railcheck.measure.shapes.many_to_one.rounds import FEWEST_SENDERS
 from railcheck.measure.shapes.pairs.running import PairPhase, command_lines
 from railcheck.measure.shapes.pairs.suspects import Suspects
@@ -33,10 +33,7 @@ class IncastPhase:
         return [request for request in others if request.rails[0] in rails and request not in scheduled]
 
     def retests(self, wanted: Collection[Request]) -> Iterator[Sequence[Request]]:
-        judged = self._judged
-        short = (
-            each for each in wanted if len(judged.attempts(each)) == 1 and judged.latest_grade(each) != "good"
-        )
+        short = due_again(self._judged, wanted)
         yield from pairings.in_rounds(short, lambda request: list(map(str, request.ends)))
 
     @staticmethod
