@@ -26,6 +26,10 @@ def test_a_sequence_in_which_one_fault_hides_or_outlasts_another(tmp_path, seed)
     assert Week(seed, tmp_path).play().violations == []
 
 
+def test_an_idle_gpus_samples_do_not_replace_those_that_are_carried_over(tmp_path):
+    assert Week(1690, tmp_path).play().violations == []
+
+
 def test_the_sequences_reach_what_the_rules_are_about(weeks):
     counts = sum((week.counts for week in weeks), Counter())
     least = {

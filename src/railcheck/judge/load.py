@@ -143,9 +143,8 @@ class Load:
         samples: defaultdict[Run, list[nvidia_smi.Sample]] = defaultdict(list)
         for run, output in self._sampler_outputs[node.name, benchmark]:
             cite_output(node.name, output)
-            whole_lines = output.stdout.rpartition("\n")[0]  # The sampler is stopped wherever it is.
             try:
-                samples[run] += nvidia_smi.parse_samples(whole_lines + "\n")
+                samples[run] += nvidia_smi.parse_samples(whole_lines(output))
             except Unreadable as error:
                 raise unreadable(str(error)) from None
         return samples
@@ -159,3 +158,8 @@ class Load:
                     name, output = attempt.outputs[SAMPLES]
                     outputs[name, request.benchmark].append((attempt.run, output))
         return outputs
+
+
+def whole_lines(samples: Output) -> str:
+    """The sampler is stopped wherever it is."""
+    return samples.stdout.rpartition("\n")[0] + "\n"

@@ -13,7 +13,7 @@ from railcheck.judge.benchmark import OnNode, PortPairs, subjects_of
 from railcheck.judge.catalogue import BENCHMARKS, perftest
 from railcheck.judge.checking import Failure, NotChecked
 from railcheck.judge.facts.caching import if_known
-from railcheck.judge.load import SAMPLES
+from railcheck.judge.load import SAMPLES, whole_lines
 from railcheck.judge.records import Attempt, Readings, Records, Request
 from railcheck.judge.state import Aspect
 from railcheck.judge.subject import Subject
@@ -25,6 +25,7 @@ from railcheck.measure.scope import Scope
 from railcheck.measure.shapes.node.running import command_for
 from railcheck.measure.store import Store
 from railcheck.measure.switches import Switches
+from railcheck.remote.protocol import Output
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,21 +201,30 @@ class CarryOver:
         }
 
     def _sorted_out(self, standing: set[Request]) -> Iterator[Attempt]:
-        """One pair of a round holds the GPU samples for all its node's rails, and must pass them on."""
-        orphans = {
-            (attempt.round, request.benchmark, attempt.outputs[SAMPLES][0]): attempt.outputs[SAMPLES]
-            for request in self._attempts.keys() - standing
-            for attempt in self._judged.attempts(request)
-            if SAMPLES in attempt.outputs
-        }
+        """One pair holds the GPU samples for all its node's rails that ran with it, and must pass them on.
+
+        A round may have run in several parts, each with samples of its own.
+        """
+        orphans: defaultdict[tuple[int, str, str], list[Output]] = defaultdict(list)
+        for request in (each for each in self._attempts if each not in standing):
+            for attempt in self._judged.attempts(request):
+                if SAMPLES in attempt.outputs:
+                    name, samples = attempt.outputs[SAMPLES]
+                    orphans[attempt.round, request.benchmark, name].append(samples)
         for request, attempts in self._attempts.items():
             for attempt in attempts:
+                key = attempt.round, request.benchmark, request.nodes[0]
                 if request not in standing or attempt.purpose == "earlier":
                     yield replace(attempt, purpose="earlier")
-                elif samples := orphans.pop((attempt.round, request.benchmark, request.nodes[0]), None):
-                    yield replace(attempt, outputs=attempt.outputs | {SAMPLES: samples})
+                elif key in orphans and SAMPLES not in attempt.outputs:
+                    inherited = request.nodes[0], _joined(orphans.pop(key))
+                    yield replace(attempt, outputs=attempt.outputs | {SAMPLES: inherited})
                 else:
                     yield attempt
+
+
+def _joined(samples: Sequence[Output]) -> Output:
+    return replace(samples[0], stdout="".join(whole_lines(each) for each in samples))
 
 
 def _is_declared(request: Request, inventory: Inventory) -> bool:
