@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from support.machine import wait_until
@@ -30,7 +31,8 @@ def end_login(cluster, number=signal.SIGKILL):
     runner = runner_of(cluster)
     if number == signal.SIGKILL:
         os.kill(parent(runner), number)
-    os.kill(runner, number)
+    with suppress(ProcessLookupError):  # It may have left with its shell.
+        os.kill(runner, number)
     wait_until(lambda: not alive(runner))
 
 
@@ -45,6 +47,14 @@ def test_the_node_is_held_again_each_time_without_a_batch(sshd, over_ssh, connec
     second = connect(sshd.targets, SshTransport(sshd.options()), run_id="second")
     assert "(ann)" in ask(second, Batch(claim="bob")).message
     assert run(cluster, shell("true")).ok
+
+
+def test_a_login_whose_shell_alone_is_killed_is_repeated(start_sshd, over_ssh):
+    cluster = over_ssh(start_sshd(profile="true"))  # So that a shell stays between sshd and the runner.
+    runner = runner_of(cluster)
+    os.kill(parent(runner), signal.SIGKILL)
+    wait_until(lambda: not alive(runner))
+    assert runner_of(cluster) != runner
 
 
 def unix_sockets():
@@ -128,7 +138,7 @@ def test_a_run_that_took_the_node_meanwhile_keeps_it(start_sshd, over_ssh, conne
     ask(first, Batch(claim="ann"))
     gate.touch()
     end_login(first)
-    wait_until(lambda: not gate.exists(), 60)
+    wait_until(lambda: not gate.exists())
     assert ask(connect(sshd.targets, SshTransport(sshd.options()), run_id="2"), Batch(claim="bob")) == Reply()
     (tmp_path / "gate-open").touch()
     assert ask(first, Batch()).cause == "node-held"

@@ -12,7 +12,7 @@ from railcheck.remote import wire
 from railcheck.remote.connection import Connection
 from railcheck.remote.holdings import Holdings
 from railcheck.remote.protocol import Batch, Lost, Reply
-from railcheck.remote.runner import SIGNALLED
+from railcheck.remote.runner import INPUT_CLOSED, SIGNALLED
 from railcheck.remote.settings import Periods, Target
 from railcheck.remote.transport import LostError, Transport
 
@@ -117,7 +117,8 @@ class Session:
         elif kind == "ending":
             lost = Lost("node-unreachable", f"The runner on the node ended because {body}; run again.")
             with self._lock:
-                go_on = body == SIGNALLED and self._can_go_on()
+                # sshd closes the runner's input when the login's shell is killed first.
+                go_on = body in (SIGNALLED, INPUT_CLOSED) and self._can_go_on()
             if go_on:
                 raise LostError(lost.cause, lost.message, cut_off=True)
             self.end(lost)

@@ -18,6 +18,7 @@ POLL_S = 0.05
 ROOTS = "RAILCHECK_ROOTS"
 """A variable in a pod: where the host's file systems are, whose programs come before the image's."""
 SIGNALLED = "it was sent a signal"
+INPUT_CLOSED = "the connection closed"
 
 settings: Json = {}
 """From the controller: see `wire.bootstrap`."""

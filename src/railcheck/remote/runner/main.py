@@ -8,7 +8,17 @@ import signal
 import threading
 import time
 
-from railcheck.remote.runner import CHUNK_BYTES, POLL_S, SIGNALLED, Json, decode, say, settings, spawn
+from railcheck.remote.runner import (
+    CHUNK_BYTES,
+    INPUT_CLOSED,
+    POLL_S,
+    SIGNALLED,
+    Json,
+    decode,
+    say,
+    settings,
+    spawn,
+)
 from railcheck.remote.runner.claim import claim
 from railcheck.remote.runner.commands import Commands, Execution
 from railcheck.remote.runner.files import map_matches, read_text, real_path
@@ -42,7 +52,7 @@ class Runner:
             *lines, partial_line = (partial_line + chunk).split(b"\n")
             messages = [json.loads(line) for line in lines]
             if not chunk or "close" in messages:
-                return "the connection closed"
+                return INPUT_CLOSED
             for batch, inputs in filter(None, messages):
                 for kind in "on_close", "serve", "leave", "run":
                     for command in filter(None, batch[kind].values()):
