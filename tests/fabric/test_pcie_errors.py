@@ -145,3 +145,8 @@ def test_which_acs_bits_redirect(bits, redirects):
         lspci.parse(f"0000:17:00.0 PCI bridge\n\t\tACSCtl:\t{bits}\n\n")["0000:17:00.0"].acs_redirects
         is redirects
     )
+
+
+def test_a_sites_check_can_read_the_aer_counts_of_a_port():
+    port = run(roce(2), "pcie-errors@gpu02/mlx5_1:count=500").fleet.node("gpu02").port("mlx5_1")
+    assert sum(each.correctable for each in port.pcie.errors.values()) == 500

@@ -82,3 +82,9 @@ def test_an_xid_counts_though_the_log_wrapped_under_load(tmp_path, monkeypatch):
     arguments = ["--fault=gpu-xid@gpu02/gpu1:code=155,when=load", "-k", "no_new_xids"]
     results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", arguments)
     assert results.verdict == REJECTED
+
+
+def test_a_gpus_pcie_errors_and_its_xid_are_one_finding_and_so_one_bundle(tmp_path):
+    faults = ["--fault=pcie-errors@gpu02/gpu1", "--fault=gpu-xid@gpu02/gpu1"]
+    results = lean_run(write_inventory(tmp_path, expect={"gpus": 2}), tmp_path / "run", faults)
+    assert [each.where for each in results.findings] == ["gpu02 GPU 1"]

@@ -57,6 +57,12 @@ class Hop:
         return f"{self.name} runs at {self.trained}, though both ends can do {self.possible}"
 
 
+@dataclass(frozen=True, slots=True)
+class AerErrors:
+    correctable: int
+    uncorrectable: int
+
+
 def aer_total(evidence: Evidence, pci: str, kind: str) -> int:
     return evidence.parse_file(f"{keys.PCI_DEVICES}/{pci}/aer_dev_{kind}", sysfs.parse_aer_total)
 
@@ -102,6 +108,14 @@ class PciDevice:
         """Of the device and the bridges above it, those for which the kernel keeps error counters."""
         files = self._node.evidence.record.files
         return [pci for pci in self.path if f"{keys.PCI_DEVICES}/{pci}/aer_dev_fatal" in files]
+
+    @fact
+    def errors(self) -> dict[str, AerErrors]:
+        """Since boot, for the device and for each bridge above it that counts them."""
+        self.require_physical("PCIe errors")
+        if self.address not in self.with_aer:
+            raise unreadable("the kernel keeps no AER counters for the device, so enable AER in the BIOS")
+        return {pci: self._errors(pci) for pci in self.with_aer}
 
     @fact
     def aer_blindness(self) -> str | None:
@@ -171,3 +185,7 @@ class PciDevice:
         if speed is None or width is None:
             raise hidden_by_vm("the physical PCIe links")
         return Training(speed, width)
+
+    def _errors(self, pci: str) -> AerErrors:
+        correctable, nonfatal, fatal = (aer_total(self._node.evidence, pci, kind) for kind in AER_KINDS)
+        return AerErrors(correctable, nonfatal + fatal)
